@@ -1,0 +1,96 @@
+"""Which method labels dense rows. All give the same labels, so this is a matter of speed alone."""
+
+import numpy as np
+
+from kmeans_fast import _core
+from kmeans_fast._block import Assigner
+from kmeans_fast._core import Rows
+from kmeans_fast._screens import ByteScreen, FloatScreen
+from kmeans_fast._types import Centers, Indices, Labels
+
+SCREEN_WORK = 16_000  # n k d; below it, setting up a screen costs more than it saves
+SCREEN_ROWS = 6  # and so it does for fewer rows, however many the centres
+WIDEST_FLOAT_SCREEN = 500_000  # columns; beyond, its error bound fails
+WIDEST_BYTE_SCREEN = 60_000  # and here its sums could overflow
+BYTES_AN_ELEMENT, BYTES_A_ROW = 1.5, 16  # the default budget for caches and bounds
+BOUNDED_ROWS = 4  # for each centre; with fewer, keeping bounds costs more than a scan
+SORTED_WORK = 600  # k (d + 8); below it, sorting a row costs more than meeting every centre
+SORTED_SHARE = 0.7  # of the pairs; sorting must rule out the rest to pay
+RECHECK_COST = 16  # a canonical distance, in pairs of the float32 screen
+
+
+class BruteForce:
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+
+    def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
+        self.rows.label(centers, labels)
+
+
+class Screened:
+    """Starts with the screen that suits the shape, and changes course by how the passes go."""
+
+    def __init__(self, rows: Rows, k: int, budget: int) -> None:
+        self.rows, self.k = rows, k
+        self.n, self.d = rows.data.shape
+        self.budget = budget if self.n >= BOUNDED_ROWS * k else 0
+        self.screen: FloatScreen | ByteScreen | None = None
+
+    def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
+        screen = self.screen = self.screen or self.first_screen(centers)
+        screen.assign(centers, before, labels)
+        every_pair = screen.examined * self.k
+        if isinstance(screen, ByteScreen):
+            if screen.rechecked * RECHECK_COST > self.n * self.k and self.k > RECHECK_COST:
+                self.screen = screen = None  # Free its memory first.
+                self.screen = self.float_screen()
+        elif screen.passes > 2 and screen.screened > SORTED_SHARE * every_pair:
+            screen.by_cluster = False
+
+    def first_screen(self, centers: Centers) -> FloatScreen | ByteScreen:
+        return self.byte_screen(centers) if suits_bytes(self.d, self.k) else self.float_screen()
+
+    def float_screen(self) -> FloatScreen:
+        screen = FloatScreen(self.rows, self.k, self.budget >= 8 * self.n)
+        screen.by_cluster = self.k * (self.d + 8) >= SORTED_WORK
+        return screen
+
+    def byte_screen(self, centers: Centers) -> ByteScreen:
+        spare, cache = self.budget // self.n, self.d + 3 + 16
+        cached = spare >= cache + 8
+        n_groups = max(0, (spare - cached * cache) // 4 - 1)
+        panel = 2 * _core.table.VECTOR_LANES
+        order = np.arange(self.k)
+        if n_groups > 1 and self.k > panel:
+            points = Rows(centers, self.rows.coordinates, self.rows.n_threads).read()
+            group = -(-self.k // (n_groups * panel)) * panel
+            order = neighbours_together(points, order, group)
+        return ByteScreen(self.rows, order.astype(np.int32), n_groups, cached)
+
+
+def suits_bytes(d: int, k: int) -> bool:
+    if not _core.table.HAS_BYTE_DOT or d > WIDEST_BYTE_SCREEN:
+        return False
+    return d > 96 or (d >= 32 and k * d >= 10_000)
+
+
+def neighbours_together(points: Centers, order: Indices, group: int) -> Indices:
+    """Halve the points again and again, by two-means, into runs of `group`."""
+    if len(order) <= group:
+        return order
+    members, cut = points[order], -(-len(order) // (2 * group)) * group
+    members -= members.mean(axis=0)
+    axis = members[np.abs(members).sum(axis=1).argmax()]
+    for _ in range(3):
+        ranks = np.einsum("ij,j->i", members, axis / (np.abs(axis).max() or 1)).argsort()
+        axis = members[ranks[cut:]].sum(axis=0)
+    halves = np.split(order[ranks], [cut])
+    return np.concatenate([neighbours_together(points, half, group) for half in halves])
+
+
+def nearest_center_assigner(rows: Rows, k: int, max_memory: int | None) -> Assigner:
+    n, d = rows.data.shape
+    if n * k * (d + 8) < SCREEN_WORK or n < SCREEN_ROWS or k == 1 or d > WIDEST_FLOAT_SCREEN:
+        return BruteForce(rows)
+    default = int(n * (BYTES_AN_ELEMENT * d + BYTES_A_ROW))
+    return Screened(rows, k, default if max_memory is None else max_memory)

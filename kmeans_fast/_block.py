@@ -1,0 +1,202 @@
+"""A block: some rows in memory, under one metric, with the labels that they last had."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from kmeans_fast._core import Coordinates, Rows, least_in_rows
+from kmeans_fast._input import SMALLEST_SPREAD, center_type
+from kmeans_fast._survey import Faults
+from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, frozen
+
+if TYPE_CHECKING:
+    from kmeans_fast._metrics import Space
+
+PIECE_ELEMENTS = 1 << 20  # of a temporary array: enough to hide Python's overhead, and no more
+
+
+class Assigner(Protocol):
+    def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
+        """Fill `labels`. `before` is this assigner's last answer, and may be the same array."""
+
+
+class Tally(Protocol):
+    """What a pass has learnt about the clusters. Tallies of blocks merge into one of all rows."""
+
+    n_moved: int
+
+    @property
+    def holds_changes(self) -> bool:
+        """Whether, unless taken afresh, it counts only the rows that moved."""
+
+    @property
+    def inertia(self) -> float: ...
+    @property
+    def costs(self) -> Floats:
+        """The inertia of each cluster."""
+
+    @property
+    def stale(self) -> bool:
+        """Whether merged changes have worn it, so that every row must be counted again."""
+
+    def merge(self, other: Self) -> Self: ...
+    def empty_clusters(self) -> list[int]:
+        """Those without a row that pulls."""
+
+    def update(self, centers: Centers) -> Centers:
+        """The centres that best suit the labels."""
+
+
+class Setting(NamedTuple):
+    """What all the blocks of one call share."""
+
+    space: Space
+    n_threads: int
+    max_memory: int | None = None  # for each block; None leaves it to the block's size
+    # Takes the place of the nearest-centre assigner.
+    constrained: Callable[[Block], Assigner] | None = None
+
+
+class Block(ABC):
+    """There is one subclass for each way of measuring and storing rows.
+
+    A cost is what a row adds to the inertia at weight 1. Costs are canonical: the same bits on
+    every machine, so they may decide draws and stops.
+    """
+
+    def __init__(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> None:
+        self.data, self.weights, self.setting = data, weights, setting
+        self.start = start  # the number of its first row in the source
+        self.n: int = data.shape[0]
+        self.d: int = data.shape[1]
+        self.forget()
+
+    @abstractmethod
+    def make_assigner(self, k: int, repeated: bool) -> Assigner:
+        """A nearest-centre assigner, for one pass or for many."""
+
+    @abstractmethod
+    def own_costs(self, centers: Centers, labels: Labels) -> Floats: ...
+
+    @abstractmethod
+    def all_costs(self, centers: Centers) -> Floats:
+        """n x k."""
+
+    @abstractmethod
+    def tally(self, centers: Centers, before: Labels | None, labels: Labels, afresh: bool) -> Tally:
+        """Of the rows, each with the weight of its pull."""
+
+    @cached_property
+    def pull(self) -> Floats | None:
+        return self.find_pull()
+
+    def find_pull(self) -> Floats | None:
+        """How hard each row draws its centre: its weight, unless that is too small to multiply."""
+        weights = self.weights
+        if weights is None or not ((weights > 0) & (weights < SMALLEST_SPREAD)).any():
+            return weights
+        return np.where(weights < SMALLEST_SPREAD, 0.0, weights)
+
+    @property
+    def fixed_cost(self) -> float:
+        """The inertia of rows that have weight but no pull, which tallies leave out."""
+        return 0.0
+
+    @property
+    def suspect(self) -> bool:
+        """Whether, once labelled, it may still hold values that are out of range."""
+        return True
+
+    def forget(self) -> None:
+        """Drop what earlier passes left."""
+        self.assigner: Assigner | None = None
+        self.before: Labels | None = None
+        self.labels: Labels | None = None
+        self.distances: Floats | None = None  # to the centres, once a run is over
+
+    def relabel(self, centers: Centers, *, advance: bool = True, repeated: bool = True) -> Labels:
+        """Label the rows. If it does not advance, the last labelling is taken back."""
+        if self.assigner is None:
+            constrained = self.setting.constrained
+            self.assigner = (
+                constrained(self) if constrained else self.make_assigner(len(centers), repeated)
+            )
+        known = labels = self.labels
+        if advance:
+            self.before, labels = known, self.before
+        self.labels = np.empty(self.n, np.int32) if labels is None else labels
+        if self.n:
+            self.assigner.assign(centers, known, self.labels)
+        return self.labels
+
+    def step(self, centers: Centers, advance: bool, afresh: bool) -> Tally:
+        labels = self.relabel(centers, advance=advance)
+        return self.tally(centers, self.before, labels, afresh)
+
+    def recount(self, centers: Centers) -> Tally:
+        return self.tally(centers, self.before, self.labelled(centers), True)
+
+    def labelled(self, centers: Centers) -> Labels:
+        """The labels that it last got, which were for these centres; or new ones."""
+        return self.relabel(centers, repeated=False) if self.labels is None else self.labels
+
+    def measure(self, centers: Centers, labels: Labels) -> tuple[Floats, float]:
+        """Each row's distance to its centre, and the inertia."""
+        costs = self.own_costs(centers, labels)
+        inertia = float((costs if self.weights is None else costs * self.weights).sum())
+        return np.sqrt(costs, out=costs) if self.setting.space.squared else costs, inertia
+
+    def all_distances(self, centers: Centers) -> Floats:
+        costs = self.all_costs(centers)
+        return np.sqrt(costs, out=costs) if self.setting.space.squared else costs
+
+    def nearest(self, centers: Centers, count: int) -> Floats:
+        """For each row, its `count` closest centres and then their distances."""
+        found = np.empty((self.n, 2 * count))
+        for first, piece in self.pieces(len(centers)):
+            least_in_rows(piece.all_costs(centers), found[first : first + piece.n])
+        if self.setting.space.squared:
+            np.sqrt(found[:, count:], out=found[:, count:])
+        return found
+
+    def take(self, rows: Indices | slice) -> Block:
+        data = self.data[rows]
+        return type(self)(data, None if self.weights is None else self.weights[rows], self.setting)
+
+    def pieces(self, width: int) -> Iterator[tuple[int, Block]]:
+        """Consecutive parts, each with its first row, for work that takes `width` numbers a row."""
+        length = max(1, PIECE_ELEMENTS // width)
+        for first in range(0, self.n, length):
+            yield first, self.take(slice(first, first + length))
+
+    def dense(self) -> Array:
+        data: Array = self.data
+        return data
+
+    def as_centers(self, dtype: np.dtype[Any] | None = None) -> Centers:
+        """A centre on each row."""
+        dtype = dtype or center_type(self.data.dtype)
+        return frozen(self.setting.space.tidy(self.dense(), dtype))
+
+    def scaled_rows(self) -> Rows:
+        scaling = Coordinates(self.setting.space.scale, False)
+        return Rows(self.data, scaling, self.setting.n_threads)
+
+    def extremes(self) -> Floats:
+        """The least and the greatest of each scaled column. NaN anywhere shows in the first."""
+        return self.scaled_rows().extremes()
+
+    def faults(self, test: Callable[[Floats], Array]) -> Faults:
+        """Of the scaled values that fail a test."""
+        faults = Faults(np.inf, np.zeros(self.d, np.intp))
+        for first, piece in self.pieces(self.d):
+            failed = test(piece.scaled_rows().read())
+            if failed.any():
+                row = self.start + first + int(failed.any(axis=1).argmax())
+                faults = faults.merge(Faults(row, failed.sum(axis=0)))
+        return faults

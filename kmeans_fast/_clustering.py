@@ -1,0 +1,94 @@
+"""Rows, each given to one cluster."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from operator import add
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kmeans_fast._errors import whole_number
+from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, frozen
+
+if TYPE_CHECKING:
+    from kmeans_fast._block import Block
+    from kmeans_fast._source import Source
+
+SIZES_SHOWN = 12
+
+
+class HardClustering:
+    """Each row's cluster.
+
+    Attributes:
+        labels: each row's cluster, from 0 to k - 1, as int32.
+        distances: each row's distance to its centre, never squared.
+        inertia: the weighted sum of squared distances; for other metrics than the Euclidean,
+            of the plain ones.
+    """
+
+    __module__ = "kmeans_fast"
+
+    def __init__(self, labels: Labels, distances: Floats, inertia: float, k: int) -> None:
+        self.labels, self.distances, self.inertia, self.k = labels, distances, inertia, k
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """The number of rows in each cluster, whatever their weights."""
+        return np.asarray(np.bincount(self.labels, minlength=self.k))
+
+    @cached_property
+    def _grouping(self) -> tuple[Indices, Indices]:
+        """The rows in order of their clusters, and where each cluster starts."""
+        # NumPy's stable sort is a radix sort for 16 bits or fewer.
+        labels = np.asarray(self.labels).astype(np.min_scalar_type(self.k - 1))
+        return frozen(labels.argsort(kind="stable")), np.append(0, self.sizes.cumsum())
+
+    def members(self, j: int) -> Indices:
+        """The rows of cluster j, in rising order."""
+        if whole_number("j", j, 0) >= self.k:
+            raise ValueError(f"there is no cluster {j}: they run from 0 to {self.k - 1}")
+        order, starts = self._grouping
+        return order[starts[j] : starts[j + 1]]
+
+    @cached_property
+    def representatives(self) -> Indices:
+        """For each cluster, the first of its rows closest to its centre; -1 if it has no rows."""
+        labels, distances = np.asarray(self.labels), np.asarray(self.distances)
+        least = np.full(self.k, np.inf)
+        np.minimum.at(least, labels, distances)
+        closest = np.flatnonzero(distances == least[labels])
+        clusters, first = np.unique(labels[closest], return_index=True)
+        rows = np.full(self.k, -1, np.intp)
+        rows[clusters] = closest[first]
+        return rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_grouping"}
+
+    def _described(self) -> str:
+        sizes = self.sizes.tolist()
+        shown = f"{min(sizes)} to {max(sizes)}" if self.k > SIZES_SHOWN else sizes
+        return f"{sum(sizes)} rows in {self.k} clusters, sizes {shown}, inertia {self.inertia:.6g}"
+
+    def __repr__(self) -> str:
+        return f"<HardClustering: {self._described()}>"
+
+
+def read_off(source: Source, centers: Centers) -> tuple[Labels, Floats, float]:
+    """The labels that the blocks hold for these centres, the distances and the fresh inertia."""
+
+    def measure(block: Block) -> float:
+        labels = block.labelled(centers)
+        block.assigner = block.before = None  # Their memory makes room for the distances.
+        block.distances, inertia = block.measure(centers, labels) if block.n else (np.empty(0), 0.0)
+        return inertia
+
+    def distances(block: Block) -> Array:
+        if block.distances is None:
+            measure(block)
+        return np.asarray(block.distances)
+
+    inertia = source.map_reduce(measure, add)
+    return source.per_row(lambda block: block.labelled(centers)), source.per_row(distances), inertia

@@ -1,0 +1,41 @@
+from libc.stdint cimport int32_t, int64_t
+
+from kmeans_fast.kernels.rows cimport CentersView, RowsView
+from kmeans_fast.kernels.task cimport Stripes
+
+
+cdef class Centers:
+    cdef readonly object stored
+    cdef CentersView view
+    cdef Rows rows
+    cdef list memory
+
+
+cdef class Coordinates:
+    cdef readonly object divisors
+    cdef readonly bint unit
+    cdef const double[::1] padded_divisors
+    cdef Centers newest, older
+
+    cdef Centers blank(self, stored)
+    cdef Centers place(self, stored, int n_threads=*)
+    cdef remember(self, Centers centers)
+
+
+cdef class Rows:
+    cdef readonly object data
+    cdef readonly Coordinates coordinates
+    cdef readonly int n_threads
+    cdef RowsView view
+    cdef Py_buffer buffer
+
+    cdef Centers place(self, centers)
+    cdef int threads_for(self, double work) noexcept
+    cdef Stripes share(self, Py_ssize_t count, double work_each, Py_ssize_t longest=*) noexcept
+    cdef read_into(self, double* out)
+
+
+cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) except -1
+cdef void* address_of(array) except? NULL
+cdef void* allocate(list owner, Py_ssize_t count, Py_ssize_t size) except NULL
+cdef void* allocate_zeros(list owner, Py_ssize_t count, Py_ssize_t size) except NULL

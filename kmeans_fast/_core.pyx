@@ -1,0 +1,420 @@
+"""The one OpenMP loop, and dense rows and centres as the kernels see them."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport prange, threadid
+from libc.math cimport sqrt
+from libc.stdint cimport uintptr_t
+from libc.string cimport memset
+
+from kmeans_fast.kernels cimport rows as kinds
+from kmeans_fast.kernels cimport vector
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES, DistanceJob, ReadJob, SurveyJob
+from kmeans_fast.kernels.task cimport (
+    CACHE_LINE, Kernel, Scratch, aligned, ceil_div, give_back, round_up, stripes_of,
+)
+
+from importlib import import_module
+
+import numpy as np
+
+from kmeans_fast import _fork
+
+
+cdef extern from * nogil:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define HAS_OPENMP 1
+    #else
+    #define HAS_OPENMP 0
+    #define omp_get_max_threads() 1
+    #define omp_get_proc_bind() 0
+    #endif
+    """
+    const bint HAS_OPENMP
+    int omp_get_max_threads()
+    int omp_get_proc_bind()
+
+# Work is counted in multiply-adds of a screen; a canonical one costs about four.
+cdef double grain = 1e6  # less than this does not repay waking a thread
+cdef double LONGEST_TASK = 2e8  # for each vector lane; keeps Ctrl-C prompt
+
+cdef object empty = np.empty
+cdef object float64 = np.dtype(np.float64)
+cdef object int32 = np.dtype(np.int32)
+cdef object uint8 = np.dtype(np.uint8)
+cdef dict kernels = {}
+table = None
+
+
+def has_openmp():
+    return bool(HAS_OPENMP)
+
+
+def openmp_threads():
+    return omp_get_max_threads()
+
+
+def openmp_binds_threads():
+    """If so, the calling thread's affinity is one core, and says nothing of the others."""
+    return omp_get_proc_bind() != 0
+
+
+def instruction_sets():
+    """Those that this processor runs, best first."""
+    runs = {
+        "avx512vnni": vector.runs_avx512vnni(),
+        "avx512bw": vector.runs_avx512bw(),
+        "avx2": vector.runs_avx2(),
+        "neondot": vector.runs_neondot(),
+        "baseline": True,
+    }
+    return [name for name in runs if runs[name]]
+
+
+def use_instruction_set(str name):
+    global table, kernels
+    table = import_module(f"kmeans_fast.kernels.isa.{name}")
+    kernels = table.KERNELS
+
+
+def set_grain(double work):
+    """Tests lower it, to put small inputs on many threads. Returns the old value."""
+    global grain
+    work, grain = grain, work
+    return work
+
+
+cdef extern from "<time.h>" nogil:
+    struct timespec:
+        long tv_sec, tv_nsec
+    enum: CLOCK_MONOTONIC
+    int clock_gettime(int, timespec*)
+
+
+cdef inline double seconds() noexcept nogil:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return now.tv_sec + 1e-9 * now.tv_nsec
+
+
+@cython.final
+cdef class Team:
+    """Threads that share a job's tasks. The caller's thread looks for signals between its own."""
+
+    cdef Kernel kernel
+    cdef void* job
+    cdef Py_ssize_t n_tasks
+    cdef int n_threads
+    cdef bint cancelled
+    cdef object error
+    cdef int64_t total
+    cdef double looked  # when
+
+    cdef int64_t do(self, Py_ssize_t task, bint watchful) noexcept nogil:
+        cdef Scratch scratch = Scratch(NULL, False)
+        cdef int64_t count
+        if self.cancelled:
+            return 0
+        count = self.kernel(self.job, task, &scratch)
+        give_back(&scratch)
+        if scratch.exhausted or watchful and self.is_time_to_look():
+            with gil:
+                self.look(scratch.exhausted)
+        return count
+
+    cdef bint is_time_to_look(self) noexcept nogil:
+        # Taking the GIL can cost a busy program milliseconds, so it is done sparingly.
+        cdef double now = seconds()
+        if now - self.looked < 0.05:
+            return False
+        self.looked = now
+        return True
+
+    cdef void look(self, bint exhausted) noexcept:
+        try:
+            if exhausted:
+                raise MemoryError("no memory left for a kernel's working space")
+            PyErr_CheckSignals()
+        except BaseException as error:
+            self.error, self.cancelled = error, True
+
+    cpdef work(self):
+        cdef Py_ssize_t task
+        cdef int64_t total = 0
+        with nogil:
+            self.looked = seconds()
+            if self.n_threads > 1:
+                for task in prange(self.n_tasks, schedule="dynamic", num_threads=self.n_threads):
+                    total += self.do(task, threadid() == 0)
+            else:
+                for task in range(self.n_tasks):
+                    total += self.do(task, True)
+        self.total = total
+
+    def cancel(self):
+        self.cancelled = True
+
+
+cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) except -1:
+    """Do a job's tasks without the GIL. Returns the sum of their counts."""
+    cdef Team team = Team.__new__(Team)
+    team.kernel, team.job = <Kernel><uintptr_t>kernels[kernel], job
+    # A team of one size throughout lets OpenMP keep its threads.
+    team.n_tasks, team.n_threads = n_tasks, n_threads if n_tasks > 1 else 1
+    if team.n_threads > 1 and _fork.forked:
+        _fork.run_on_fresh_thread(team.work, team.cancel)
+    else:
+        team.work()
+    if team.error is not None:
+        raise team.error
+    return team.total
+
+
+cdef void* address_of(array) except? NULL:
+    """Of an array's first element, or NULL for None. The caller keeps the array alive."""
+    cdef Py_buffer buffer
+    cdef void* address
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
+    address = buffer.buf
+    PyBuffer_Release(&buffer)
+    return address
+
+
+cdef void* allocate(list owner, Py_ssize_t count, Py_ssize_t size) except NULL:
+    """Aligned memory, with a vector to spare, that lives as long as its owner."""
+    block = empty(count * size + 2 * CACHE_LINE, uint8)
+    owner.append(block)
+    return aligned(address_of(block))
+
+
+cdef void* allocate_zeros(list owner, Py_ssize_t count, Py_ssize_t size) except NULL:
+    return memset(allocate(owner, count, size), 0, count * size + CACHE_LINE)
+
+
+cdef dict NUMBERS = {
+    np.dtype(name).newbyteorder(order): (number, not np.dtype(name).newbyteorder(order).isnative)
+    for order in "<>"
+    for name, number in {
+        "longdouble": kinds.LONG_DOUBLE, "f2": kinds.FLOAT16, "f4": kinds.FLOAT32, "f8": kinds.FLOAT64,
+        "i1": kinds.INT8, "i2": kinds.INT16, "i4": kinds.INT32, "i8": kinds.INT64, "?": kinds.BOOL,
+        "u1": kinds.UINT8, "u2": kinds.UINT16, "u4": kinds.UINT32, "u8": kinds.UINT64,
+    }.items()
+}
+
+
+@cython.final
+cdef class Centers:
+    """Stored centres, with their padded float64 coordinates."""
+
+
+@cython.final
+cdef class Coordinates:
+    """How stored numbers become points: divided column by column, then perhaps normalised."""
+
+    def __init__(self, divisors, bint unit):
+        self.divisors, self.unit = divisors, unit
+        if divisors is not None:
+            self.padded_divisors = np.concatenate([divisors, np.ones(CANONICAL_LANES)])
+
+    def __reduce__(self):
+        return Coordinates, (self.divisors, self.unit)
+
+    cdef Centers blank(self, stored):
+        cdef Centers centers = Centers.__new__(Centers)
+        centers.stored, centers.rows, centers.memory = stored, Rows(stored, self, 1), []
+        centers.rows.coordinates = None  # No cycle, so that memory is freed at once.
+        centers.view.k, centers.view.width = centers.rows.view.n, centers.rows.view.width
+        centers.view.values = <double*>allocate(centers.memory, centers.view.k * centers.view.width, 8)
+        return centers
+
+    cdef Centers place(self, stored, int n_threads=1):
+        """Centres are never changed in place, so the last two are remembered."""
+        cdef Centers centers
+        for centers in (self.newest, self.older):
+            if centers is not None and centers.stored is stored:
+                return centers
+        centers = self.blank(stored)
+        centers.rows.n_threads = n_threads
+        centers.rows.read_into(centers.view.values)
+        self.remember(centers)
+        return centers
+
+    cdef remember(self, Centers centers):
+        self.newest, self.older = centers, self.newest
+
+    def label_few(self, stored, array):
+        """The shortest way to label a query or a few. Returns None for any input that needs
+        more care or repays a screen."""
+        cdef Centers centers = self.place(stored)
+        cdef Rows rows
+        cdef DistanceJob job
+        cdef int32_t label
+        cdef bint single = array.ndim == 1
+        if single:
+            array = array[None]
+        if array.ndim != 2 or array.dtype not in NUMBERS or array.shape[1] != centers.rows.view.d:
+            return None
+        rows = Rows(array, self, 1)
+        if not 0 < rows.view.n * centers.view.k * centers.view.width < grain / 16:
+            return None
+        labels = None if single else empty(rows.view.n, int32)
+        job.rows, job.centers, job.stripes = &rows.view, centers.view, stripes_of(rows.view.n, rows.view.n)
+        job.labels = &label if single else <int32_t*>address_of(labels)
+        run("exact_scan", &job, 1, 1)
+        return None if rows.view.suspect else label if single else labels
+
+    def largest_move(self, old, new):
+        cdef Centers start = self.place(old), end = self.place(new)
+        cdef Py_ssize_t center, j, width = start.view.width
+        cdef double largest = 0, difference
+        cdef double[CANONICAL_LANES] lanes
+        cdef const double* a = start.view.values
+        cdef const double* b = end.view.values
+        for center in range(start.view.k):
+            lanes[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+            for _ in range(width // CANONICAL_LANES):
+                for j in range(CANONICAL_LANES):
+                    difference = a[j] - b[j]
+                    lanes[j] += difference * difference
+                a, b = a + CANONICAL_LANES, b + CANONICAL_LANES
+            for j in range(1, CANONICAL_LANES):
+                lanes[0] += lanes[j]
+            largest = max(largest, lanes[0])
+        return sqrt(largest)
+
+
+@cython.final
+cdef class Rows:
+    """A two-dimensional array of any numeric type and layout, read in place."""
+
+    def __init__(self, data, Coordinates coordinates not None, int n_threads):
+        PyObject_GetBuffer(data, &self.buffer, PyBUF_STRIDES)
+        self.data, self.coordinates, self.n_threads = data, coordinates, n_threads
+        self.view.data, self.view.itemsize = <const char*>self.buffer.buf, self.buffer.itemsize
+        self.view.n, self.view.d = self.buffer.shape[0], self.buffer.shape[1]
+        self.view.width = round_up(self.view.d, CANONICAL_LANES)
+        self.view.row_step = self.buffer.strides[0]
+        self.view.column_step = self.buffer.strides[1] if self.view.d > 1 else self.view.itemsize
+        self.view.number, self.view.swapped = NUMBERS[data.dtype]
+        self.view.unit = coordinates.unit
+        if coordinates.divisors is not None:
+            if len(coordinates.divisors) != self.view.d:
+                raise ValueError("the rows and the scale differ in width")
+            self.view.divisors = &coordinates.padded_divisors[0]
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.buffer)
+
+    @property
+    def suspect(self):
+        """Whether a kernel has met a value that may be NaN, infinite or too large."""
+        return self.view.suspect
+
+    cdef Centers place(self, centers):
+        cdef Centers placed = self.coordinates.place(centers, self.n_threads)
+        if placed.rows.view.d != self.view.d:
+            raise ValueError("the rows and the centres differ in width")
+        return placed
+
+    cdef int threads_for(self, double work) noexcept:
+        return self.n_threads if work >= 2 * grain else 1
+
+    cdef Stripes share(self, Py_ssize_t count, double work_each, Py_ssize_t longest=1 << 16) noexcept:
+        """Stripes that keep every thread busy. Only for results that do not depend on them."""
+        cdef Py_ssize_t n_stripes, n_threads = self.threads_for(count * work_each)
+        n_threads = <Py_ssize_t>max(1, min(n_threads, count * work_each / grain))
+        longest = <Py_ssize_t>max(1, min(longest, LONGEST_TASK * <int>table.VECTOR_LANES / work_each))
+        n_stripes = round_up(max(1, ceil_div(count, longest)), n_threads)
+        return stripes_of(count, ceil_div(count, n_stripes))
+
+    cdef read_into(self, double* out):
+        cdef ReadJob job = ReadJob(&self.view, self.share(self.view.n, 16 * self.view.width), out)
+        run("read_stripe", &job, job.stripes.count, self.threads_for(16.0 * self.view.n * self.view.width))
+
+    def read(self):
+        """All rows as points, in float64. One that has no direction to normalise is NaN."""
+        out = empty((self.view.n, self.view.width), float64)
+        self.read_into(<double*>address_of(out))
+        return out[:, :self.view.d]
+
+    def extremes(self):
+        """Each column's least and greatest value. A NaN or an infinity leaves NaN in the first."""
+        cdef SurveyJob job
+        cdef double[:, :, ::1] found
+        cdef Py_ssize_t stripe, j
+        job.rows, job.stripes = &self.view, self.share(self.view.n, 16 * self.view.width, 1 << 18)
+        found = out = empty((job.stripes.count, 2, self.view.width), float64)
+        job.extremes = &found[0, 0, 0]
+        run("survey", &job, job.stripes.count, self.n_threads)
+        for stripe in range(1, job.stripes.count):
+            for j in range(self.view.d):
+                if found[stripe, 0, j] < found[0, 0, j] or found[stripe, 0, j] != found[stripe, 0, j]:
+                    found[0, 0, j] = found[stripe, 0, j]
+                found[0, 1, j] = max(found[0, 1, j], found[stripe, 1, j])
+        return out[0, :, :self.view.d]
+
+    def blank_rows(self):
+        """Which rows are all zeros."""
+        out = empty(self.view.n, bool)
+        cdef ReadJob job = ReadJob(&self.view, self.share(self.view.n, 64), address_of(out))
+        run("find_blanks", &job, job.stripes.count, self.n_threads)
+        return out
+
+    def label(self, centers, int32_t[::1] labels not None):
+        """By brute force, which is quickest for a handful of rows."""
+        cdef Centers placed = self.place(centers)
+        cdef DistanceJob job
+        job.rows, job.centers, job.labels = &self.view, placed.view, &labels[0]
+        job.stripes = self.share(self.view.n, 8.0 * placed.view.k * self.view.width)
+        return run("exact_scan", &job, job.stripes.count, self.n_threads)
+
+    def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
+        """Each row's cost at its own centre (or its root), and their weighted sum."""
+        cdef Centers placed = self.place(centers)
+        cdef DistanceJob job
+        cdef list memory = []
+        cdef double total = 0
+        cdef Py_ssize_t stripe
+        out = empty(self.view.n, float64)
+        job.rows, job.centers, job.labels = &self.view, placed.view, <int32_t*>&labels[0]
+        job.out, job.weights, job.rooted = <double*>address_of(out), <double*>address_of(weights), rooted
+        # The shape alone fixes the stripes, and so the order of the sum.
+        job.stripes = stripes_of(self.view.n, max(64, (1 << 16) // self.view.width))
+        job.totals = <double*>allocate(memory, job.stripes.count, 8)
+        run("own_costs", &job, job.stripes.count, self.threads_for(16.0 * self.view.n * self.view.width))
+        for stripe in range(job.stripes.count):
+            total += job.totals[stripe]
+        return out, total
+
+    def all_costs(self, centers, bint rooted):
+        """Each row's cost at every centre (or its root)."""
+        cdef Centers placed = self.place(centers)
+        cdef DistanceJob job
+        out = empty((self.view.n, placed.view.k), float64)
+        job.rows, job.centers = &self.view, placed.view
+        job.out, job.rooted = <double*>address_of(out), rooted
+        job.stripes = self.share(self.view.n, 16.0 * placed.view.k * self.view.width)
+        run("all_costs", &job, job.stripes.count, self.n_threads)
+        return out
+
+
+def least_in_rows(const double[:, ::1] costs, double[:, ::1] out):
+    """Fill each row of `out` with the columns of the least costs, and then with those costs.
+    Ties go to the lowest column."""
+    cdef Py_ssize_t count = out.shape[1] // 2, i, column, place
+    cdef double cost
+    with nogil:
+        for i in range(costs.shape[0]):
+            for column in range(costs.shape[1]):
+                cost, place = costs[i, column], min(column, count - 1)
+                if column >= count and not cost < out[i, count + place]:
+                    continue
+                while place and cost < out[i, count + place - 1]:
+                    out[i, place], out[i, count + place] = out[i, place - 1], out[i, count + place - 1]
+                    place -= 1
+                out[i, place], out[i, count + place] = column, cost

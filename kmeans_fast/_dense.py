@@ -1,0 +1,52 @@
+"""Dense rows under the Euclidean metric, or under cosine, which is Euclidean on unit rows."""
+
+import numpy as np
+
+from kmeans_fast._assigners import nearest_center_assigner
+from kmeans_fast._block import Assigner, Block, Setting, Tally
+from kmeans_fast._core import Rows
+from kmeans_fast._tally import tally_rows
+from kmeans_fast._types import Array, Centers, Floats, Labels
+
+
+class DenseBlock(Block):
+    def __init__(self, data: Array, weights: Floats | None, setting: Setting, start: int = 0) -> None:
+        self.rows = Rows(data, setting.space.coordinates, setting.n_threads)
+        super().__init__(data, weights, setting, start)
+
+    def make_assigner(self, k: int, repeated: bool) -> Assigner:
+        return nearest_center_assigner(self.rows, k, self.setting.max_memory if repeated else 0)
+
+    def own_costs(self, centers: Centers, labels: Labels) -> Floats:
+        return self.rows.own_costs(centers, labels, None, False)[0]
+
+    def measure(self, centers: Centers, labels: Labels) -> tuple[Floats, float]:
+        return self.rows.own_costs(centers, labels, self.weights, self.setting.space.squared)
+
+    def all_costs(self, centers: Centers) -> Floats:
+        return self.rows.all_costs(centers, False)
+
+    def all_distances(self, centers: Centers) -> Floats:
+        return self.rows.all_costs(centers, self.setting.space.squared)
+
+    def tally(self, centers: Centers, before: Labels | None, labels: Labels, afresh: bool) -> Tally:
+        return tally_rows(self.rows, self.pull, centers, before, labels, afresh)
+
+    @property
+    def suspect(self) -> bool:
+        return self.rows.suspect or self.setting.constrained is not None
+
+
+class DirectionBlock(DenseBlock):
+    """A row of zeros has no direction: it costs 1 at every centre, and pulls none."""
+
+    def find_pull(self) -> Floats | None:
+        pull, blank = super().find_pull(), self.rows.blank_rows()
+        return pull if not blank.any() else np.where(blank, 0.0, 1.0 if pull is None else pull)
+
+    @property
+    def fixed_cost(self) -> float:
+        if self.pull is None:
+            return 0.0
+        idle = self.pull == 0
+        return float(idle.sum() if self.weights is None else self.weights[idle].sum())

@@ -1,0 +1,57 @@
+"""The library's warning, and the checks that several options share."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+class KMeansWarning(UserWarning):
+    """The result is valid, but probably not what was wanted."""
+
+    __module__ = "kmeans_fast"
+
+
+def warn(message: str) -> None:
+    """Warn at the line that called into the library."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, KMeansWarning, stacklevel=level)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return int(value)
+
+
+def non_negative(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not float(value) >= 0:
+        raise ValueError(f"{name} must be zero or more, not {value}")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"this needs {module.partition('.')[0]}, which the extra '{extra}' installs: "
+            f'pip install ".[{extra}]" in the kmeans-fast folder'
+        ) from error

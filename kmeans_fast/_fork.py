@@ -1,0 +1,54 @@
+"""OpenMP after fork.
+
+GNU OpenMP hangs when the thread that forked starts a team in the child, if that thread had one in
+the parent, even another library's. A thread made in the child has no such past.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+FORKED_WITHOUT_EXEC = 0x40  # among the flags in /proc/self/stat
+
+
+def born_of_fork() -> bool:
+    try:
+        with open("/proc/self/stat", "rb") as stat:
+            return bool(int(stat.read().rpartition(b")")[2].split()[6]) & FORKED_WITHOUT_EXEC)
+    except OSError:
+        return False
+
+
+forked = born_of_fork()
+fresh_thread: ThreadPoolExecutor | None = None
+
+
+def note_fork() -> None:
+    global forked, fresh_thread
+    forked, fresh_thread = True, None
+
+
+def run_on_fresh_thread(work: Callable[[], None], cancel: Callable[[], None]) -> None:
+    global fresh_thread
+    if threading.get_native_id() != os.getpid():  # This thread is fresh itself.
+        return work()
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    fresh_thread = fresh_thread or ThreadPoolExecutor(1, "kmeans-fast")
+    running = fresh_thread.submit(work)
+    try:
+        running.result()
+    except BaseException:
+        cancel()
+        wait([running])  # Its kernels still use the caller's memory.
+        raise
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=note_fork)

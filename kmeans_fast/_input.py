@@ -1,0 +1,134 @@
+"""What users pass, as arrays that the kernels can read, or an error that names the cause."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_fast._frames import is_frame, library_of, read_frame, read_series
+from kmeans_fast._types import Array, Centers, Floats, frozen
+
+LARGEST_VALUE = 1e150  # so that squares stay finite
+SMALLEST_SPREAD = 1e-150  # and stay clear of underflow
+
+
+class Table(NamedTuple):
+    """Rows in memory."""
+
+    data: Any  # a two-dimensional array, or a SciPy sparse matrix
+    columns: tuple[str, ...] | None
+
+
+def is_sparse(X: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))
+
+
+def numbers(values: Any, name: str, columns: tuple[str, ...] | None = None) -> Array:
+    """An array of real numbers, of any shape. An array is not copied."""
+    if type(values) is not np.ndarray:
+        if library_of(values):
+            return read_frame(values, columns)[0] if is_frame(values) else read_series(values, columns)
+        if hasattr(values, "mask") and np.ma.is_masked(values):
+            where = np.argwhere(np.atleast_1d(values.mask))
+            raise ValueError(
+                f"{name} has {len(where)} masked values, the first in row {where[0, 0]}. "
+                "Drop those rows, or fill them"
+            )
+        try:
+            values = np.asarray(values)
+        except ValueError as error:
+            raise ValueError(f"{name} must have rows of equal length: {uneven(values)}") from error
+    if values.dtype.kind == "O":
+        return from_objects(values, name)
+    if values.dtype.kind not in "biuf":
+        kind = {"U": "text", "S": "text", "T": "text", "c": "complex numbers"}.get(values.dtype.kind)
+        raise TypeError(f"{name} must hold real numbers, not {kind or values.dtype}")
+    array: Array = values
+    return array
+
+
+def uneven(rows: Any) -> str:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
+    if odd is None:
+        return "its rows hold nested sequences"
+    return f"row 0 has {lengths[0]} values, and row {odd} has {lengths[odd]}"
+
+
+def from_objects(values: Array, name: str) -> Array:
+    for place, value in np.ndenumerate(values):
+        is_number = hasattr(value, "__float__") and not isinstance(value, complex | np.ndarray | str)
+        if value is not None and not is_number:
+            where = f" in row {place[0]}" if place else ""
+            raise TypeError(f"{name} must hold real numbers, not {type(value).__name__}{where}")
+    try:
+        return values.astype(np.float64)
+    except OverflowError as error:
+        raise ValueError(f"{name} has values beyond {LARGEST_VALUE:g} in magnitude") from error
+
+
+def read_table(X: Any, columns: tuple[str, ...] | None = None) -> Table:
+    """A flat sequence is one column. A frame's columns are matched to `columns` by name."""
+    if isinstance(X, Table):
+        return X
+    if type(X) is not np.ndarray and is_frame(X):
+        data, names = read_frame(X, columns)
+        return Table(as_rows(data), names)
+    if is_sparse(X):
+        return Table(X, None)
+    return Table(as_rows(numbers(X, "X")), None)
+
+
+def as_rows(data: Array) -> Array:
+    if data.ndim == 1:
+        return data[:, None]
+    if data.ndim == 0:
+        raise ValueError("X must be rows of numbers, not a single number")
+    if data.ndim > 2:
+        raise ValueError(
+            f"X must be rows of numbers, but has shape {data.shape}. To cluster the pixels of an "
+            f"image, pass X.reshape(-1, {data.shape[-1]}); to cluster whole images, "
+            "X.reshape(len(X), -1)"
+        )
+    if data.shape[1] == 0:
+        raise ValueError(f"X has no columns: its shape is {data.shape}")
+    return data
+
+
+def center_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+
+
+def read_centers(
+    given: Any, name: str, dtype: np.dtype[Any] | None = None, columns: tuple[str, ...] | None = None
+) -> Centers:
+    """A private, read-only copy. A flat sequence is one-dimensional centres."""
+    values = given.toarray() if is_sparse(given) else numbers(given, name, columns)
+    values = values[:, None] if values.ndim == 1 else values
+    if values.ndim != 2 or values.size == 0:
+        raise ValueError(f"{name} must have one row for each centre, but has shape {values.shape}")
+    dtype = dtype or center_type(values.dtype)
+    largest = LARGEST_VALUE if dtype.itemsize == 8 else float(np.finfo(dtype).max)
+    if not -largest <= float(values.min()) <= float(values.max()) <= largest:
+        row = np.argmin((np.abs(values.astype(np.longdouble)) <= largest).all(axis=1))
+        raise ValueError(f"{name} has NaN, infinity or a value beyond {largest:g} in row {row}")
+    return frozen(np.array(values, dtype, order="C"))
+
+
+def read_weights(given: Any, n: int | None) -> Floats | None:
+    if given is None:
+        return None
+    weights = np.require(numbers(given, "sample_weight"), np.float64, "CA")
+    if np.ndim(given) != 1 or (n is not None and len(weights) != n):
+        raise ValueError(
+            f"sample_weight must have one number for each of the {n} rows, "
+            f"but has shape {np.shape(given)}"
+        )
+    if len(weights) and not 0 <= weights.min() <= weights.max() <= LARGEST_VALUE:
+        row = np.argmin((weights >= 0) & (weights <= LARGEST_VALUE))
+        raise ValueError(
+            f"sample_weight must be from 0 to {LARGEST_VALUE:g}, neither negative nor NaN, "
+            f"but is {weights[row]} in row {row}"
+        )
+    return weights

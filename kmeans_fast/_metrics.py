@@ -1,0 +1,56 @@
+"""The metrics, and the space that one of them and a scale make."""
+
+from typing import Any
+
+import numpy as np
+
+from kmeans_fast._block import Block, Setting
+from kmeans_fast._core import Coordinates, Rows
+from kmeans_fast._dense import DenseBlock, DirectionBlock
+from kmeans_fast._errors import one_of
+from kmeans_fast._types import Array, Centers, Floats
+
+BLOCKS: dict[str, type[Block]] = {"euclidean": DenseBlock, "cosine": DirectionBlock}
+
+
+class Space:
+    """Where distances are measured: under a metric, after each column is divided by its scale."""
+
+    def __init__(self, metric: Any, scale: Floats | None) -> None:
+        self.metric = one_of("metric", metric, tuple(BLOCKS))
+        self.scale = scale
+        self.squared = metric == "euclidean"  # whether a cost is the square of a distance
+        self.unit = metric == "cosine"  # whether only a row's direction counts
+        self.has_means = metric in ("euclidean", "cosine")  # so the Euclidean kernels serve
+        self.descends = True  # whether an update never raises the inertia
+        self.coordinates = Coordinates(scale, self.unit)
+
+    def block(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> Block:
+        return BLOCKS[self.metric](data, weights, setting, start)
+
+    def points(self, rows: Array) -> Floats:
+        """Rows or centres in the coordinates where they are measured."""
+        return Rows(rows, self.coordinates, 1).read()
+
+    def unscaled(self, points: Floats) -> Floats:
+        return points if self.scale is None else points * self.scale
+
+    def tidy(self, rows: Array, dtype: np.dtype[Any]) -> Centers:
+        """Rows as centres: a copy of the given type, at length one if only direction counts."""
+        if self.unit:
+            self.check_centers(rows, "init")
+            rows = self.unscaled(self.points(rows))
+        return np.array(rows, dtype, order="C")
+
+    def check_centers(self, centers: Array, name: str) -> None:
+        if self.unit and not (directed := centers.any(axis=1)).all():
+            raise ValueError(
+                f"row {directed.argmin()} of {name} is all zeros, so it has no direction for cosine"
+            )
+
+    def check_width(self, d: int) -> None:
+        if self.scale is not None and len(self.scale) != d:
+            raise ValueError(f"X has {d} columns, but the scale has {len(self.scale)}")
+
+    def largest_move(self, before: Centers, after: Centers) -> float:
+        return self.coordinates.largest_move(before, after)

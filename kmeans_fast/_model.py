@@ -1,0 +1,202 @@
+"""The closest-prototype predictor."""
+
+from __future__ import annotations
+
+import os
+from operator import or_
+from typing import Any
+
+import numpy as np
+
+from kmeans_fast._block import Block, Setting
+from kmeans_fast._clustering import HardClustering, read_off
+from kmeans_fast._errors import whole_number
+from kmeans_fast._frames import is_frame, listed
+from kmeans_fast._input import Table, is_sparse, numbers, read_centers
+from kmeans_fast._machine import thread_count
+from kmeans_fast._metrics import Space
+from kmeans_fast._scale import read_scale
+from kmeans_fast._source import Source, is_streamed, open_source
+from kmeans_fast._survey import check_values, refuse_values
+from kmeans_fast._types import Array, Centers, Floats, Labels
+
+
+class KMeansModel:
+    """Centres, and the way to find the closest. It cannot be changed.
+
+    Args:
+        centers: one row for each centre. A flat sequence is one-dimensional centres, and a
+            frame gives its column names.
+        metric: as for `kmeans`.
+        scale: a divisor for each column, applied to centres and queries alike.
+        columns: names by which the columns of a frame are matched.
+
+    >>> model = KMeansModel([[0, 0], [10, 10]])
+    >>> model.predict([9, 8])
+    1
+    >>> model.predict([[1, 2], [9, 8]])
+    array([0, 1], dtype=int32)
+    """
+
+    __module__ = "kmeans_fast"
+    __slots__ = ("_centers", "_columns", "_space")
+
+    def __init__(
+        self, centers: Any, metric: Any = "euclidean", *, scale: Any = None, columns: Any = None
+    ) -> None:
+        if columns is None and is_frame(centers):
+            columns = centers.columns
+        self._columns = None if columns is None else tuple(map(str, columns))
+        self._centers = read_centers(centers, "centers", columns=self._columns)
+        if self._columns is not None and len(self._columns) != self.d:
+            raise ValueError(f"there are {len(self._columns)} names for {self.d} columns")
+        self._space = Space(metric, read_scale(scale, self.d, self._columns))
+        self._space.check_centers(self._centers, "centers")
+
+    @classmethod
+    def _of(cls, centers: Centers, space: Space, columns: tuple[str, ...] | None) -> KMeansModel:
+        """From parts that are already checked."""
+        model = cls.__new__(cls)
+        model._centers, model._space, model._columns = centers, space, columns
+        return model
+
+    @property
+    def centers(self) -> Centers:
+        """k x d, in the units of the data; read-only."""
+        return self._centers.view()
+
+    @property
+    def metric(self) -> Any:
+        return self._space.metric
+
+    @property
+    def scale(self) -> Floats | None:
+        """The divisor of each column, if there are any."""
+        return self._space.scale
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The column names, if the model came from a frame."""
+        return self._columns
+
+    @property
+    def k(self) -> int:
+        return len(self._centers)
+
+    @property
+    def d(self) -> int:
+        return int(self._centers.shape[1])
+
+    def predict(self, x: Any, *, n_threads: int | None = None) -> Any:
+        """The closest centre: an int for one query, an int32 array for a collection."""
+        if type(x) is np.ndarray and n_threads is None and self._space.has_means:
+            quick = self._space.coordinates.label_few(self._centers, x)
+            if quick is not None:
+                return quick
+        source, single = self._open(x, n_threads)
+        labels = self._label(source)
+        return int(labels[0]) if single else labels
+
+    def assign(
+        self, X: Any, *, sample_weight: Any = None, n_threads: int | None = None
+    ) -> HardClustering:
+        """Give each row to its closest centre."""
+        source, _ = self._open(X, n_threads, sample_weight)
+        self._label(source)
+        return HardClustering(*read_off(source, self._centers), self.k)
+
+    def transform(self, X: Any, *, n_threads: int | None = None) -> Floats:
+        """The distance from each row to every centre: n x k, or k for one query."""
+        source, single = self._open(X, n_threads, checked=True)
+        distances = source.per_row(lambda block: block.all_distances(self._centers))
+        return distances[0] if single else distances
+
+    def nearest_centers(
+        self, X: Any, n: int, *, n_threads: int | None = None
+    ) -> tuple[Labels, Floats]:
+        """The indices of each row's n closest centres, closest first, and their distances."""
+        if whole_number("n", n, 1) > self.k:
+            raise ValueError(f"n is {n}, but the model has only {self.k} centres")
+        source, single = self._open(X, n_threads, checked=True)
+        found = source.per_row(lambda block: block.nearest(self._centers, n))
+        found = found[0] if single else found
+        return found[..., :n].astype(np.int32), found[..., n:].copy()
+
+    def quantize(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Each row replaced by its centre, rounded to the type of X."""
+        source, single = self._open(X, n_threads)
+        palette = rounded_to(self._centers, source.dtype)
+        if self.d == 1 and not is_streamed(X) and np.ndim(X) < 2:
+            palette = palette[:, 0]
+        self._label(source)
+        rows = source.per_row(lambda block: palette.take(block.labelled(self._centers), axis=0))
+        return rows[0] if single else rows
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to exactly this path, as an .npz file, whole or not at all."""
+        from kmeans_fast._storage import Saved, write
+
+        write(Saved(self._centers, self.metric, self.scale, self._columns), path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> KMeansModel:
+        """Read a saved model. It runs no code from the file."""
+        from kmeans_fast._storage import read
+
+        return read(path, lambda saved: rebuild(*saved))
+
+    def _open(
+        self, X: Any, n_threads: int | None, weights: Any = None, checked: bool = False
+    ) -> tuple[Source, bool]:
+        """The rows, and whether they were given as one query."""
+        single = False
+        if not (is_streamed(X) or is_sparse(X) or is_frame(X)):
+            X = numbers(X, "X", self._columns)
+            single = X.ndim == 0 or (X.ndim == 1 and self.d > 1 and X.size > 0)
+            if single or X.shape == (0,):
+                X = Table(X.reshape(1, -1) if single else X.reshape(0, self.d), None)
+        setting = Setting(self._space, thread_count(n_threads))
+        source = open_source(X, weights, setting, self._columns)
+        if source.d != self.d:
+            what = "the query has {} values" if single else "X has {} columns"
+            raise ValueError(f"{what.format(source.d)}, but the model's centres have {self.d}")
+        if (checked or not self._space.has_means) and source.n:
+            check_values(source)
+        return source, single
+
+    def _label(self, source: Source) -> Labels:
+        def is_suspect(block: Block) -> bool:
+            block.labelled(self._centers)
+            return block.suspect
+
+        if source.map_reduce(is_suspect, or_) and source.n:
+            refuse_values(source)
+        return source.per_row(lambda block: block.labelled(self._centers))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return rebuild, (self._centers, self.metric, self.scale, self._columns)
+
+    def __repr__(self) -> str:
+        columns = f", columns {listed(self._columns)}" if self._columns else ""
+        scaled = "" if self.scale is None else ", scaled"
+        return (
+            f"<KMeansModel: {self.k} {self._centers.dtype} centres in {self.d} dimensions, "
+            f"{self.metric}{scaled}{columns}>"
+        )
+
+
+def rebuild(centers: Centers, metric: Any, scale: Floats | None, columns: Any) -> KMeansModel:
+    return KMeansModel(centers, metric, scale=scale, columns=columns)
+
+
+def rounded_to(centers: Centers, dtype: np.dtype[Any]) -> Array:
+    """The closest values of the type."""
+    if dtype.kind == "b":
+        return centers > 0.5
+    if dtype.kind == "f":
+        largest = min(np.finfo(dtype).max, np.finfo(centers.dtype).max)
+        return centers.clip(-largest, largest).astype(dtype)
+    limits = np.iinfo(dtype)
+    # The float that is nearest to the largest 64-bit integer lies past it.
+    largest = np.nextafter(float(limits.max), 0) if dtype.itemsize == 8 else limits.max
+    return np.rint(centers.astype(np.float64)).clip(limits.min, largest).astype(dtype)

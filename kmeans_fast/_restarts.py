@@ -1,0 +1,49 @@
+"""Several runs, and the choice among them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from operator import add
+
+import numpy as np
+
+from kmeans_fast._block import Block
+from kmeans_fast._fit import Fit
+from kmeans_fast._source import Source
+from kmeans_fast._types import Array, Centers
+
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+
+
+def fingerprint(source: Source, centers: Centers) -> bytes:
+    """The same for runs that group the rows alike, however they number the clusters."""
+
+    def sum_hashes(block: Block) -> Array:
+        hashes = np.arange(block.start + 1, block.start + block.n + 1, dtype=np.uint64)
+        for _ in range(2):
+            hashes *= MIXER
+            hashes ^= hashes >> np.uint64(29)
+        sums = np.zeros(len(centers), np.uint64)
+        np.add.at(sums, block.labelled(centers), hashes)
+        return sums
+
+    return np.sort(source.map_reduce(sum_hashes, add)).tobytes()
+
+
+def keep_one(source: Source, fits: Iterable[Fit], keep: str) -> Fit:
+    """Each fit must come while the source still holds its labels. Ties go to the lower inertia,
+    and then to the earlier run."""
+    votes: Counter[bytes] = Counter()
+    kept: dict[bytes, Fit] = {}
+    for fit in fits:
+        partition = fingerprint(source, fit.centers)
+        votes[partition] += 1
+        if partition not in kept or fit.inertia < kept[partition].inertia:
+            kept[partition] = fit
+        if keep == "best":
+            best = min(kept, key=lambda partition: kept[partition].inertia)
+            kept = {best: kept[best]}
+    winner = max(kept, key=lambda partition: (votes[partition], -kept[partition].inertia))
+    kept[winner].agreement = votes[winner] / votes.total()
+    return kept[winner]

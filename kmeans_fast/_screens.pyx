@@ -1,0 +1,222 @@
+"""The two screens as assigners, with the bounds and caches that they keep between iterations."""
+
+cimport cython
+from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
+from libc.stdint cimport int8_t, int32_t, int64_t
+
+from kmeans_fast._core cimport Centers, Rows, address_of, allocate, allocate_zeros, run
+from kmeans_fast.kernels.rows cimport WIDEST_VECTOR
+from kmeans_fast.kernels.screens cimport (
+    ByteScan, FloatScan, Frame, FrameJob, Neighbourhood, Quantized, Scan,
+)
+from kmeans_fast.kernels.task cimport ceil_div, round_up
+
+from kmeans_fast import _core
+
+
+cdef enum:
+    # The largest coordinate of a centre is scaled to 2**40, which leaves room in float32 for
+    # rows far larger and gaps far smaller. The frame is made anew if it strays by 2**9.
+    FRAME_EXPONENT = 40
+    FRAME_PLAY = 9
+    REACH_SAMPLE = 24  # rows for each cluster that show how far its bounds reach
+    CLUSTER_ROWS_A_STRIPE = 256  # more fill the tiles better; fewer stay in the cache
+
+# Multiplies every proven error. Tests set it to zero, to show that they would notice.
+cdef double caution = 1
+
+
+def set_caution(double factor):
+    global caution
+    caution = factor
+
+
+cdef make_frame(Frame* frame, Rows rows, list owner):
+    """All but the scale."""
+    cdef FrameJob job = FrameJob(&rows.view, frame)
+    frame.width = round_up(rows.view.d, WIDEST_VECTOR)
+    frame.origin = <double*>allocate(owner, frame.width, 8)
+    frame.float_origin = <float*>allocate(owner, frame.width, 4)
+    frame.gamma = caution * ldexp(1.1 * (rows.view.d + 4), -24)
+    frame.scale = 0
+    run("find_origin", &job, 1, 1)
+
+
+cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept:
+    """Suit the frame to points up to `extent` from its origin. Returns whether it changed."""
+    cdef double farthest_origin = 0
+    cdef int exponent
+    cdef Py_ssize_t j
+    frexp(extent or 1, &exponent)
+    if ldexp(1, -FRAME_PLAY) <= ldexp(frame.scale, exponent - FRAME_EXPONENT) <= ldexp(1, FRAME_PLAY):
+        return False
+    frame.scale = ldexp(1, FRAME_EXPONENT - max(exponent, -900))
+    frame.floor = min(max(ldexp(1, -45), frame.scale * sqrt(d) * 1e-160), 1e18)
+    for j in range(d):
+        farthest_origin = max(farthest_origin, fabs(frame.origin[j]))
+    # Rows past the stated limit are wild, so that they are noticed.
+    frame.wild = min(ldexp(1, 59), 0.5 * (1e150 - farthest_origin) * frame.scale) ** 2
+    return True
+
+
+cdef double extent_of(const Frame* frame, Centers centers) noexcept:
+    cdef double[8] lanes = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef const double* values = centers.view.values
+    cdef Py_ssize_t block, j
+    for _ in range(centers.view.k):
+        for block in range(centers.view.width // 8):
+            for j in range(8):
+                lanes[j] = max(lanes[j], fabs(values[j] - frame.origin[8 * block + j]))
+            values += 8
+    for j in range(1, 8):
+        lanes[0] = max(lanes[0], lanes[j])
+    return lanes[0]
+
+
+cdef class Screen:
+    """What the screens share. After each pass it tells how much work that was."""
+
+    cdef Rows rows
+    cdef Scan* scan
+    cdef Centers previous
+    cdef list memory
+    cdef readonly int64_t passes, screened, examined, rechecked
+
+    cdef prepare(self, Scan* scan, Rows rows, Py_ssize_t k, Py_ssize_t n_lower):
+        self.rows, self.scan, self.memory = rows, scan, []
+        scan.rows = &rows.view
+        scan.drifts = <float*>allocate_zeros(self.memory, k + WIDEST_VECTOR, 4)
+        scan.centers.k = k
+        if n_lower:
+            scan.upper = <float*>allocate(self.memory, rows.view.n, 4)
+            scan.lower = <float*>allocate(self.memory, rows.view.n * n_lower, 4)
+        make_frame(&scan.frame, rows, self.memory)
+
+    cdef bint begin(self, centers, before, int32_t[::1] labels) except -1:
+        """Returns whether the frame is new, which voids all that was kept."""
+        cdef Scan* scan = self.scan
+        cdef Centers placed = self.rows.place(centers)
+        if placed.view.k != scan.centers.k or labels.shape[0] != scan.rows.n:
+            raise ValueError("this assigner was made for another shape")
+        cdef bint reframed = scale_frame(&scan.frame, scan.rows.d, extent_of(&scan.frame, placed))
+        cdef bint bounded = scan.upper != NULL and before is not None and self.previous is not None
+        scan.before = <int32_t*>address_of(before) if bounded and not reframed else NULL
+        scan.previous.values = NULL
+        if scan.before != NULL:
+            scan.previous = self.previous.view
+        scan.centers, scan.labels = placed.view, &labels[0]
+        self.memory.append(self.previous)  # until the centres are packed
+        self.previous = placed
+        return reframed
+
+    cdef finish(self, str kernel):
+        cdef Scan* scan = self.scan
+        cdef list counts = []
+        cdef Py_ssize_t stripe
+        self.memory.pop()
+        scan.examined = <int64_t*>allocate(counts, 2 * scan.stripes.count, 8)
+        scan.rechecked = scan.examined + scan.stripes.count
+        self.screened = run(kernel, scan, scan.stripes.count, self.rows.n_threads)
+        self.passes += 1
+        self.examined = self.rechecked = 0
+        for stripe in range(scan.stripes.count):
+            self.examined += scan.examined[stripe]
+            self.rechecked += scan.rechecked[stripe]
+
+
+@cython.final
+cdef class FloatScreen(Screen):
+    """Screens in float32. If bounded, it keeps eight bytes a row."""
+
+    cdef FloatScan job
+    cdef public bint by_cluster
+
+    def __init__(self, Rows rows not None, Py_ssize_t k, bint bounded):
+        cdef Py_ssize_t padded = round_up(k + 1, WIDEST_VECTOR), center
+        self.prepare(&self.job.scan, rows, k, bounded)
+        self.job.by_row = <float*>allocate_zeros(self.memory, (k + 1) * rows.view.d, 4)
+        self.job.by_column = <float*>allocate_zeros(self.memory, padded * rows.view.d, 4)
+        self.job.norms = <float*>allocate(self.memory, 2 * padded, 4)
+        self.job.reaches = self.job.norms + padded
+        self.job.neighbourhoods = <Neighbourhood*>allocate(self.memory, k, sizeof(Neighbourhood))
+        for center in range(k, padded):
+            self.job.norms[center] = INFINITY
+
+    def assign(self, centers, before, int32_t[::1] labels not None):
+        cdef Scan* scan = self.scan
+        cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, longest = 8192
+        self.begin(centers, before, labels)
+        scan.clusters = self.rows.share(k, 64.0 * d)
+        run("pack_floats", &self.job, scan.clusters.count, self.rows.n_threads)
+        if scan.before != NULL:
+            self.sample_reaches()
+            scan.clusters = self.rows.share(k, 2.0 * k * (d + 8))
+            run("survey_neighbourhoods", &self.job, scan.clusters.count, self.rows.n_threads)
+            longest = max(longest, CLUSTER_ROWS_A_STRIPE * k) if self.by_cluster else 32768
+        self.job.by_cluster = self.by_cluster
+        scan.stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), min(longest, 1 << 19))
+        self.finish("float_scan")
+
+    cdef sample_reaches(self):
+        """A centre that is farther than upper + lower cannot lower a row's bound."""
+        cdef Scan* scan = self.scan
+        cdef Py_ssize_t k = scan.centers.k, sample = min(scan.rows.n, REACH_SAMPLE * k), i, row
+        cdef Py_ssize_t step = scan.rows.n // sample
+        cdef float* reaches = self.job.reaches
+        for i in range(k):
+            reaches[i] = 0
+        for i in range(sample):
+            row = i * step
+            reaches[scan.before[row]] = max(reaches[scan.before[row]], scan.upper[row] + scan.lower[row])
+        for i in range(k):
+            reaches[i] = min(reaches[i] or 1e18, 1e18)
+
+
+@cython.final
+cdef class ByteScreen(Screen):
+    """Screens in int8. It keeps 4 bytes a row for each group and 4 more, if there are groups,
+    and a byte an element and 16 a row, if cached."""
+
+    cdef ByteScan job
+
+    def __init__(self, Rows rows not None, const int32_t[::1] order not None, Py_ssize_t most_groups, bint cached):
+        """Centres that are close in `order` share a group."""
+        cdef ByteScan* job = &self.job
+        cdef Py_ssize_t k = order.shape[0], panel = 2 * _core.table.VECTOR_LANES, slot
+        cdef Py_ssize_t slots = round_up(k, panel)
+        cdef int32_t* center_in
+        cdef int32_t* slot_of
+        job.group_slots = round_up(ceil_div(k, max(most_groups, 1)), panel)
+        job.n_groups = ceil_div(k, job.group_slots)
+        self.prepare(&job.scan, rows, k, job.n_groups if most_groups else 0)
+        job.center_in = center_in = <int32_t*>allocate(self.memory, 2 * k, 4)
+        job.slot_of = slot_of = center_in + k
+        for slot in range(k):
+            center_in[slot], slot_of[order[slot]] = order[slot], slot
+        job.group_drifts = <float*>allocate(self.memory, job.n_groups, 4)
+        job.cache.width, job.packed.width = round_up(rows.view.d, 4), round_up(rows.view.d, 4 * WIDEST_VECTOR)
+        if cached:
+            job.cache.bytes = <int8_t*>allocate(self.memory, rows.view.n, job.cache.width)
+            job.cache.headers = <Quantized*>allocate(self.memory, rows.view.n, sizeof(Quantized))
+        job.packed.by_row = <int8_t*>allocate_zeros(self.memory, k, job.packed.width)
+        job.packed.panels = <int8_t*>allocate_zeros(self.memory, slots, job.cache.width)
+        job.packed.steps = <float*>allocate_zeros(self.memory, 3 * slots, 4)
+        job.packed.norms, job.packed.errors = job.packed.steps + slots, job.packed.steps + 2 * slots
+        for slot in range(k, slots):
+            job.packed.norms[slot] = 1e38
+
+    def assign(self, centers, before, int32_t[::1] labels not None):
+        cdef ByteScan* job = &self.job
+        cdef Scan* scan = self.scan
+        cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, slot, group
+        if self.begin(centers, before, labels):
+            job.cache.filled = False
+        scan.clusters = self.rows.share(k, 64.0 * d)
+        run("pack_bytes", job, scan.clusters.count, self.rows.n_threads)
+        for group in range(job.n_groups):
+            job.group_drifts[group] = 0
+            for slot in range(group * job.group_slots, min(k, (group + 1) * job.group_slots)):
+                job.group_drifts[group] = max(job.group_drifts[group], scan.drifts[job.center_in[slot]])
+        scan.stripes = self.rows.share(scan.rows.n, (k / 3.0 + 16) * d, 2048)
+        self.finish("byte_scan")
+        job.cache.filled = job.cache.bytes != NULL

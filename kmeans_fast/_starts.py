@@ -1,0 +1,91 @@
+"""Where plain Lloyd iterations start."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_fast._block import Block
+from kmeans_fast._clock import Clock
+from kmeans_fast._errors import whole_number
+from kmeans_fast._input import center_type
+from kmeans_fast._source import Source
+from kmeans_fast._survey import Survey
+from kmeans_fast._types import Centers, Floats, Indices, Random, frozen
+
+
+class Problem(NamedTuple):
+    """Checked rows, and the number of clusters to find in them."""
+
+    source: Source
+    survey: Survey
+    k: int
+    clock: Clock
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Of the centres."""
+        return center_type(self.source.dtype)
+
+
+def read_random_state(seed: Any) -> Random:
+    if seed is None:
+        return np.random.mtrand._rand
+    if isinstance(seed, np.random.RandomState | np.random.Generator):
+        return seed
+    if not isinstance(seed, Integral):
+        raise TypeError(
+            f"random_state must be an int, a RandomState, a Generator or None, not {seed!r}"
+        )
+    return np.random.Generator(np.random.PCG64(whole_number("random_state", seed, 0)))
+
+
+class Drawn(NamedTuple):
+    """The rows whose keys are least."""
+
+    rows: Indices
+    keys: Floats
+
+
+def random_rows(problem: Problem, random: Random) -> Centers:
+    """k different rows, each drawn in proportion to its weight (Efraimidis and Spirakis, 2006)."""
+    source, k = problem.source, problem.k
+    entropy = int(random.random() * 2**53)
+
+    def draw(block: Block) -> list[Drawn]:
+        generator = np.random.default_rng([entropy, block.start])
+        pull = np.ones(block.n) if block.pull is None else block.pull
+        rows = np.flatnonzero(pull)
+        keys = generator.exponential(size=len(rows)) / pull[rows]
+        least = keys.argpartition(k)[:k] if len(rows) > k else slice(None)
+        return [Drawn(block.start + rows[least], keys[least])]
+
+    if source.whole is not None and source.whole.pull is None:
+        rows = np.random.default_rng(entropy).choice(source.n, k, replace=False)
+    else:
+        rows, keys = map(np.concatenate, zip(*source.map_reduce(draw, add), strict=True))
+        rows = np.resize(rows[np.lexsort((rows, keys))[:k]], k)
+    return source.take(rows).as_centers(problem.dtype)
+
+
+def uniform_points(problem: Problem, random: Random) -> Centers:
+    """In the box that bounds the rows that have weight."""
+
+    def box(block: Block) -> Survey:
+        found = Survey(np.full(block.d, np.inf), np.full(block.d, -np.inf), 0)
+        for _, piece in block.pieces(block.d):
+            piece = piece if piece.pull is None else piece.take(np.flatnonzero(piece.pull))
+            found = found.merge(Survey.of(piece)) if piece.n else found
+        return found
+
+    source, survey = problem.source, problem.survey
+    least, greatest, _ = source.map_reduce(box, Survey.merge) if survey.n_pulling < source.n else survey
+    points = least + (greatest - least) * random.random((problem.k, source.d))
+    space = source.setting.space
+    return frozen(space.tidy(space.unscaled(points), problem.dtype))
+
+
+STARTS = {"random": random_rows, "uniform": uniform_points}

@@ -1,0 +1,92 @@
+"""The one check of the rows' values, and what it learns on the way."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from kmeans_fast._input import LARGEST_VALUE, SMALLEST_SPREAD
+from kmeans_fast._types import Floats, Indices
+
+if TYPE_CHECKING:
+    from kmeans_fast._block import Block
+    from kmeans_fast._source import Source
+
+COLUMNS_SHOWN = 10
+
+
+class Survey(NamedTuple):
+    least: Floats  # of each column, after scaling
+    greatest: Floats
+    n_pulling: int  # rows that can move a centre
+
+    @staticmethod
+    def of(block: Block) -> Survey:
+        least, greatest = block.extremes()
+        if not -LARGEST_VALUE <= least.min() <= greatest.max() <= LARGEST_VALUE:
+            return Survey(least * np.nan, greatest, 0)
+        pull = block.pull
+        return Survey(least, greatest, block.n if pull is None else int(np.count_nonzero(pull)))
+
+    def merge(self, other: Survey) -> Survey:
+        return Survey(
+            np.minimum(self.least, other.least),
+            np.maximum(self.greatest, other.greatest),
+            self.n_pulling + other.n_pulling,
+        )
+
+
+class Faults(NamedTuple):
+    first_row: float  # infinite if there is none
+    counts: Indices  # for each column
+
+    def merge(self, other: Faults) -> Faults:
+        return Faults(min(self.first_row, other.first_row), self.counts + other.counts)
+
+
+def check_values(source: Source) -> Survey:
+    survey = source.map_reduce(Survey.of, Survey.merge)
+    if np.isnan(survey.least[0]):
+        refuse_values(source)
+    return survey
+
+
+def check_for_fitting(source: Source) -> Survey:
+    survey = check_values(source)
+    spread = (survey.greatest - survey.least).max()
+    if 0 < spread < SMALLEST_SPREAD and not source.setting.space.unit:
+        raise ValueError(
+            f"the rows of X differ by only {spread:g}; their spread must be 0 or at least "
+            f"{SMALLEST_SPREAD:g}. Multiply X by a large number"
+        )
+    if survey.n_pulling == 0:
+        zeros = ", or the row is all zeros" if source.setting.space.unit else ""
+        raise ValueError(f"no row can move a centre: every sample_weight is zero{zeros}")
+    return survey
+
+
+def refuse_values(source: Source) -> None:
+    """Raise an error that says which values are out of range, if any is."""
+    kinds = {
+        "NaN (missing values)": np.isnan,
+        "infinity": np.isinf,
+        f"values beyond {LARGEST_VALUE:g} in magnitude": is_too_large,
+    }
+    for kind, test in kinds.items():
+        faults = source.map_reduce(lambda block: block.faults(test), Faults.merge)  # noqa: B023
+        if faults.first_row < np.inf:
+            columns = np.flatnonzero(faults.counts)
+            counts = ", ".join(
+                f"{faults.counts[j]} in column {source.columns[j]!r}"
+                if source.columns
+                else f"{faults.counts[j]} in column {j}"
+                for j in columns[:COLUMNS_SHOWN]
+            )
+            if len(columns) > COLUMNS_SHOWN:
+                counts += f", and some in {len(columns) - COLUMNS_SHOWN} more columns"
+            raise ValueError(f"X has {kind}, first in row {faults.first_row}: {counts}")
+
+
+def is_too_large(values: Floats) -> Floats:
+    return np.abs(values) > LARGEST_VALUE  # type: ignore[return-value]

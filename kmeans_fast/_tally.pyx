@@ -1,0 +1,137 @@
+"""Running sums of each cluster, which merge across blocks and iterations and give the means."""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from kmeans_fast._core cimport Centers, Coordinates, Rows, address_of, allocate, run
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES
+from kmeans_fast.kernels.tally cimport Account, MeansJob, MergeJob, TallyJob, account_of
+from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
+
+import numpy as np
+
+
+cdef enum:
+    # Stripes of rows give threads work, but each has accounts of its own to clear and merge.
+    MOST_STRIPES = 64
+    FEWEST_ROWS = 2048
+    FEWEST_ROWS_A_CLUSTER = 256
+    MOST_STRIPE_BYTES = 4 << 20
+    LONGEST_TASK = 1 << 25  # elements; keeps Ctrl-C prompt
+    TASK_ELEMENTS = 16384  # of sums to merge or divide; fewer do not repay a thread
+
+# Costs are tracked by their changes, so a fall by this factor loses as many digits.
+cdef double STEEPEST_FALL = 1e4
+cdef object empty = np.empty
+
+
+@cython.final
+cdef class MeanTally:
+    """One account for each cluster: of all rows, or of those that have just moved."""
+
+    cdef object table
+    cdef double* accounts
+    cdef Py_ssize_t k, width
+    cdef Coordinates coordinates
+    cdef int n_threads
+    cdef bint worn
+    cdef double highest_cost
+    cdef public Py_ssize_t n_moved
+
+    holds_changes = True
+
+    def __init__(self, table, Coordinates coordinates, int n_threads, Py_ssize_t n_moved):
+        self.table, self.coordinates, self.n_threads, self.n_moved = table, coordinates, n_threads, n_moved
+        self.accounts = <double*>address_of(table)
+        self.k, self.width = table.shape[0], (table.shape[1] - sizeof(Account) // 8) // 2
+
+    def __reduce__(self):
+        return MeanTally, (self.table, self.coordinates, self.n_threads, self.n_moved)
+
+    def __copy__(self):
+        return MeanTally(self.table.copy(), self.coordinates, self.n_threads, self.n_moved)
+
+    cdef Account* account(self, Py_ssize_t cluster) noexcept:
+        return account_of(self.accounts, cluster, self.width)
+
+    cdef add(self, double* sources, Py_ssize_t n_sources):
+        cdef MergeJob job = MergeJob(
+            self.accounts, sources, n_sources, self.width,
+            stripes_of(self.k, TASK_ELEMENTS // (self.width * n_sources)),
+        )
+        self.worn = run("merge_accounts", &job, job.clusters.count, self.n_threads) > 0
+
+    def merge(self, MeanTally other not None):
+        """Add another's accounts to these, in place."""
+        self.add(other.accounts, 1)
+        self.n_moved += other.n_moved
+        return self
+
+    @property
+    def stale(self):
+        """Whether rounding may have built up, so that the rows must be summed afresh."""
+        return self.worn or self.inertia * STEEPEST_FALL < self.highest_cost
+
+    @property
+    def inertia(self):
+        cdef double total = 0
+        cdef Py_ssize_t cluster
+        for cluster in range(self.k):
+            total += self.account(cluster).cost
+        return total / 2 if self.coordinates.unit else total
+
+    @property
+    def costs(self):
+        return self.table[:, 3] * (0.5 if self.coordinates.unit else 1.0)
+
+    @property
+    def weights(self):
+        return self.table[:, 1] + self.table[:, 2]
+
+    def empty_clusters(self):
+        cdef Py_ssize_t cluster
+        return [cluster for cluster in range(self.k) if self.account(cluster).count == 0]
+
+    def update(self, centers):
+        """The means, as centres. From here on the costs are about those."""
+        cdef Centers old = self.coordinates.place(centers)
+        stored = empty(centers.shape, centers.dtype)
+        cdef Centers new = self.coordinates.blank(stored)
+        cdef MeansJob job = MeansJob(
+            self.accounts, old.view, new.view, &old.rows.view, &new.rows.view,
+            stripes_of(self.k, TASK_ELEMENTS // self.width),
+        )
+        self.highest_cost = max(self.highest_cost, self.inertia)
+        run("move_to_means", &job, job.clusters.count, self.n_threads)
+        self.coordinates.remember(new)
+        stored.setflags(False)
+        return stored
+
+
+def empty_table(Py_ssize_t k, Py_ssize_t d):
+    return empty((k, sizeof(Account) // 8 + 2 * round_up(d, CANONICAL_LANES)))
+
+
+def tally_rows(Rows rows not None, weights, centers, before, const int32_t[::1] labels not None, bint afresh):
+    """The accounts of the rows that moved since `before`; of all, if that is None or `afresh`."""
+    cdef Centers placed = rows.place(centers)
+    cdef Py_ssize_t n = rows.view.n, k = placed.view.k, width = placed.view.width
+    cdef Py_ssize_t table_bytes = k * (sizeof(Account) + 16 * width), n_stripes, n_ranges
+    cdef int n_threads = rows.threads_for(32.0 * n * width)
+    cdef MeanTally tally = MeanTally(empty_table(k, width), rows.coordinates, rows.n_threads, 0)
+    cdef list memory = []
+    cdef TallyJob job
+    n_stripes = min(
+        n // max(FEWEST_ROWS, FEWEST_ROWS_A_CLUSTER * k), MOST_STRIPES, MOST_STRIPE_BYTES // table_bytes
+    )
+    n_stripes = n_stripes - n_stripes % 2 or 1
+    n_ranges = max(ceil_div(n_threads, n_stripes), n * width // (n_stripes * <Py_ssize_t>LONGEST_TASK))
+    job.rows, job.centers, job.weights = &rows.view, placed.view, <double*>address_of(weights)
+    job.before, job.labels, job.afresh = <int32_t*>address_of(before), &labels[0], afresh
+    job.stripes, job.clusters = stripes_of(n, ceil_div(n, n_stripes)), stripes_of(k, ceil_div(k, n_ranges))
+    job.accounts = tally.accounts if n_stripes == 1 else <double*>allocate(memory, n_stripes, table_bytes)
+    tally.n_moved = run("tally_rows", &job, job.stripes.count * job.clusters.count, n_threads)
+    if n_stripes > 1:
+        tally.table[:, :sizeof(Account) // 8] = 0
+        tally.add(job.accounts, job.stripes.count)
+    return tally

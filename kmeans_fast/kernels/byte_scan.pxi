@@ -1,0 +1,275 @@
+# Labelling with the byte screen.
+#
+# Each row keeps a lower bound for each group of centres (Ding and others, "Yinyang k-means",
+# 2015), and meets only the groups that might hold a closer one. Centres that the screen cannot
+# rule out become the row's candidates, and the canonical distance picks among those.
+
+cdef enum:
+    CHUNK_BYTES = 262144  # of rows that go through the groups together, in the L2 cache
+    MOST_CANDIDATES = 14
+
+cdef struct Contest:
+    # One row's search.
+    float upper  # at least the distance to its nearest centre
+    int32_t own  # the slot of its old label, which is a candidate from the start; or -1
+    int32_t count
+    int32_t[MOST_CANDIDATES] slots
+    float[MOST_CANDIDATES] lowers
+
+cdef struct Chunk:
+    ByteScan* job
+    Py_ssize_t first, size
+    const int8_t* bytes
+    const Quantized* headers
+    Contest* contests
+    float* lower  # n_groups for each row
+    int32_t* queues  # for each group, the rows that must meet it
+    int32_t* queue_lengths
+    double* exact
+    int64_t pairs, rechecked
+
+
+cdef inline void dismiss(Chunk* chunk, Py_ssize_t i, int32_t slot, float lower) noexcept nogil:
+    """A candidate that has lost goes back into its group's bound."""
+    cdef float* bound = chunk.lower + i * chunk.job.n_groups + slot // <int32_t>chunk.job.group_slots
+    bound[0] = min(bound[0], lower)
+
+
+cdef inline void drop_outrun(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+    cdef Contest* contest = chunk.contests + i
+    cdef int32_t c, kept = 0
+    for c in range(contest.count):
+        if contest.lowers[c] > contest.upper:
+            dismiss(chunk, i, contest.slots[c], contest.lowers[c])
+        else:
+            contest.slots[kept], contest.lowers[kept] = contest.slots[c], contest.lowers[c]
+            kept += 1
+    contest.count = kept
+
+
+cdef void decide(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+    """Leave one candidate, by the canonical distance."""
+    cdef ByteScan* job = chunk.job
+    cdef Contest* contest = chunk.contests + i
+    cdef int32_t c, center, winner = 0
+    cdef double squared, least = INFINITY
+    read_exact(job.scan.rows, chunk.first + i, NULL, 1, chunk.exact)
+    for c in range(contest.count):
+        if contest.lowers[c] > contest.upper:
+            continue
+        center = job.center_in[contest.slots[c]]
+        squared = to_center(chunk.exact, &job.scan.centers, center)
+        contest.lowers[c] = at_most(&job.scan.frame, squared)
+        chunk.rechecked += 1
+        if squared < least or squared == least and center < job.center_in[contest.slots[winner]]:
+            winner, least = c, squared
+            contest.upper = min(contest.upper, at_least(&job.scan.frame, squared))
+    for c in range(contest.count):
+        if c != winner:
+            dismiss(chunk, i, contest.slots[c], contest.lowers[c])
+    contest.slots[0], contest.lowers[0] = contest.slots[winner], contest.lowers[winner]
+    contest.count = 1
+
+
+cdef inline void nominate(Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot) noexcept nogil:
+    cdef Contest* contest = chunk.contests + i
+    cdef float lower, upper
+    lower, upper = bracket(chunk.headers + i, &chunk.job.packed, slot, dot)
+    if contest.count == MOST_CANDIDATES:
+        drop_outrun(chunk, i)
+        if contest.count > MOST_CANDIDATES // 2:
+            decide(chunk, i)
+    contest.slots[contest.count], contest.lowers[contest.count] = slot, lower
+    contest.count += 1
+    contest.upper = min(contest.upper, upper)
+
+
+cdef inline vf sift(Chunk* chunk, Py_ssize_t i, Py_ssize_t slot, const int32_t* dots) noexcept nogil:
+    """Nominate the panel's centres that may be nearest. Returns bounds for the others."""
+    cdef const Quantized* header = chunk.headers + i
+    cdef Contest* contest = chunk.contests + i
+    cdef vf left = panel_below(header, &chunk.job.packed, slot, dots)
+    cdef vf right = panel_below(header, &chunk.job.packed, slot + LANES, dots + LANES)
+    cdef vf least, beyond = f_splat(INFINITY)
+    cdef mask left_least, right_least
+    cdef int lane
+    cdef uint32_t lanes
+    if <uint32_t>(contest.own - slot) < PANEL:
+        left = f_select(i_equal(i_count_from(slot), i_splat(contest.own)), beyond, left)
+        right = f_select(i_equal(i_count_from(slot + LANES), i_splat(contest.own)), beyond, right)
+    # The closest goes first, since its upper bound may rule out the rest.
+    while bits(f_less(f_min(left, right), f_splat((contest.upper + header.error) * UPWARD))):
+        least = f_splat(f_least(f_min(left, right)))
+        lanes = ~(bits(f_less(least, left)) | bits(f_less(least, right)) << LANES)
+        lane = lowest_bit(lanes)
+        if slot + lane >= chunk.job.scan.centers.k:
+            break
+        nominate(chunk, i, slot + lane, dots[lane])
+        left = f_select(i_equal(i_count_from(0), i_splat(lane)), beyond, left)
+        right = f_select(i_equal(i_count_from(LANES), i_splat(lane)), beyond, right)
+    return f_min(left, right)
+
+
+cdef void meet_group(Chunk* chunk, Py_ssize_t group) noexcept nogil:
+    cdef ByteScan* job = chunk.job
+    cdef const int32_t* queue = chunk.queues + group * chunk.size
+    cdef Py_ssize_t length = chunk.queue_lengths[group], quads = job.cache.width // 4
+    cdef Py_ssize_t start = group * job.group_slots
+    cdef Py_ssize_t end = min(start + job.group_slots, job.scan.centers.k)
+    cdef Py_ssize_t done, count, slot, r, i
+    cdef const int8_t* rows[PANEL_ROWS]
+    cdef int32_t[PANEL_ROWS * PANEL] dots
+    cdef vf[PANEL_ROWS] others
+    cdef float* bound
+    for done from 0 <= done < length by PANEL_ROWS:
+        count = min(PANEL_ROWS, length - done)
+        for r in range(PANEL_ROWS):
+            rows[r] = chunk.bytes + queue[done + min(r, count - 1)] * job.cache.width
+            others[r] = f_splat(INFINITY)
+        for slot from start <= slot < end by PANEL:
+            if end - slot > LANES:
+                dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 2)
+            else:
+                dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 1)
+            for r in range(count):
+                others[r] = f_min(others[r], sift(chunk, queue[done + r], slot, dots + r * PANEL))
+        if job.scan.upper != NULL:
+            for r in range(count):
+                i = queue[done + r]
+                bound = chunk.lower + i * job.n_groups + group
+                bound[0] = min(bound[0], (f_least(others[r]) - chunk.headers[i].error) * DOWNWARD)
+    chunk.pairs += length * (end - start)
+
+
+cdef inline float loosen_groups(float* lower, const float* drifts, Py_ssize_t count) noexcept nogil:
+    """Allow for each group's drift. Returns the least bound."""
+    cdef Py_ssize_t g, whole = count - count % LANES
+    cdef vf bounds, lanes = f_splat(INFINITY)
+    cdef float least
+    for g from 0 <= g < whole by LANES:
+        bounds = (f_load(lower + g) - f_load(drifts + g)) * f_splat(DOWNWARD)
+        f_store(lower + g, bounds)
+        lanes = f_min(lanes, bounds)
+    least = f_least(lanes) if whole else INFINITY
+    for g in range(whole, count):
+        lower[g] = (lower[g] - drifts[g]) * DOWNWARD
+        least = min(least, lower[g])
+    return least
+
+
+cdef Py_ssize_t find_unsettled(Chunk* chunk, Py_ssize_t count, int32_t* picks) noexcept nogil:
+    cdef ByteScan* job = chunk.job
+    cdef Scan* scan = &job.scan
+    cdef Py_ssize_t i, row, found = 0
+    cdef float least
+    for i in range(count):
+        picks[found], row = i, chunk.first + i
+        if scan.before == NULL:
+            found += 1
+            continue
+        scan.labels[row] = scan.before[row]
+        scan.upper[row] = (scan.upper[row] + scan.drifts[scan.before[row]]) * UPWARD
+        least = loosen_groups(chunk.lower + i * job.n_groups, job.group_drifts, job.n_groups)
+        found += not scan.upper[row] < least
+    return found
+
+
+cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+    """Measure the row against its old centre, and queue it for the groups that may beat that."""
+    cdef ByteScan* job = chunk.job
+    cdef Contest* contest = chunk.contests + i
+    cdef float* lower = chunk.lower + i * job.n_groups
+    cdef Py_ssize_t g, group
+    cdef uint32_t due
+    contest.upper, contest.own, contest.count = INFINITY, -1, 0
+    if not chunk.headers[i].error < INFINITY:
+        return
+    if job.scan.before != NULL:
+        contest.upper = job.scan.upper[chunk.first + i]
+        contest.own = job.slot_of[job.scan.before[chunk.first + i]]
+        nominate(chunk, i, contest.own, dot_one(chunk.bytes + i * job.cache.width, &job.packed, contest.own))
+        chunk.pairs += 1
+    for g from 0 <= g < job.n_groups by LANES:
+        due = (1 << min(LANES, job.n_groups - g)) - 1
+        if job.scan.before != NULL:
+            due &= ~bits(f_less(f_splat(contest.upper), f_load_first(lower + g, min(LANES, job.n_groups - g))))
+        while due:
+            group = g + lowest_bit(due)
+            due &= due - 1
+            lower[group] = INFINITY
+            chunk.queues[group * chunk.size + chunk.queue_lengths[group]] = i
+            chunk.queue_lengths[group] += 1
+
+
+cdef void close_contests(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexcept nogil:
+    cdef Scan* scan = &chunk.job.scan
+    cdef Py_ssize_t p, i, ahead = 0
+    cdef Contest* contest
+    for p in range(count):
+        if chunk.contests[picks[p]].count > 1:
+            drop_outrun(chunk, picks[p])
+    for p in range(count):
+        i = picks[p]
+        contest = chunk.contests + i
+        if contest.count > 1:
+            ahead = p + 1
+            while ahead < count and chunk.contests[picks[ahead]].count <= 1:
+                ahead += 1
+            prefetch_rows(scan.rows, chunk.first, picks + ahead, ahead < count)
+            decide(chunk, i)
+        if contest.count == 1:
+            scan.labels[chunk.first + i] = chunk.job.center_in[contest.slots[0]]
+        else:  # A wild row.
+            read_exact(scan.rows, chunk.first + i, NULL, 1, chunk.exact)
+            scan.labels[chunk.first + i] = nearest_exactly(scan.rows, chunk.exact, &scan.centers)
+            memset(chunk.lower + i * chunk.job.n_groups, 0, chunk.job.n_groups * 4)
+        if scan.upper != NULL:
+            scan.upper[chunk.first + i] = contest.upper
+
+
+cdef int64_t byte_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
+    """Label a stripe of rows. Returns how many distances it screened."""
+    cdef ByteScan* job = <ByteScan*>argument
+    cdef Scan* scan = &job.scan
+    cdef ByteRows* cache = &job.cache
+    cdef Py_ssize_t length = stripe_length(&scan.stripes, stripe), done = 0, count, found, p
+    cdef Py_ssize_t size = min(length, max(PANEL_ROWS, min(1024, CHUNK_BYTES // cache.width)))
+    cdef bint kept = cache.bytes != NULL, bounded = scan.upper != NULL
+    cdef int8_t* rounded = <int8_t*>borrow(scratch, 0 if kept else size, cache.width)
+    cdef Quantized* headers = <Quantized*>borrow(scratch, size, sizeof(Quantized))
+    cdef int32_t* picks = <int32_t*>borrow(scratch, size, 4)
+    cdef Chunk chunk
+    chunk.job, chunk.size, chunk.pairs, chunk.rechecked = job, size, 0, 0
+    chunk.contests = <Contest*>borrow(scratch, size, sizeof(Contest))
+    chunk.lower = <float*>borrow(scratch, 0 if bounded else size * job.n_groups, 4)
+    chunk.queues = <int32_t*>borrow(scratch, size * job.n_groups, 4)
+    chunk.queue_lengths = <int32_t*>borrow(scratch, job.n_groups, 4)
+    chunk.exact = <double*>borrow(scratch, scan.rows.width, 8)
+    scan.examined[stripe] = 0
+    while done < length and not scratch.exhausted:
+        chunk.first, count = stripe * scan.stripes.length + done, min(size, length - done)
+        if bounded:
+            chunk.lower = scan.lower + chunk.first * job.n_groups
+        if kept:
+            rounded, headers = cache.bytes + chunk.first * cache.width, cache.headers + chunk.first
+        chunk.bytes, chunk.headers = rounded, headers
+        found = find_unsettled(&chunk, count, picks)
+        if not cache.filled:
+            quantize_rows(scan.rows, &scan.frame, chunk.first, picks, found, rounded, cache.width, headers, scratch)
+            if scratch.exhausted:
+                break
+        memset(chunk.queue_lengths, 0, job.n_groups * 4)
+        for p in range(found):
+            if p + 2 < found:
+                prefetch_bytes(rounded + picks[p + 2] * cache.width, cache.width)
+            open_contest(&chunk, picks[p])
+        for p in range(job.n_groups):
+            meet_group(&chunk, p)
+        close_contests(&chunk, picks, found)
+        scan.examined[stripe] += found
+        done += count
+    scan.rechecked[stripe] = chunk.rechecked
+    return chunk.pairs
+
+
+publish("byte_scan", byte_scan)

@@ -1,0 +1,168 @@
+# The byte screen: rows and centres rounded to int8, each with a step of its own.
+#
+# The dot product of two rounded points is an exact integer, so their distance is known but for
+# a few float32 roundings: at most BYTE_SLACK times the sum of their squared lengths. The true
+# distance differs from it by at most the two rounding errors, by the triangle inequality.
+
+from libc.stdint cimport int8_t
+
+
+cdef extern from *:
+    const float BYTE_SLACK "0x1p-20f"
+    const float SMALLEST_STEP "0x1p-63f"  # rows too small for it are within the frame's floor
+    const float SMALLEST_SQUARE "0x1p-100f"
+
+cdef enum:
+    ROW_LEVELS = 127
+    PANEL = 2 * LANES  # centres that meet a row at once
+    PANEL_ROWS = REGISTERS // 4
+
+
+cdef Quantized quantize(
+    const Frame* frame, const float* framed, Py_ssize_t d, int levels, int8_t* out
+) noexcept nogil:
+    """Writes whole vectors. A wild row gets an infinite error."""
+    cdef Quantized header
+    cdef vf value, rounded, per_step, step, largest = f_splat(0)
+    cdef vf squares = f_splat(0), errors = f_splat(0)
+    cdef vi whole, total = i_splat(0), whole_squares = i_splat(0)
+    cdef Py_ssize_t j
+    for j from 0 <= j < d by LANES:
+        value = f_load(framed + j)
+        largest = f_max(largest, f_abs(value))
+        squares = squares + value * value
+    if not f_sum(squares) < frame.wild:
+        memset(out, 0, d)
+        return Quantized(0, 0, INFINITY, 0)
+    header.step = max(f_greatest(largest) / levels, SMALLEST_STEP)
+    step, per_step = f_splat(header.step), f_splat(1 / header.step)
+    for j from 0 <= j < d by LANES:
+        value = f_load(framed + j)
+        whole = i_round(value * per_step)
+        i_store_bytes(out + j, whole)
+        rounded = f_fma(f_from_ints(whole), step, -value)
+        errors = f_fma(rounded, rounded, errors)
+        total = total + whole
+        whole_squares = whole_squares + whole * whole
+    header.total = i_sum(total)
+    header.norm = <float>i_sum(whole_squares) * header.step * header.step
+    header.error = (
+        sqrtf(f_sum(errors)) * (1 + frame.gamma + 8 * ROUNDOFF)
+        + 4 * ROUNDOFF * sqrtf(f_sum(squares)) + frame.floor
+    )
+    return header
+
+
+cdef void quantize_rows(
+    RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
+    int8_t* out, Py_ssize_t width, Quantized* headers, Scratch* scratch,
+) noexcept nogil:
+    """Each picked row goes to its own place in `out` and `headers`. Picks must rise."""
+    cdef Scratch own = Scratch(NULL, False)
+    cdef float* framed = <float*>borrow(&own, frame.width, 4)
+    cdef int8_t* last = <int8_t*>borrow(&own, frame.width, 1)
+    cdef double* work = <double*>borrow(&own, rows.width, 8)
+    cdef Py_ssize_t p, i
+    for p in range(0 if own.exhausted else count):
+        i = picks[p]
+        if p + 2 < count:
+            prefetch_rows(rows, first, picks + p + 2, 1)
+        read_framed(rows, frame, first + i, NULL, 1, framed, work)
+        if i * width + frame.width <= (picks[count - 1] + 1) * width:
+            headers[i] = quantize(frame, framed, rows.d, ROW_LEVELS, out + i * width)
+        else:  # Its last vector would spill into another task's rows.
+            headers[i] = quantize(frame, framed, rows.d, ROW_LEVELS, last)
+            memcpy(out + i * width, last, width)
+    scratch.exhausted |= own.exhausted
+    give_back(&own)
+
+
+cdef void place_bytes(
+    const Frame* frame, const float* framed, Py_ssize_t d, ByteCenters* packed, Py_ssize_t slot
+) noexcept nogil:
+    """Round a centre into its slot."""
+    cdef int8_t* row = packed.by_row + slot * packed.width
+    cdef Py_ssize_t j, quads = ceil_div(d, 4)
+    cdef int8_t* column = packed.panels + 4 * ((slot - slot % PANEL) * quads + slot % PANEL)
+    cdef Quantized header = quantize(frame, framed, d, CENTER_LEVELS, row)
+    for j in range(d):
+        row[j] = <int8_t>(row[j] + CENTER_BIAS)
+    for j in range(quads):
+        memcpy(column + 4 * PANEL * j, row + 4 * j, 4)
+    packed.steps[slot], packed.errors[slot] = header.step, header.error
+    packed.norms[slot] = header.norm * (1 - BYTE_SLACK)
+
+
+cdef int64_t pack_bytes(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    cdef ByteScan* job = <ByteScan*>argument
+    cdef Py_ssize_t first = task * job.scan.clusters.length, slot
+    cdef float* framed = <float*>borrow(scratch, job.scan.frame.width, 4)
+    if scratch.exhausted:
+        return 0
+    for slot in range(first, first + stripe_length(&job.scan.clusters, task)):
+        frame_center(&job.scan, job.center_in[slot], framed)
+        place_bytes(&job.scan.frame, framed, job.scan.rows.d, &job.packed, slot)
+    return 0
+
+
+cdef inline int32_t dot_one(const int8_t* row, const ByteCenters* packed, Py_ssize_t slot) noexcept nogil:
+    """It reads past the row's end, where the centre is zero."""
+    cdef const int8_t* center = packed.by_row + slot * packed.width
+    cdef vi total = i_splat(0)
+    cdef Py_ssize_t j
+    for j from 0 <= j < packed.width by 4 * LANES:
+        total = i_dot(total, i_load(center + j), i_load(row + j))
+    return i_sum(total)
+
+
+cdef inline void dot_panel(
+    const int8_t** rows, const int8_t* panel, Py_ssize_t quads, int32_t* dots, int vectors
+) noexcept nogil:
+    """PANEL_ROWS rows against the first one or two vectors of a panel."""
+    cdef vi[PANEL_ROWS][2] sums
+    cdef vi[2] centers
+    cdef int32_t quad
+    cdef Py_ssize_t i, j, v
+    for i in range(PANEL_ROWS):
+        sums[i][0] = sums[i][1] = i_splat(0)
+    for j in range(quads):
+        for v in range(vectors):
+            centers[v] = i_load(panel + 4 * (j * PANEL + v * LANES))
+        for i in range(PANEL_ROWS):
+            memcpy(&quad, rows[i] + 4 * j, 4)
+            for v in range(vectors):
+                sums[i][v] = i_dot(sums[i][v], centers[v], i_splat(quad))
+    for i in range(PANEL_ROWS):
+        for v in range(2):
+            i_store(dots + i * PANEL + v * LANES, sums[i][v])
+
+
+cdef inline vf panel_below(
+    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, const int32_t* dots
+) noexcept nogil:
+    """At most the distances from the rounded row to a vector of true centres."""
+    cdef vf products = f_from_ints(i_load(dots) - i_splat(CENTER_BIAS * row.total))
+    cdef vf squared = f_fma(
+        products * f_load(packed.steps + slot), f_splat(-2 * row.step),
+        f_load(packed.norms + slot) + f_splat(row.norm * (1 - BYTE_SLACK)),
+    )
+    return f_fma(
+        f_rough_sqrt(f_max(squared, f_splat(SMALLEST_SQUARE))), f_splat(1 - 2 * ROUGH_SQRT_ERROR),
+        -f_load(packed.errors + slot),
+    )
+
+
+cdef inline (float, float) bracket(
+    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, int32_t dot
+) noexcept nogil:
+    """At most and at least the true distance."""
+    cdef float norms = packed.norms[slot] + row.norm
+    cdef float squared = norms - <float>(dot - CENTER_BIAS * row.total) * packed.steps[slot] * (2 * row.step)
+    cdef float errors = (row.error + packed.errors[slot]) * UPWARD
+    return (
+        (sqrtf(max(squared - BYTE_SLACK * norms, <float>0)) * DOWNWARD - errors) * DOWNWARD,
+        (sqrtf(max(squared + 3 * BYTE_SLACK * norms, <float>0)) * UPWARD + errors) * UPWARD,
+    )
+
+
+publish("pack_bytes", pack_bytes)

@@ -1,0 +1,175 @@
+# The float32 screen: a tile of rows, one in each lane, meets a list of centres.
+#
+# Distances are taken about an anchor A, which is the origin or a centre near the rows. With
+# y = x - A, the squared distance from x to c is
+#
+#     (|y|^2 + 2 y.A) + |c - A|^2 - 2 y.c
+#
+# Write r = |y|, a = |A| and t = |x - c|. Then |c - A| <= r + t and |c| <= a + r + t, and the
+# usual bound on sums of products puts the error at no more than gamma (4ra + 8r^2 + 5t^2).
+# Rounding x, y and c into float32 moved t by at most ROUNDOFF (2a + 3r + t). No term depends on
+# another row or centre, so one wild point blurs nothing but itself.
+
+cdef enum:
+    TILE_ROWS = 2 * LANES
+    TILE_CENTERS = REGISTERS // 4  # so that the sums fill half the registers
+
+cdef struct Margins:
+    vf squared  # the error of a squared distance, less the part that grows with it
+    vf relative  # that part, on the distance
+    vf absolute  # how far rounding moved the points
+
+cdef struct Tile:
+    float* columns  # -2y: TILE_ROWS values for each column
+    vf[2] radius2  # |y|^2
+    vf[2] shared  # |y|^2 + 2 y.A
+    vf[2] best, second  # the rest of the two least squared distances
+    vi[2] label
+
+
+cdef inline Margins margins_at(const Frame* frame, vf radius, float anchor_length) noexcept nogil:
+    cdef Margins margins
+    cdef vf anchor = f_splat(anchor_length)
+    margins.squared = f_splat(4.1 * frame.gamma) * radius * (anchor + radius + radius)
+    margins.relative = f_splat(4 * frame.gamma + 8 * ROUNDOFF)
+    margins.absolute = f_fma(f_splat(4 * ROUNDOFF), anchor + radius, f_splat(frame.floor))
+    return margins
+
+
+cdef inline vf above(const Margins* margins, vf squared) noexcept nogil:
+    """At least the true distance, from a computed square."""
+    cdef vf root = f_sqrt(f_max(squared + margins.squared, f_splat(0)))
+    return f_fma(root, f_splat(1) + margins.relative, margins.absolute)
+
+
+cdef inline vf below(const Margins* margins, vf squared) noexcept nogil:
+    cdef vf root = f_sqrt(f_max(squared - margins.squared, f_splat(0)))
+    return f_fma(root, f_splat(1) - margins.relative, -margins.absolute)
+
+
+cdef int64_t pack_floats(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """Lay out a range of centres."""
+    cdef FloatScan* job = <FloatScan*>argument
+    cdef Py_ssize_t d = job.scan.rows.d, first = task * job.scan.clusters.length, center, j
+    cdef float* framed = <float*>borrow(scratch, job.scan.frame.width, 4)
+    cdef float* column
+    cdef vf squares
+    if scratch.exhausted:
+        return 0
+    for center in range(first, first + stripe_length(&job.scan.clusters, task)):
+        frame_center(&job.scan, center, framed)
+        memcpy(job.by_row + center * d, framed, d * 4)
+        column = job.by_column + (center - center % WIDEST_VECTOR) * d + center % WIDEST_VECTOR
+        for j in range(d):
+            column[j * WIDEST_VECTOR] = framed[j]
+        squares = f_splat(0)
+        for j from 0 <= j < d by LANES:
+            squares = f_fma(f_load(framed + j), f_load(framed + j), squares)
+        job.norms[center] = f_sum(squares)
+    return 0
+
+
+cdef inline void separate_panels(
+    const FloatScan* job, const float* point, Py_ssize_t first, float* out, int vectors
+) noexcept nogil:
+    cdef Py_ssize_t d = job.scan.rows.d, j, v
+    cdef const float* panels = job.by_column + first * d
+    cdef vf[4] sums
+    cdef vf difference
+    for v in range(vectors):
+        sums[v] = f_splat(0)
+    for j in range(d):
+        for v in range(vectors):
+            difference = f_splat(point[j]) - f_load(
+                panels + (v * LANES // WIDEST_VECTOR * d + j) * WIDEST_VECTOR + v * LANES % WIDEST_VECTOR
+            )
+            sums[v] = f_fma(difference, difference, sums[v])
+    for v in range(vectors):
+        f_store(out + first + v * LANES, sums[v])
+
+
+cdef void separate(const FloatScan* job, const float* point, float* out) noexcept nogil:
+    """Squared distances from a point to every centre, by differences: the case r = 0 above.
+    They are padded with infinity, like the norms."""
+    cdef Py_ssize_t k = job.scan.centers.k, first = 0, center
+    while first + 4 * LANES <= round_up(k, WIDEST_VECTOR):
+        separate_panels(job, point, first, out, 4)
+        first += 4 * LANES
+    while first < k:
+        separate_panels(job, point, first, out, WIDEST_VECTOR // LANES)
+        first += WIDEST_VECTOR
+    for center in range(k, round_up(k + 1, WIDEST_VECTOR)):
+        out[center] = INFINITY
+
+
+cdef inline void fill_tile(
+    Tile* tile, const float* framed, Py_ssize_t width, Py_ssize_t d, const float* anchor
+) noexcept nogil:
+    """Turn TILE_ROWS rows into columns, about the anchor."""
+    cdef int32_t[LANES] lanes
+    cdef vf[4] columns
+    cdef vf[2] squares, along
+    cdef vf column, coordinate
+    cdef Py_ssize_t half, j, i
+    for i in range(LANES):
+        lanes[i] = i
+    for half in range(2):
+        squares[half] = along[half] = f_splat(0)
+    for j in range(0, d, 4):
+        for half in range(2):
+            f_columns(framed + half * LANES * width + j, lanes, width, columns)
+            for i in range(4):
+                if j + i < d:
+                    coordinate = f_splat(anchor[j + i])
+                    column = (coordinate - columns[i]) * f_splat(2)
+                    f_store(tile.columns + (j + i) * TILE_ROWS + half * LANES, column)
+                    squares[half] = f_fma(column, column, squares[half])
+                    along[half] = f_fma(column, coordinate, along[half])
+    for half in range(2):
+        tile.radius2[half] = squares[half] * f_splat(0.25)
+        tile.shared[half] = tile.radius2[half] - along[half]
+        tile.best[half] = tile.second[half] = f_splat(INFINITY)
+        tile.label[half] = i_splat(0)
+
+
+cdef inline void meet_some(
+    Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
+    const int32_t* listed, int count,
+) noexcept nogil:
+    cdef vf[TILE_CENTERS][2] sums
+    cdef const float* centers[TILE_CENTERS]
+    cdef vf left, right, coordinate
+    cdef Py_ssize_t c, j, half
+    for c in range(count):
+        centers[c] = by_row + listed[c] * d
+        sums[c][0] = sums[c][1] = f_splat(separations[listed[c]])
+    for j in range(d):
+        left = f_load(tile.columns + j * TILE_ROWS)
+        right = f_load(tile.columns + j * TILE_ROWS + LANES)
+        for c in range(count):
+            coordinate = f_splat(centers[c][j])
+            sums[c][0] = f_fma(left, coordinate, sums[c][0])
+            sums[c][1] = f_fma(right, coordinate, sums[c][1])
+    for c in range(count):
+        for half in range(2):
+            tile.label[half] = i_select(
+                f_less(sums[c][half], tile.best[half]), i_splat(listed[c]), tile.label[half]
+            )
+            tile.second[half] = f_min(tile.second[half], f_max(tile.best[half], sums[c][half]))
+            tile.best[half] = f_min(tile.best[half], sums[c][half])
+
+
+cdef inline void meet(
+    Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
+    const int32_t* listed, Py_ssize_t count,
+) noexcept nogil:
+    """Keep each row's best two among the listed centres. The list is filled up with k."""
+    cdef Py_ssize_t done = 0
+    while count - done > TILE_CENTERS // 2:
+        meet_some(tile, by_row, d, separations, listed + done, TILE_CENTERS)
+        done += TILE_CENTERS
+    if done < count:
+        meet_some(tile, by_row, d, separations, listed + done, TILE_CENTERS // 2)
+
+
+publish("pack_floats", pack_floats)

@@ -1,0 +1,107 @@
+# Rows and centres in the screens' frame: about a robust origin, scaled to suit float32.
+#
+# Each coordinate is rounded once, so a point moves by at most ROUNDOFF times its length.
+
+from libc.math cimport INFINITY, sqrtf
+
+from kmeans_fast.kernels.screens cimport *
+
+
+cdef extern from *:
+    const float ROUNDOFF "0x1.01p-24f"
+    # One float32 operation, then a product with one of these, errs on the named side.
+    const float UPWARD "(1 + 0x1p-22f)"
+    const float DOWNWARD "(1 - 0x1p-22f)"
+
+cdef enum:
+    ORIGIN_SAMPLE = 27
+
+
+cdef int64_t find_origin(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """In each column, the median of medians of three, among rows from all over the block."""
+    cdef FrameJob* job = <FrameJob*>argument
+    cdef Py_ssize_t width = job.rows.width, count = ORIGIN_SAMPLE, i, j
+    cdef double* sample = <double*>borrow(scratch, count * width, 8)
+    cdef vd a, b, c
+    if scratch.exhausted:
+        return 0
+    for i in range(count):
+        read_exact(job.rows, (2 * i + 1) * job.rows.n // (2 * count), NULL, 1, sample + i * width)
+        if not largest_magnitude(sample + i * width, width) <= LARGEST_VALUE:
+            memset(sample + i * width, 0, width * 8)
+    while count > 1:
+        count //= 3
+        for j from 0 <= j < count * width by DOUBLE_LANES:
+            a, b = d_load(sample + j), d_load(sample + count * width + j)
+            c = d_load(sample + 2 * count * width + j)
+            d_store(sample + j, d_max(d_min(a, b), d_min(d_max(a, b), c)))
+    for j in range(job.frame.width):
+        job.frame.origin[j] = sample[j] if j < width else 0
+        job.frame.float_origin[j] = <float>job.frame.origin[j]
+    return 0
+
+
+cdef inline void into_frame(
+    const Frame* frame, const char* row, Py_ssize_t d, float* out
+) noexcept nogil:
+    """From packed float64."""
+    cdef Py_ssize_t j
+    cdef vd scale = d_splat(frame.scale)
+    cdef const double* origin = frame.origin
+    for j from 0 <= j < round_up(d, LANES) by DOUBLE_LANES:
+        d_store_floats(out + j, (packed_doubles(row, j, d, FLOAT64) - d_load(origin + j)) * scale)
+
+
+cdef void read_framed(
+    RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
+    float* out, double* work,
+) noexcept nogil:
+    """Rows of frame.width, zero from d to the next whole vector. `work` holds one batch."""
+    cdef Py_ssize_t d = rows.d, width = frame.width, whole = (d - 1) // LANES * LANES
+    cdef Py_ssize_t i, j, done = 0, batch
+    cdef bint plain = rows.divisors == NULL and not rows.unit
+    cdef const float* origin = frame.float_origin
+    cdef const char* row
+    cdef vf scale = f_splat(<float>frame.scale)
+    if plain and is_packed(rows, FLOAT32) and 1e-30 < frame.scale < 1e30:
+        for i in range(count):
+            row = row_address(rows, first, picks, i)
+            for j from 0 <= j < whole by LANES:
+                f_store(out + j, (f_load(row + 4 * j) - f_load(origin + j)) * scale)
+            f_store(
+                out + whole, (f_load_first(row + 4 * whole, d - whole) - f_load(origin + whole)) * scale
+            )
+            out += width
+    elif plain and is_packed(rows, FLOAT64):
+        for i in range(count):
+            into_frame(frame, row_address(rows, first, picks, i), d, out + i * width)
+    else:
+        while done < count:
+            batch = min(batch_rows(rows), count - done)
+            if picks == NULL:
+                read_exact(rows, first + done, NULL, batch, work)
+            else:
+                read_exact(rows, first, picks + done, batch, work)
+            for i in range(batch):
+                into_frame(frame, <char*>(work + i * rows.width), d, out + (done + i) * width)
+            done += batch
+
+
+cdef inline float at_least(const Frame* frame, double squared) noexcept nogil:
+    """An upper bound in the frame, from a canonical distance."""
+    return <float>(sqrt(squared) * frame.scale + frame.floor) * UPWARD
+
+
+cdef inline float at_most(const Frame* frame, double squared) noexcept nogil:
+    return <float>min(sqrt(squared) * frame.scale - frame.floor, 1e30) * DOWNWARD
+
+
+cdef inline void frame_center(const Scan* scan, Py_ssize_t center, float* out) noexcept nogil:
+    """Also notes how far it has drifted."""
+    cdef const double* values = scan.centers.values + center * scan.centers.width
+    into_frame(&scan.frame, <const char*>values, scan.rows.d, out)
+    if scan.previous.values != NULL:
+        scan.drifts[center] = at_least(&scan.frame, to_center(values, &scan.previous, center))
+
+
+publish("find_origin", find_origin)

@@ -1,0 +1,49 @@
+"""Dense rows and centres as the kernels see them, and the jobs that only read and measure."""
+
+from libc.stdint cimport int32_t
+
+from kmeans_fast.kernels.task cimport Stripes
+
+
+cdef enum:
+    CANONICAL_LANES = 8  # float64 rows are padded with zeros to a multiple of this
+    WIDEST_VECTOR = 16  # and float32 rows to a multiple of this
+
+cdef enum Number:
+    FLOAT32, FLOAT64, FLOAT16, LONG_DOUBLE, BOOL
+    INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
+
+cdef struct RowsView:
+    const char* data
+    Py_ssize_t n, d
+    Py_ssize_t width  # d, padded to CANONICAL_LANES
+    Py_ssize_t row_step, column_step, itemsize  # in bytes
+    Number number
+    bint swapped
+    const double* divisors  # padded with ones, or NULL
+    bint unit  # whether rows are read at length one
+    bint suspect  # set by a kernel that met a value which may be out of range
+
+cdef struct CentersView:
+    double* values  # k rows of `width`
+    Py_ssize_t k, width
+
+cdef struct ReadJob:
+    RowsView* rows
+    Stripes stripes
+    void* out
+
+cdef struct SurveyJob:
+    RowsView* rows
+    Stripes stripes
+    double* extremes  # for each stripe, a row of minima and a row of maxima; NaN spoils both
+
+cdef struct DistanceJob:
+    RowsView* rows
+    CentersView centers
+    Stripes stripes
+    int32_t* labels
+    double* out
+    const double* weights  # or NULL
+    double* totals  # for each stripe
+    bint rooted

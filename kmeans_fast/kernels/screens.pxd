@@ -1,0 +1,82 @@
+"""The jobs of the two screens, which decide most labels in float32 or in bytes."""
+
+from libc.stdint cimport int8_t, int32_t, int64_t
+
+from kmeans_fast.kernels.rows cimport CentersView, RowsView
+from kmeans_fast.kernels.task cimport Stripes
+
+
+cdef struct Frame:
+    # Screens see (row - origin) * scale, in float32. Bounds are distances in those units.
+    double* origin
+    float* float_origin
+    double scale  # a power of two
+    Py_ssize_t width  # d, padded to WIDEST_VECTOR
+    float gamma  # bounds the relative error of a float32 sum of d products
+    float floor  # covers underflow, in the screens and in the canonical distance
+    float wild  # a row with a squared length of this or more is not screened
+
+cdef struct FrameJob:
+    RowsView* rows
+    Frame* frame
+
+cdef struct Scan:
+    # What both screens are given.
+    RowsView* rows
+    Frame frame
+    CentersView centers
+    CentersView previous  # the centres that the bounds describe; no values if there are none
+    float* drifts  # for each centre, at least how far it has moved since
+    const int32_t* before  # the labels that the bounds describe, or NULL
+    int32_t* labels
+    float* upper  # for each row, at least the distance to its centre; or NULL
+    float* lower  # at most the distance to any other centre (of each group)
+    Stripes stripes, clusters
+    int64_t* examined  # for each stripe, the rows that bounds did not settle
+    int64_t* rechecked  # and the canonical distances that the screen left to compute
+
+cdef struct Neighbourhood:
+    float own_drift
+    float near_drift  # the largest among the other centres that are not far
+    float far  # at most the distance to any far centre
+    float nearest  # at most the distance to any other centre
+
+cdef struct FloatScan:
+    Scan scan
+    float* by_row  # k + 1 rows of d; the last is zero, and fills up short lists
+    float* by_column  # panels of WIDEST_VECTOR centres, column by column
+    float* norms  # squared, padded with infinity
+    float* reaches  # for each centre, where "far" begins
+    Neighbourhood* neighbourhoods
+    bint by_cluster
+
+cdef struct Quantized:
+    # A row is nearly step * its bytes.
+    float step
+    float norm  # the squared length of that
+    float error  # at least its distance from the true row
+    int32_t total  # the sum of the bytes
+
+cdef struct ByteRows:
+    int8_t* bytes  # rows of `width`; or NULL, where they are not kept
+    Quantized* headers
+    Py_ssize_t width  # d, padded to four
+    bint filled
+
+cdef struct ByteCenters:
+    # Centres lie in slots, ordered so that neighbours share a panel and a group.
+    int8_t* by_row  # rows of `width`, padded with zeros to whole vectors
+    Py_ssize_t width
+    int8_t* panels  # four columns of each centre of a panel in turn
+    float* steps
+    float* norms
+    float* errors
+
+cdef struct ByteScan:
+    Scan scan
+    ByteRows cache
+    ByteCenters packed
+    const int32_t* center_in  # by slot
+    const int32_t* slot_of  # by centre
+    Py_ssize_t n_groups, group_slots
+    float* group_drifts

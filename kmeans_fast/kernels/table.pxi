@@ -1,0 +1,26 @@
+# All kernels, compiled once for each instruction set. `_core.run` finds them here by name.
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
+
+from kmeans_fast.kernels.task cimport *
+from kmeans_fast.kernels.vector cimport *
+
+KERNELS = {}
+VECTOR_LANES = LANES
+HAS_BYTE_DOT = CENTER_LEVELS > 0
+
+cdef double LARGEST_VALUE = 1e150
+
+
+cdef publish(str name, Kernel kernel):
+    KERNELS[name] = <uintptr_t>kernel
+
+
+include "read.pxi"
+include "canonical.pxi"
+include "tally.pxi"
+include "frame.pxi"
+include "float_screen.pxi"
+include "float_scan.pxi"
+include "byte_screen.pxi"
+include "byte_scan.pxi"

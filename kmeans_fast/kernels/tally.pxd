@@ -1,0 +1,48 @@
+"""The running sums of each cluster."""
+
+from libc.stdint cimport int32_t
+
+from kmeans_fast.kernels.rows cimport CentersView, RowsView
+from kmeans_fast.kernels.task cimport Stripes
+
+
+cdef struct Account:
+    # One cluster. In memory it is followed by two padded rows: the high and the low parts of
+    # the weighted sum of its rows.
+    double count  # of rows with positive weight
+    double weight, weight_low
+    double cost  # the weighted sum of squared distances to its centre
+    double left_weight, left_cost  # of the rows that have left
+    double left_mass  # at least their weighted magnitudes, which is what rounding depends on
+    double opened  # 0 while the two rows are uninitialised
+
+cdef struct TallyJob:
+    RowsView* rows
+    CentersView centers
+    const double* weights  # or NULL
+    const int32_t* before  # or NULL, if no row had a label
+    const int32_t* labels
+    bint afresh  # count every row, not only those that moved
+    Stripes stripes, clusters  # a task is one stripe of rows and one range of clusters
+    double* accounts  # k for each stripe
+
+cdef struct MergeJob:
+    double* target
+    double* sources
+    Py_ssize_t n_sources, width
+    Stripes clusters
+
+cdef struct MeansJob:
+    double* accounts
+    CentersView old, new
+    RowsView* old_stored
+    RowsView* new_stored
+    Stripes clusters
+
+
+cdef inline Account* account_of(double* accounts, Py_ssize_t index, Py_ssize_t width) noexcept nogil:
+    return <Account*>(accounts + index * (sizeof(Account) // 8 + 2 * width))
+
+
+cdef inline double* sums_of(Account* account) noexcept nogil:
+    return <double*>(account + 1)

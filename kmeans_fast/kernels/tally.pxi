@@ -1,0 +1,281 @@
+# The accumulator: compensated sums of each cluster's rows, and the means that follow from them.
+#
+# A sum is a pair (high, low), where low gathers what each addition to high rounded away.
+# A cluster meets its rows in rising order within a stripe, and the stripes in rising order,
+# so the bits depend on the stripes alone: not on threads, nor on the ranges of clusters.
+
+from libc.string cimport memset
+
+from kmeans_fast.kernels.tally cimport *
+
+
+cdef enum:
+    MOVERS = 1024  # rows whose labels are compared at a time
+
+
+cdef inline double rounded_away(double a, double b, double total) noexcept nogil:
+    """Exactly a + b - total, where total is their rounded sum (Knuth)."""
+    return (a - (total - (total - a))) + (b - (total - a))
+
+
+cdef inline vd lanes_rounded_away(vd a, vd b, vd total) noexcept nogil:
+    return (a - (total - (total - a))) + (b - (total - a))
+
+
+cdef inline void add_weight(Account* account, double high, double low) noexcept nogil:
+    cdef double total = account.weight + high
+    account.weight_low += rounded_away(account.weight, high, total) + low
+    account.weight = total
+
+
+cdef inline void add_lanes(double* high, double* low, vd value, vd rest, bint has_rest) noexcept nogil:
+    cdef vd before = d_load(high)
+    cdef vd total = before + value
+    cdef vd error = lanes_rounded_away(before, value, total)
+    d_store(high, total)
+    d_store(low, d_load(low) + (error + rest if has_rest else error))
+
+
+cdef inline double* open_sums(Account* account, Py_ssize_t width) noexcept nogil:
+    if not account.opened:
+        memset(sums_of(account), 0, 2 * width * 8)
+        account.opened = 1
+    return sums_of(account)
+
+
+cdef inline void post(
+    Account* account, const double* row, const double* center, Py_ssize_t width,
+    double weight, bint weighted, bint leaving,
+) noexcept nogil:
+    """Enter a row in a cluster's account, or take it out."""
+    cdef double* sums = open_sums(account, width)
+    cdef double cost = weight * canonical(row, center, width), sign = -1 if leaving else 1
+    cdef vd product, factor = d_splat(sign * weight)
+    cdef Py_ssize_t j
+    for j from 0 <= j < width by DOUBLE_LANES:
+        product = d_load(row + j) * factor
+        add_lanes(
+            sums + j, sums + width + j, product,
+            d_fma(d_load(row + j), factor, -product) if weighted else product, weighted,
+        )
+    account.count += sign
+    account.cost += sign * cost
+    if weighted:
+        add_weight(account, sign * weight, 0)
+    else:
+        account.weight += sign
+    if leaving:
+        account.left_weight += weight
+        account.left_cost += cost
+
+
+cdef inline Py_ssize_t find_moved(
+    const int32_t* before, const int32_t* labels, Py_ssize_t count, int32_t* moved
+) noexcept nogil:
+    cdef Py_ssize_t i, found = 0, whole = count - count % LANES
+    for i from 0 <= i < whole by LANES:
+        found += i_append(
+            moved + found, i_count_from(i), ~bits(i_equal(i_load(before + i), i_load(labels + i)))
+        )
+    for i in range(whole, count):
+        moved[found] = i
+        found += before[i] != labels[i]
+    return found
+
+
+cdef inline int64_t tally_task(
+    const TallyJob* job, Py_ssize_t task, Scratch* scratch, bint weighted
+) noexcept nogil:
+    cdef Py_ssize_t stripe = task // job.clusters.count, width = job.centers.width
+    cdef uint32_t lowest = task % job.clusters.count * job.clusters.length
+    cdef uint32_t n_clusters = stripe_length(&job.clusters, task % job.clusters.count)
+    cdef double* accounts = <double*>account_of(job.accounts, stripe * job.centers.k, width)
+    cdef const double* centers = job.centers.values
+    cdef Py_ssize_t first = stripe * job.stripes.length, batch = batch_rows(job.rows)
+    cdef Py_ssize_t end = first + stripe_length(&job.stripes, stripe)
+    cdef Py_ssize_t count, found, kept, done, i, row, n_moved = 0
+    cdef int32_t* picks = <int32_t*>borrow(scratch, MOVERS, 4)
+    cdef double* values = <double*>borrow(scratch, batch * width, 8)
+    cdef const int32_t* labels = job.labels
+    cdef const int32_t* before = <const int32_t*>NULL if job.afresh else job.before
+    cdef double weight = 1
+    if scratch.exhausted:
+        return 0
+    for i in range(lowest, lowest + n_clusters):
+        memset(account_of(accounts, i, width), 0, sizeof(Account))
+    while first < end:
+        found = count = min(MOVERS, end - first)
+        if job.before != NULL:
+            found = find_moved(job.before + first, labels + first, count, picks)
+        n_moved += found
+        if before == NULL:
+            found = count
+            for i in range(count):
+                picks[i] = i
+        if weighted or job.clusters.count > 1:
+            kept = 0
+            for i in range(found):
+                row = first + picks[i]
+                picks[kept] = picks[i]
+                kept += (not weighted or job.weights[row] > 0) & (
+                    (<uint32_t>labels[row] - lowest < n_clusters)
+                    | (before != NULL and <uint32_t>before[row] - lowest < n_clusters)
+                )
+            found = kept
+        done = 0
+        while done < found:
+            kept = min(batch, found - done)
+            read_exact(job.rows, first, picks + done, kept, values)
+            if found < count:
+                prefetch_rows(job.rows, first, picks + done + kept, min(batch, found - done - kept))
+            for i in range(kept):
+                row = first + picks[done + i]
+                if weighted:
+                    weight = job.weights[row]
+                if <uint32_t>labels[row] - lowest < n_clusters:
+                    post(
+                        account_of(accounts, labels[row], width), values + i * width,
+                        centers + labels[row] * width, width, weight, weighted, False,
+                    )
+                if before != NULL and <uint32_t>before[row] - lowest < n_clusters:
+                    post(
+                        account_of(accounts, before[row], width), values + i * width,
+                        centers + before[row] * width, width, weight, weighted, True,
+                    )
+            done += kept
+        first += count
+    for i in range(lowest, lowest + n_clusters):
+        weigh_leavers(account_of(accounts, i, width), centers + i * width, width)
+    return n_moved if lowest == 0 else 0
+
+
+cdef inline void weigh_leavers(Account* account, const double* center, Py_ssize_t width) noexcept nogil:
+    # A row's length is at most the centre's plus their distance; Cauchy-Schwarz sums the latter.
+    if account.left_weight > 0:
+        account.left_mass = (
+            account.left_weight * sqrt(squared_length(center, width))
+            + sqrt(account.left_weight) * sqrt(account.left_cost)
+        )
+
+
+cdef int64_t tally_rows(void* job, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """What the rows that moved add to each account. Returns how many moved."""
+    if (<TallyJob*>job).weights == NULL:
+        return tally_task(<TallyJob*>job, task, scratch, False)
+    return tally_task(<TallyJob*>job, task, scratch, True)
+
+
+cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """Add the sources to the target. Returns how many sums are due to be taken afresh."""
+    cdef MergeJob* job = <MergeJob*>argument
+    cdef Py_ssize_t width = job.width, first = task * job.clusters.length, cluster, index, j
+    cdef Account* target
+    cdef Account* source
+    cdef double* sums
+    cdef double* more
+    cdef int64_t worn = 0
+    for cluster in range(first, first + stripe_length(&job.clusters, task)):
+        target = account_of(job.target, cluster, width)
+        sums = open_sums(target, width)
+        for index in range(job.n_sources):
+            source = account_of(job.sources, index * job.clusters.total + cluster, width)
+            if not source.opened:
+                continue
+            more = sums_of(source)
+            for j from 0 <= j < width by DOUBLE_LANES:
+                add_lanes(sums + j, sums + width + j, d_load(more + j), d_load(more + width + j), True)
+            add_weight(target, source.weight, source.weight_low)
+            target.count += source.count
+            target.cost += source.cost
+            target.left_weight += source.left_weight
+            target.left_mass += source.left_mass
+        worn += is_worn(target, width)
+    return worn
+
+
+cdef inline bint is_worn(Account* account, Py_ssize_t width) noexcept nogil:
+    """Whether so much more has left than remains that its rounding might show in the mean."""
+    cdef double most = 4096
+    cdef double remaining = sqrt(squared_length(sums_of(account), width))
+    return account.left_weight > most * account.weight or account.left_mass > most * remaining
+
+
+cdef inline void divide_sums(Account* account, Py_ssize_t width, double* mean, double* rest) noexcept nogil:
+    """The mean, correctly rounded but for the rarest ties, and what that rounding left."""
+    cdef double* sums = sums_of(account)
+    cdef double total = account.weight + account.weight_low
+    cdef vd weight = d_splat(total), high, low, rough, correction
+    cdef vd weight_low = d_splat(rounded_away(account.weight, account.weight_low, total))
+    cdef Py_ssize_t j
+    for j from 0 <= j < width by DOUBLE_LANES:
+        high = d_load(sums + j) + d_load(sums + width + j)
+        low = lanes_rounded_away(d_load(sums + j), d_load(sums + width + j), high)
+        rough = high / weight
+        correction = (d_fma(-rough, weight, high) + (low - rough * weight_low)) / weight
+        d_store(mean + j, rough + correction)
+        d_store(rest + j, correction - ((rough + correction) - rough))
+
+
+cdef inline void write_center(RowsView* stored, Py_ssize_t cluster, const double* center) noexcept nogil:
+    cdef char* out = <char*>row_address(stored, cluster, NULL, 0)
+    cdef Py_ssize_t j
+    cdef double value
+    for j in range(stored.d):
+        value = center[j] if stored.divisors == NULL else center[j] * stored.divisors[j]
+        if stored.number == FLOAT32:
+            (<float*>out)[j] = <float>value
+        else:
+            (<double*>out)[j] = value
+
+
+cdef inline double from_mean(
+    const double* center, const double* mean, const double* rest, Py_ssize_t width, double* work
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j from 0 <= j < width by DOUBLE_LANES:
+        d_store(work + j, d_load(center + j) - d_load(mean + j))
+    return canonical(work, rest, width)
+
+
+cdef int64_t move_to_means(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """Store each mean as a centre. The cost about any point is the cost about the mean plus the
+    weight times their squared distance, which gives the new cost without the rows."""
+    cdef MeansJob* job = <MeansJob*>argument
+    cdef Py_ssize_t width = job.old.width, first = task * job.clusters.length, cluster
+    cdef double* mean = <double*>borrow(scratch, 3 * width, 8)
+    cdef double* rest = mean + width
+    cdef double* work = rest + width
+    cdef Account* account
+    cdef bint moves
+    if scratch.exhausted:
+        return 0
+    for cluster in range(first, first + stripe_length(&job.clusters, task)):
+        account = account_of(job.accounts, cluster, width)
+        moves = account.count > 0
+        if moves:
+            divide_sums(account, width, mean, rest)
+            memcpy(work, mean, width * 8)
+        if moves and job.new_stored.unit:
+            # Unit rows whose mean is no longer than their rounding have cancelled.
+            moves = squared_length(mean, width) > 1e-30
+            normalize(work, width)
+        if moves:
+            write_center(job.new_stored, cluster, work)
+        else:
+            memcpy(
+                <char*>row_address(job.new_stored, cluster, NULL, 0),
+                row_address(job.old_stored, cluster, NULL, 0),
+                job.new_stored.d * job.new_stored.itemsize,
+            )
+        read_exact(job.new_stored, cluster, NULL, 1, job.new.values + cluster * width)
+        if moves:
+            account.cost += (account.weight + account.weight_low) * (
+                from_mean(job.new.values + cluster * width, mean, rest, width, work)
+                - from_mean(job.old.values + cluster * width, mean, rest, width, work)
+            )
+    return 0
+
+
+publish("tally_rows", tally_rows)
+publish("merge_accounts", merge_accounts)
+publish("move_to_means", move_to_means)

@@ -1,0 +1,230 @@
+/* The vector words that the kernels are written in, for each instruction set.
+ *
+ * vf, vd and vi hold floats, doubles and 32-bit integers; + - * / work on them lane by lane.
+ * A word that ends in _first reads only its first n lanes from memory, and zeroes the rest.
+ */
+#pragma once
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#define WORD static inline __attribute__((always_inline))
+#define EACH(lanes) for (int l = 0; l < (lanes); l++)
+
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+#define DOUBLE_LANES (LANES / 2)
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
+typedef float vf __attribute__((vector_size(4 * LANES)));
+typedef double vd __attribute__((vector_size(4 * LANES)));
+typedef int32_t vi __attribute__((vector_size(4 * LANES)));
+typedef float half_vf __attribute__((vector_size(2 * LANES)));
+
+WORD vf f_load(const void *p) { vf v; memcpy(&v, p, sizeof v); return v; }
+WORD vd d_load(const void *p) { vd v; memcpy(&v, p, sizeof v); return v; }
+WORD vi i_load(const void *p) { vi v; memcpy(&v, p, sizeof v); return v; }
+WORD void f_store(void *p, vf v) { memcpy(p, &v, sizeof v); }
+WORD void d_store(void *p, vd v) { memcpy(p, &v, sizeof v); }
+WORD void i_store(void *p, vi v) { memcpy(p, &v, sizeof v); }
+WORD vf f_splat(float x) { return x - (vf){0}; }
+WORD vd d_splat(double x) { return x - (vd){0}; }
+WORD vi i_splat(int32_t x) { return x - (vi){0}; }
+WORD vi i_count_from(int32_t x) { vi v; EACH(LANES) v[l] = l; return v + x; }
+WORD vf f_from_ints(vi v) { return __builtin_convertvector(v, vf); }
+WORD vf f_abs(vf v) { return (vf)((vi)v & INT32_MAX); }
+WORD void d_store_floats(float *p, vd v) { half_vf h = __builtin_convertvector(v, half_vf); memcpy(p, &h, sizeof h); }
+WORD void prefetch(const void *p) { __builtin_prefetch(p); }
+WORD int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }
+
+/* ---------------------------------------------------------------------------------- AVX-512 */
+#if defined(__AVX512F__)
+#include <immintrin.h>
+typedef __mmask16 mask;
+WORD mask first(int n) { return (mask)((1u << n) - 1); }
+WORD vf f_load_first(const void *p, int n) { return _mm512_maskz_loadu_ps(first(n), p); }
+WORD vd d_load_first(const void *p, int n) { return _mm512_maskz_loadu_pd(first(n), p); }
+WORD vd d_load_floats(const void *p) { return _mm512_cvtps_pd(_mm256_loadu_ps(p)); }
+WORD vd d_load_floats_first(const void *p, int n) { return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(first(n), p)); }
+WORD vf f_fma(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
+WORD vd d_fma(vd a, vd b, vd c) { return _mm512_fmadd_pd(a, b, c); }
+WORD vf f_min(vf a, vf b) { return _mm512_min_ps(a, b); }
+WORD vf f_max(vf a, vf b) { return _mm512_max_ps(a, b); }
+WORD vd d_min(vd a, vd b) { return _mm512_min_pd(a, b); }
+WORD vd d_max(vd a, vd b) { return _mm512_max_pd(a, b); }
+WORD vf f_sqrt(vf v) { return _mm512_sqrt_ps(v); }
+WORD vf f_rough_sqrt(vf v) { return v * _mm512_rsqrt14_ps(v); }
+WORD mask f_less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+WORD mask i_equal(vi a, vi b) { return _mm512_cmpeq_epi32_mask((__m512i)a, (__m512i)b); }
+WORD uint32_t bits(mask m) { return m; }
+WORD vf f_select(mask m, vf yes, vf no) { return _mm512_mask_mov_ps(no, m, yes); }
+WORD vi i_round(vf v) { return (vi)_mm512_cvtps_epi32(v); }
+WORD void i_store_bytes(void *p, vi v) { _mm_storeu_si128(p, _mm512_cvtsepi32_epi8((__m512i)v)); }
+WORD float f_least(vf v) { return _mm512_reduce_min_ps(v); }
+WORD float f_sum(vf v) { return _mm512_reduce_add_ps(v); }
+WORD int32_t i_sum(vi v) { return _mm512_reduce_add_epi32((__m512i)v); }
+WORD double d_fold(vd v) {
+    __m256d four = _mm512_castpd512_pd256(v) + _mm512_extractf64x4_pd(v, 1);
+    __m128d two = _mm256_castpd256_pd128(four) + _mm256_extractf128_pd(four, 1);
+    return two[0] + two[1];
+}
+WORD int i_append(int32_t *out, vi v, uint32_t chosen) {
+    i_store(out, (vi)_mm512_maskz_compress_epi32(chosen, (__m512i)v));
+    return __builtin_popcount(chosen & 0xffff);
+}
+WORD vf quads(const float *p, const int32_t *at, intptr_t stride) {
+    vf v = _mm512_broadcast_f32x4(_mm_loadu_ps(p + at[0] * stride));
+    v = _mm512_mask_broadcast_f32x4(v, 0x00f0, _mm_loadu_ps(p + at[4] * stride));
+    v = _mm512_mask_broadcast_f32x4(v, 0x0f00, _mm_loadu_ps(p + at[8] * stride));
+    return _mm512_mask_broadcast_f32x4(v, 0xf000, _mm_loadu_ps(p + at[12] * stride));
+}
+#define X86(name) _mm512_##name
+
+/* ------------------------------------------------------------------------------------- AVX2 */
+#elif defined(__AVX2__)
+#include <immintrin.h>
+typedef vi mask;
+WORD __m256i first(int n) { return (__m256i)(i_count_from(0) < n); }
+WORD vf f_load_first(const void *p, int n) { return _mm256_maskload_ps(p, first(n)); }
+WORD vd d_load_first(const void *p, int n) { return _mm256_maskload_pd(p, first(2 * n)); }
+WORD vd d_load_floats(const void *p) { return _mm256_cvtps_pd(_mm_loadu_ps(p)); }
+WORD vd d_load_floats_first(const void *p, int n) { return _mm256_cvtps_pd(_mm_maskload_ps(p, _mm256_castsi256_si128(first(n)))); }
+WORD vf f_fma(vf a, vf b, vf c) { return _mm256_fmadd_ps(a, b, c); }
+WORD vd d_fma(vd a, vd b, vd c) { return _mm256_fmadd_pd(a, b, c); }
+WORD vf f_rough_sqrt(vf v) { return v * _mm256_rsqrt_ps(v); }
+WORD vf f_select(mask m, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)m); }
+WORD void i_store_bytes(void *p, vi v) {
+    __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)v), _mm256_extracti128_si256((__m256i)v, 1));
+    _mm_storel_epi64(p, _mm_packs_epi16(shorts, shorts));
+}
+WORD double d_fold(vd v) { return (v[0] + v[2]) + (v[1] + v[3]); }
+WORD vf quads(const float *p, const int32_t *at, intptr_t stride) { return _mm256_loadu2_m128(p + at[4] * stride, p + at[0] * stride); }
+#define X86(name) _mm256_##name
+
+/* ---------------------------------------------------------------------------- SSE2 and NEON */
+#else
+typedef vi mask;
+WORD vf f_load_first(const void *p, int n) { float x[4] = {0}; EACH(4) if (l < n) memcpy(x + l, (const char *)p + 4 * l, 4); return f_load(x); }
+WORD vd d_load_first(const void *p, int n) { return (vd)f_load_first(p, 2 * n); }
+WORD vd d_load_floats_first(const void *p, int n) { vf v = f_load_first(p, n); return (vd){v[0], v[1]}; }
+WORD vd d_load_floats(const void *p) { half_vf h; memcpy(&h, p, sizeof h); return __builtin_convertvector(h, vd); }
+WORD vd d_fma(vd a, vd b, vd c) { return (vd){fma(a[0], b[0], c[0]), fma(a[1], b[1], c[1])}; }
+WORD vf f_select(mask m, vf yes, vf no) { return (vf)((m & (vi)yes) | (~m & (vi)no)); }
+WORD void i_store_bytes(void *p, vi v) { EACH(4) ((int8_t *)p)[l] = (int8_t)v[l]; }
+WORD double d_fold(vd v) { return v[0] + v[1]; }
+WORD vf quads(const float *p, const int32_t *at, intptr_t stride) { return f_load(p + at[0] * stride); }
+#if defined(__aarch64__)
+#include <arm_neon.h>
+WORD vf f_fma(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
+WORD vf f_min(vf a, vf b) { return vminq_f32(a, b); }
+WORD vf f_max(vf a, vf b) { return vmaxq_f32(a, b); }
+WORD vd d_min(vd a, vd b) { return vminq_f64(a, b); }
+WORD vd d_max(vd a, vd b) { return vmaxq_f64(a, b); }
+WORD vf f_sqrt(vf v) { return vsqrtq_f32(v); }
+WORD vi i_round(vf v) { return vcvtnq_s32_f32(v); }
+WORD uint32_t bits(mask m) { return vaddvq_s32(m & (vi){1, 2, 4, 8}); }
+WORD void interleave(vf a, vf b, vf *low, vf *high) { *low = vzip1q_f32(a, b), *high = vzip2q_f32(a, b); }
+#else
+#include <emmintrin.h>
+WORD vf f_fma(vf a, vf b, vf c) { return a * b + c; }
+#define X86(name) _mm_##name
+#endif
+#endif
+
+/* ----------------------------------------------------------------------- Shared among those */
+#if defined(X86)
+WORD void interleave(vf a, vf b, vf *low, vf *high) { *low = X86(unpacklo_ps)(a, b), *high = X86(unpackhi_ps)(a, b); }
+#endif
+
+#if defined(X86) && LANES < 16
+WORD vf f_min(vf a, vf b) { return X86(min_ps)(a, b); }
+WORD vf f_max(vf a, vf b) { return X86(max_ps)(a, b); }
+WORD vd d_min(vd a, vd b) { return X86(min_pd)(a, b); }
+WORD vd d_max(vd a, vd b) { return X86(max_pd)(a, b); }
+WORD vf f_sqrt(vf v) { return X86(sqrt_ps)(v); }
+WORD vi i_round(vf v) { return (vi)X86(cvtps_epi32)(v); }
+WORD uint32_t bits(mask m) { return X86(movemask_ps)((vf)m); }
+#endif
+
+#if LANES == 4
+WORD vf f_rough_sqrt(vf v) { return f_sqrt(v); }
+#endif
+
+#if LANES < 16
+WORD mask f_less(vf a, vf b) { return a < b; }
+WORD mask i_equal(vi a, vi b) { return a == b; }
+WORD vf f_swap(vf v, int step) { vf w; EACH(LANES) w[l] = v[l ^ step]; return w; }
+WORD float f_least(vf v) { v = f_min(v, f_swap(v, LANES / 2)); if (LANES == 8) v = f_min(v, f_swap(v, 2)); return f_min(v, f_swap(v, 1))[0]; }
+WORD float f_sum(vf v) { v += f_swap(v, LANES / 2); if (LANES == 8) v += f_swap(v, 2); return v[0] + v[1]; }
+WORD int32_t i_sum(vi v) { uint32_t sum = 0; EACH(LANES) sum += v[l]; return sum; }
+WORD int i_append(int32_t *out, vi v, uint32_t chosen) { int n = 0; EACH(LANES) out[n] = v[l], n += chosen >> l & 1; return n; }
+#endif
+
+WORD vi i_select(mask m, vi yes, vi no) { return (vi)f_select(m, (vf)yes, (vf)no); }
+WORD float f_greatest(vf v) { return -f_least(-v); }
+
+/* Four columns of the rows p + at[lane] * stride, with one row in each lane. */
+WORD void f_columns(const float *p, const int32_t *at, intptr_t stride, vf *columns) {
+    vf a, b, c, d;
+    interleave(quads(p, at, stride), quads(p, at + 2, stride), &a, &b);
+    interleave(quads(p, at + 1, stride), quads(p, at + 3, stride), &c, &d);
+    interleave(a, c, columns, columns + 1);
+    interleave(b, d, columns + 2, columns + 3);
+}
+
+/* i_dot adds four products of bytes to each lane. Rows are signed, within 127. Centres are
+ * stored plus CENTER_BIAS, within CENTER_LEVELS of it; 0 levels means that there is no such word. */
+#if defined(__AVX512VNNI__)
+enum { CENTER_LEVELS = 127, CENTER_BIAS = 128 };
+WORD vi i_dot(vi sum, vi centers, vi rows) {
+    /* With the intrinsic, gcc 12 copies every accumulator on every step. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(centers), "v"(rows));
+    return sum;
+}
+#elif defined(__AVX2__)
+enum { CENTER_LEVELS = 63, CENTER_BIAS = 64 }; /* Seven bits, so that a pair never saturates. */
+typedef long long words __attribute__((vector_size(4 * LANES)));
+WORD vi i_dot(vi sum, vi centers, vi rows) {
+    return sum + (vi)X86(madd_epi16)(X86(maddubs_epi16)((words)centers, (words)rows), X86(set1_epi16)(1));
+}
+#elif defined(__ARM_FEATURE_DOTPROD)
+enum { CENTER_LEVELS = 127, CENTER_BIAS = 0 };
+WORD vi i_dot(vi sum, vi centers, vi rows) { return vdotq_s32(sum, (int8x16_t)centers, (int8x16_t)rows); }
+#else
+enum { CENTER_LEVELS = 0, CENTER_BIAS = 0 };
+WORD vi i_dot(vi sum, vi centers, vi rows) { return sum; }
+#endif
+
+/* The relative error of f_rough_sqrt on positive normal numbers is below this. */
+#define ROUGH_SQRT_ERROR (LANES == 8 ? 0x1p-11f : 0x1p-13f)
+
+/* Whether the processor, and the operating system, can run each instruction set. */
+#if defined(__x86_64__)
+#define HAS(feature) __builtin_cpu_supports(feature)
+WORD int runs_avx2(void) { return HAS("avx2") && HAS("fma"); }
+WORD int runs_avx512bw(void) { return runs_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"); }
+WORD int runs_avx512vnni(void) { return runs_avx512bw() && HAS("avx512vnni"); }
+WORD int runs_neondot(void) { return 0; }
+#else
+WORD int runs_avx2(void) { return 0; }
+WORD int runs_avx512bw(void) { return 0; }
+WORD int runs_avx512vnni(void) { return 0; }
+#if defined(__linux__)
+#include <sys/auxv.h>
+WORD int runs_neondot(void) { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+#elif defined(__APPLE__)
+WORD int runs_neondot(void) { return 1; }
+#else
+WORD int runs_neondot(void) { return 0; }
+#endif
+#endif

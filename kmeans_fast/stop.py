@@ -1,0 +1,102 @@
+"""When the Lloyd iterations end.
+
+Rules are asked after each update. Whatever they say, a run ends when nothing changes, or at
+`max_iter`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from kmeans_fast._errors import non_negative
+from kmeans_fast._types import Centers
+
+if TYPE_CHECKING:
+    from kmeans_fast._lloyd import Run
+
+__all__ = ["InertiaChange", "Record", "Shift", "Step", "TimeLimit", "Unchanged"]
+
+
+class Step(NamedTuple):
+    """The state after an update and the assignment that follows it. Step 0 is the start."""
+
+    iteration: int
+    centers: Centers
+    inertia: float
+    shift: float  # the largest move of a centre; 0 at the start
+    n_moved: int  # rows that changed cluster; all of them at the start
+
+
+class Record(NamedTuple):
+    """A `Step` without its centres, as `fit.history` holds it."""
+
+    iteration: int
+    inertia: float
+    shift: float
+    n_moved: int
+
+
+class Rule(ABC):
+    reason: ClassVar[str]  # what `fit.stop_reason` says
+
+    @abstractmethod
+    def fires(self, run: Run) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Unchanged(Rule):
+    """Go on until no row changes cluster."""
+
+    reason = "unchanged"
+
+    def fires(self, run: Run) -> bool:
+        return run.partition.settled
+
+
+@dataclass(frozen=True)
+class Shift(Rule):
+    """Stop once no centre has moved by more than `tol`, measured after any scaling."""
+
+    tol: float
+    reason = "shift"
+
+    def __post_init__(self) -> None:
+        non_negative("tol", self.tol)
+
+    def fires(self, run: Run) -> bool:
+        return run.history[-1].shift <= self.tol
+
+
+@dataclass(frozen=True)
+class InertiaChange(Rule):
+    """Stop once an iteration has changed the inertia by no more than the share `rtol` of it."""
+
+    rtol: float
+    reason = "inertia_change"
+
+    def __post_init__(self) -> None:
+        non_negative("rtol", self.rtol)
+
+    def fires(self, run: Run) -> bool:
+        before, now = run.history[-2].inertia, run.history[-1].inertia
+        return abs(before - now) <= self.rtol * before
+
+
+@dataclass(frozen=True)
+class TimeLimit(Rule):
+    """Stop once the whole call, restarts and search included, has taken this long."""
+
+    seconds: float
+    reason = "time_limit"
+
+    def __post_init__(self) -> None:
+        non_negative("seconds", self.seconds)
+
+    def fires(self, run: Run) -> bool:
+        return run.plan.clock.elapsed >= self.seconds
+
+
+StopRule = Rule | Callable[[Step], object]
