@@ -14,8 +14,6 @@ WIDEST_FLOAT_SCREEN = 500_000  # columns; beyond, its error bound fails
 WIDEST_BYTE_SCREEN = 60_000  # and here its sums could overflow
 BYTES_AN_ELEMENT, BYTES_A_ROW = 1.5, 16  # the default budget for caches and bounds
 BOUNDED_ROWS = 4  # for each centre; with fewer, keeping bounds costs more than a scan
-SORTED_WORK = 600  # k (d + 8); below it, sorting a row costs more than meeting every centre
-SORTED_SHARE = 0.7  # of the pairs; sorting must rule out the rest to pay
 RECHECK_COST = 16  # a canonical distance, in pairs of the float32 screen
 
 
@@ -39,21 +37,16 @@ class Screened:
     def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
         screen = self.screen = self.screen or self.first_screen(centers)
         screen.assign(centers, before, labels)
-        every_pair = screen.examined * self.k
         if isinstance(screen, ByteScreen):
             if screen.rechecked * RECHECK_COST > self.n * self.k and self.k > RECHECK_COST:
                 self.screen = screen = None  # Free its memory first.
                 self.screen = self.float_screen()
-        elif screen.passes > 2 and screen.screened > SORTED_SHARE * every_pair:
-            screen.by_cluster = False
 
     def first_screen(self, centers: Centers) -> FloatScreen | ByteScreen:
         return self.byte_screen(centers) if suits_bytes(self.d, self.k) else self.float_screen()
 
     def float_screen(self) -> FloatScreen:
-        screen = FloatScreen(self.rows, self.k, self.budget >= 8 * self.n)
-        screen.by_cluster = self.k * (self.d + 8) >= SORTED_WORK
-        return screen
+        return FloatScreen(self.rows, self.k, self.budget >= 8 * self.n)
 
     def byte_screen(self, centers: Centers) -> ByteScreen:
         spare, cache = self.budget // self.n, self.d + 3 + 16

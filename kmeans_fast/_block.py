@@ -69,6 +69,8 @@ class Block(ABC):
     every machine, so they may decide draws and stops.
     """
 
+    vets_as_it_labels = False  # if so, `suspect` spares a pass over the values
+
     def __init__(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> None:
         self.data, self.weights, self.setting = data, weights, setting
         self.start = start  # the number of its first row in the source
@@ -109,8 +111,8 @@ class Block(ABC):
 
     @property
     def suspect(self) -> bool:
-        """Whether, once labelled, it may still hold values that are out of range."""
-        return True
+        """Whether labelling has met a value that may be out of range."""
+        return False
 
     def forget(self) -> None:
         """Drop what earlier passes left."""

@@ -12,6 +12,7 @@ from kmeans_fast._types import Array, Centers, Floats, Labels
 class DenseBlock(Block):
     def __init__(self, data: Array, weights: Floats | None, setting: Setting, start: int = 0) -> None:
         self.rows = Rows(data, setting.space.coordinates, setting.n_threads)
+        self.vets_as_it_labels = setting.constrained is None
         super().__init__(data, weights, setting, start)
 
     def make_assigner(self, k: int, repeated: bool) -> Assigner:
@@ -34,7 +35,7 @@ class DenseBlock(Block):
 
     @property
     def suspect(self) -> bool:
-        return self.rows.suspect or self.setting.constrained is not None
+        return self.rows.suspect
 
 
 class DirectionBlock(DenseBlock):

@@ -42,7 +42,8 @@ def kmeans(
     space = Space(metric, None)
     source = open_source(X, sample_weight, Setting(space, thread_count(n_threads), max_memory))
     with Clock(None) as clock:
-        problem = Problem(source, check_for_fitting(source), k, clock)
+        check_for_fitting(source, True)
+        problem = Problem(source, k, clock)
         centers = read_centers(init, "init", problem.dtype)
         run = lloyd(source, centers, Plan(read_rules(stop), max_iter, clock, callback))
     centers = run.partition.centers

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from operator import or_
 from typing import Any
 
 import numpy as np
 
-from kmeans_fast._block import Block, Setting
+from kmeans_fast._block import Setting
 from kmeans_fast._clustering import HardClustering, read_off
 from kmeans_fast._errors import whole_number
 from kmeans_fast._frames import is_frame, listed
@@ -17,7 +16,7 @@ from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._scale import read_scale
 from kmeans_fast._source import Source, is_streamed, open_source
-from kmeans_fast._survey import check_values, refuse_values
+from kmeans_fast._survey import check_suspects, check_values
 from kmeans_fast._types import Array, Centers, Floats, Labels
 
 
@@ -160,18 +159,14 @@ class KMeansModel:
         if source.d != self.d:
             what = "the query has {} values" if single else "X has {} columns"
             raise ValueError(f"{what.format(source.d)}, but the model's centres have {self.d}")
-        if (checked or not self._space.has_means) and source.n:
+        if source.n and (checked or source.whole is None or not source.whole.vets_as_it_labels):
             check_values(source)
         return source, single
 
     def _label(self, source: Source) -> Labels:
-        def is_suspect(block: Block) -> bool:
-            block.labelled(self._centers)
-            return block.suspect
-
-        if source.map_reduce(is_suspect, or_) and source.n:
-            refuse_values(source)
-        return source.per_row(lambda block: block.labelled(self._centers))
+        labels = source.per_row(lambda block: block.labelled(self._centers))
+        check_suspects(source)
+        return labels
 
     def __reduce__(self) -> tuple[Any, ...]:
         return rebuild, (self._centers, self.metric, self.scale, self._columns)

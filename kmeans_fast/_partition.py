@@ -9,6 +9,7 @@ import numpy as np
 from kmeans_fast._block import Tally
 from kmeans_fast._repair import fill_empty_clusters
 from kmeans_fast._source import Source
+from kmeans_fast._survey import check_suspects
 from kmeans_fast._types import Centers, frozen
 
 
@@ -53,6 +54,8 @@ class Partition:
     def relabel(self, centers: Centers, advance: bool) -> None:
         afresh = self.afresh or not advance
         news = self.source.map_reduce(lambda block: block.step(centers, advance, afresh), merge)
+        if self.afresh:
+            check_suspects(self.source)
         self.centers, self.afresh = centers, False
         if afresh or not news.holds_changes:
             self.tally = news

@@ -9,7 +9,7 @@ from kmeans_fast.kernels.rows cimport WIDEST_VECTOR
 from kmeans_fast.kernels.screens cimport (
     ByteScan, FloatScan, Frame, FrameJob, Neighbourhood, Quantized, Scan,
 )
-from kmeans_fast.kernels.task cimport ceil_div, round_up
+from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
 
 from kmeans_fast import _core
 
@@ -21,6 +21,11 @@ cdef enum:
     FRAME_PLAY = 9
     REACH_SAMPLE = 24  # rows for each cluster that show how far its bounds reach
     CLUSTER_ROWS_A_STRIPE = 256  # more fill the tiles better; fewer stay in the cache
+    UNSORTED_STRIPE = 16384
+    LONGEST_STRIPE = 1 << 18  # working space is 12 bytes for each of its rows
+    PROBED_ROWS = 32
+    SORTING_COST = 500  # of a row, in multiply-adds
+    SORTING_COST_A_COLUMN = 8
 
 # Multiplies every proven error. Tests set it to zero, to show that they would notice.
 cdef double caution = 1
@@ -129,7 +134,6 @@ cdef class FloatScreen(Screen):
     """Screens in float32. If bounded, it keeps eight bytes a row."""
 
     cdef FloatScan job
-    cdef public bint by_cluster
 
     def __init__(self, Rows rows not None, Py_ssize_t k, bint bounded):
         cdef Py_ssize_t padded = round_up(k + 1, WIDEST_VECTOR), center
@@ -141,21 +145,44 @@ cdef class FloatScreen(Screen):
         self.job.neighbourhoods = <Neighbourhood*>allocate(self.memory, k, sizeof(Neighbourhood))
         for center in range(k, padded):
             self.job.norms[center] = INFINITY
+        self.job.everyone = <int32_t*>allocate(self.memory, 2 * padded + WIDEST_VECTOR, 4)
+        for center in range(k + WIDEST_VECTOR):
+            self.job.everyone[center] = min(center, k)
 
     def assign(self, centers, before, int32_t[::1] labels not None):
         cdef Scan* scan = self.scan
-        cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, longest = 8192
+        cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, longest = UNSORTED_STRIPE
         self.begin(centers, before, labels)
         scan.clusters = self.rows.share(k, 64.0 * d)
         run("pack_floats", &self.job, scan.clusters.count, self.rows.n_threads)
-        if scan.before != NULL:
+        if scan.before == NULL or self.passes & (self.passes - 1) == 0:
+            self.job.by_cluster = self.sorting_pays(k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8))
+        if scan.before != NULL or self.job.by_cluster:
             self.sample_reaches()
             scan.clusters = self.rows.share(k, 2.0 * k * (d + 8))
             run("survey_neighbourhoods", &self.job, scan.clusters.count, self.rows.n_threads)
-            longest = max(longest, CLUSTER_ROWS_A_STRIPE * k) if self.by_cluster else 32768
-        self.job.by_cluster = self.by_cluster
-        scan.stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), min(longest, 1 << 19))
+        if self.job.by_cluster:
+            longest = min(max(longest, CLUSTER_ROWS_A_STRIPE * k), LONGEST_STRIPE)
+        scan.stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), longest)
         self.finish("float_scan")
+
+    cdef bint sorting_pays(self, Py_ssize_t n_scouts) except -1:
+        """Whether rows sorted by the nearest of so many centres would be labelled sooner.
+        Costs are in multiply-adds for each row."""
+        cdef Scan* scan = self.scan
+        cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, i
+        cdef double cluster_rows = min(scan.rows.n / <double>self.rows.n_threads, LONGEST_STRIPE) / n_scouts
+        cdef double overhead = SORTING_COST + SORTING_COST_A_COLUMN * d + 4 * k * (d + 5) / cluster_rows
+        if scan.before == NULL:
+            overhead = 1.5 * overhead + n_scouts * (d + 5)
+        if n_scouts > k or cluster_rows < 8 or overhead > 0.8 * k * (d + 5):
+            return False
+        self.job.scouts, self.job.n_scouts = self.job.everyone + k + WIDEST_VECTOR, n_scouts
+        for i in range(n_scouts):
+            self.job.scouts[i] = i * k // n_scouts
+        scan.stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
+        cdef double met = run("probe_neighbours", &self.job, scan.stripes.count, self.rows.threads_for(4.0 * PROBED_ROWS * k * d))
+        return (met / scan.stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < k * (d + 5)
 
     cdef sample_reaches(self):
         """A centre that is farther than upper + lower cannot lower a row's bound."""
@@ -165,7 +192,7 @@ cdef class FloatScreen(Screen):
         cdef float* reaches = self.job.reaches
         for i in range(k):
             reaches[i] = 0
-        for i in range(sample):
+        for i in range(sample if scan.before != NULL else 0):
             row = i * step
             reaches[scan.before[row]] = max(reaches[scan.before[row]], scan.upper[row] + scan.lower[row])
         for i in range(k):
@@ -175,12 +202,11 @@ cdef class FloatScreen(Screen):
 @cython.final
 cdef class ByteScreen(Screen):
     """Screens in int8. It keeps 4 bytes a row for each group and 4 more, if there are groups,
-    and a byte an element and 16 a row, if cached."""
+    and a byte an element and 16 a row, if cached. Neighbours in `order` share a group."""
 
     cdef ByteScan job
 
     def __init__(self, Rows rows not None, const int32_t[::1] order not None, Py_ssize_t most_groups, bint cached):
-        """Centres that are close in `order` share a group."""
         cdef ByteScan* job = &self.job
         cdef Py_ssize_t k = order.shape[0], panel = 2 * _core.table.VECTOR_LANES, slot
         cdef Py_ssize_t slots = round_up(k, panel)

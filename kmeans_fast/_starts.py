@@ -21,7 +21,6 @@ class Problem(NamedTuple):
     """Checked rows, and the number of clusters to find in them."""
 
     source: Source
-    survey: Survey
     k: int
     clock: Clock
 
@@ -75,14 +74,16 @@ def uniform_points(problem: Problem, random: Random) -> Centers:
     """In the box that bounds the rows that have weight."""
 
     def box(block: Block) -> Survey:
+        if block.pull is None:
+            return Survey.of(block)
         found = Survey(np.full(block.d, np.inf), np.full(block.d, -np.inf), 0)
-        for _, piece in block.pieces(block.d):
-            piece = piece if piece.pull is None else piece.take(np.flatnonzero(piece.pull))
+        for first, piece in block.pieces(block.d):
+            piece = piece.take(np.flatnonzero(block.pull[first : first + piece.n]))
             found = found.merge(Survey.of(piece)) if piece.n else found
         return found
 
-    source, survey = problem.source, problem.survey
-    least, greatest, _ = source.map_reduce(box, Survey.merge) if survey.n_pulling < source.n else survey
+    source = problem.source
+    least, greatest, _ = source.map_reduce(box, Survey.merge)
     points = least + (greatest - least) * random.random((problem.k, source.d))
     space = source.setting.space
     return frozen(space.tidy(space.unscaled(points), problem.dtype))

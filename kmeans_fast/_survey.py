@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kmeans_fast._source import Source
 
 COLUMNS_SHOWN = 10
+GLANCED_ELEMENTS = 8192
 
 
 class Survey(NamedTuple):
@@ -28,6 +29,10 @@ class Survey(NamedTuple):
             return Survey(least * np.nan, greatest, 0)
         pull = block.pull
         return Survey(least, greatest, block.n if pull is None else int(np.count_nonzero(pull)))
+
+    @property
+    def spread(self) -> float:
+        return float((self.greatest - self.least).max())
 
     def merge(self, other: Survey) -> Survey:
         return Survey(
@@ -52,18 +57,28 @@ def check_values(source: Source) -> Survey:
     return survey
 
 
-def check_for_fitting(source: Source) -> Survey:
+def check_for_fitting(source: Source, labels_first: bool) -> None:
+    """Where the first use of the rows is to label them, that may vet them on the way."""
+    if labels_first and source.whole is not None and source.whole.vets_as_it_labels:
+        step = source.n * source.d // GLANCED_ELEMENTS
+        glance = Survey.of(source.whole.take(slice(None, None, step))) if step > 16 else None
+        if glance and glance.n_pulling and glance.spread >= SMALLEST_SPREAD:
+            return
     survey = check_values(source)
-    spread = (survey.greatest - survey.least).max()
-    if 0 < spread < SMALLEST_SPREAD and not source.setting.space.unit:
+    if 0 < survey.spread < SMALLEST_SPREAD and not source.setting.space.unit:
         raise ValueError(
-            f"the rows of X differ by only {spread:g}; their spread must be 0 or at least "
+            f"the rows of X differ by only {survey.spread:g}; their spread must be 0 or at least "
             f"{SMALLEST_SPREAD:g}. Multiply X by a large number"
         )
     if survey.n_pulling == 0:
         zeros = ", or the row is all zeros" if source.setting.space.unit else ""
         raise ValueError(f"no row can move a centre: every sample_weight is zero{zeros}")
-    return survey
+
+
+def check_suspects(source: Source) -> None:
+    """After labelling."""
+    if source.whole is not None and source.whole.suspect:
+        check_values(source)
 
 
 def refuse_values(source: Source) -> None:

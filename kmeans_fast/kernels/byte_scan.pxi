@@ -203,20 +203,21 @@ cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
 
 cdef void close_contests(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexcept nogil:
     cdef Scan* scan = &chunk.job.scan
-    cdef Py_ssize_t p, i, ahead = 0
+    cdef Py_ssize_t p, i, n_open = 0, lead = lead_rows(scan.rows)
+    cdef int32_t* still_open = chunk.queues
     cdef Contest* contest
     for p in range(count):
         if chunk.contests[picks[p]].count > 1:
             drop_outrun(chunk, picks[p])
+            still_open[n_open] = picks[p]
+            n_open += chunk.contests[picks[p]].count > 1
+    prefetch_rows(scan.rows, chunk.first, still_open, min(lead, n_open))
+    for p in range(n_open):
+        prefetch_rows(scan.rows, chunk.first, still_open + p + lead, p + lead < n_open)
+        decide(chunk, still_open[p])
     for p in range(count):
         i = picks[p]
         contest = chunk.contests + i
-        if contest.count > 1:
-            ahead = p + 1
-            while ahead < count and chunk.contests[picks[ahead]].count <= 1:
-                ahead += 1
-            prefetch_rows(scan.rows, chunk.first, picks + ahead, ahead < count)
-            decide(chunk, i)
         if contest.count == 1:
             scan.labels[chunk.first + i] = chunk.job.center_in[contest.slots[0]]
         else:  # A wild row.
@@ -234,6 +235,7 @@ cdef int64_t byte_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noex
     cdef ByteRows* cache = &job.cache
     cdef Py_ssize_t length = stripe_length(&scan.stripes, stripe), done = 0, count, found, p
     cdef Py_ssize_t size = min(length, max(PANEL_ROWS, min(1024, CHUNK_BYTES // cache.width)))
+    cdef Py_ssize_t lead = 1 + LEAD_BYTES // cache.width
     cdef bint kept = cache.bytes != NULL, bounded = scan.upper != NULL
     cdef int8_t* rounded = <int8_t*>borrow(scratch, 0 if kept else size, cache.width)
     cdef Quantized* headers = <Quantized*>borrow(scratch, size, sizeof(Quantized))
@@ -260,8 +262,8 @@ cdef int64_t byte_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noex
                 break
         memset(chunk.queue_lengths, 0, job.n_groups * 4)
         for p in range(found):
-            if p + 2 < found:
-                prefetch_bytes(rounded + picks[p + 2] * cache.width, cache.width)
+            if cache.filled and p + lead < found:
+                prefetch_bytes(rounded + picks[p + lead] * cache.width, cache.width)
             open_contest(&chunk, picks[p])
         for p in range(job.n_groups):
             meet_group(&chunk, p)

@@ -62,11 +62,10 @@ cdef void quantize_rows(
     cdef float* framed = <float*>borrow(&own, frame.width, 4)
     cdef int8_t* last = <int8_t*>borrow(&own, frame.width, 1)
     cdef double* work = <double*>borrow(&own, rows.width, 8)
-    cdef Py_ssize_t p, i
+    cdef Py_ssize_t p, i, lead = lead_rows(rows)
     for p in range(0 if own.exhausted else count):
         i = picks[p]
-        if p + 2 < count:
-            prefetch_rows(rows, first, picks + p + 2, 1)
+        prefetch_rows(rows, first, picks + p + lead, p + lead < count)
         read_framed(rows, frame, first + i, NULL, 1, framed, work)
         if i * width + frame.width <= (picks[count - 1] + 1) * width:
             headers[i] = quantize(frame, framed, rows.d, ROW_LEVELS, out + i * width)

@@ -1,22 +1,26 @@
-# Labelling with the float32 screen, and the two ways in which it skips work.
+# Labelling with the float32 screen. A row passes through up to four sieves:
 #
-# A row whose upper bound is under its lower bound keeps its label unread (Hamerly, 2010).
-# The rest may be sorted by cluster. A tile of one cluster's rows, all within r of its centre,
-# then meets only the centres within about 2r of that one (Phillips, 2002).
-
-cdef extern from *:
-    # A tile meets the centres within this many radii. 2 is enough to label it; more costs
-    # time now, and buys lower bounds that last.
-    const float TILE_REACH "2.2f"
+# 1. If its upper bound is under its lower bound, it keeps its label unread (Hamerly, 2010).
+# 2. In a tile about the origin it meets every centre; or only a few scouts, for a guess.
+# 3. In a tile about its last or guessed centre it meets that centre's neighbours. This is the
+#    sharper screen, and often the cheaper, but rows must be sorted for it.
+# 4. The canonical distance settles what is left.
 
 cdef enum:
     FEWEST_IN_TILE = TILE_ROWS // 4  # fewer rows of a cluster do not repay a tile of their own
-    RINGS = 4  # a cluster's rows are sorted into rings, so that inner tiles have a small radius
+    RINGS = 8  # a cluster's rows are sorted by radius, in half octaves, so that most tiles are tight
+    LEAD_ROWS = 48  # rows are fetched this far ahead
+
+cdef struct Queue:
+    int32_t* picks
+    int32_t* keys  # cluster * RINGS + ring
+    Py_ssize_t count
 
 cdef struct Bench:
     # One task's working memory.
     FloatScan* job
     Py_ssize_t first
+    Queue to_sort
     float* framed
     float* columns
     float* separations  # from the anchor
@@ -26,51 +30,28 @@ cdef struct Bench:
     int64_t pairs, rechecked
 
 
-cdef int64_t survey_neighbourhoods(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
-    """What a cluster's rows need to bring their bounds up to date. A far centre is held off by
-    its distance, however much it has moved, so that one restless centre spoils only its own part
-    of space. Any choice of what is far gives true bounds."""
-    cdef FloatScan* job = <FloatScan*>argument
-    cdef Py_ssize_t k = job.scan.centers.k, first = task * job.scan.clusters.length, center, j
-    cdef float* separations = <float*>borrow(scratch, k + WIDEST_VECTOR, 4)
-    cdef vf squared, drift, far, nearest, reach2
-    cdef mask near
-    cdef Margins margins
-    cdef Neighbourhood* out
-    if scratch.exhausted:
-        return 0
-    for center in range(first, first + stripe_length(&job.scan.clusters, task)):
-        separate(job, job.by_row + center * job.scan.rows.d, separations)
-        separations[center] = INFINITY
-        drift, reach2 = f_splat(0), f_splat(job.reaches[center] * job.reaches[center])
-        far = nearest = f_splat(INFINITY)
-        for j from 0 <= j < k by LANES:
-            squared = f_load(separations + j)
-            near = f_less(squared, reach2)
-            drift = f_select(near, f_max(drift, f_load(job.scan.drifts + j)), drift)
-            far = f_select(near, far, f_min(far, squared))
-            nearest = f_min(nearest, squared)
-        margins = margins_at(&job.scan.frame, f_splat(0), sqrtf(job.norms[center]))
-        out = job.neighbourhoods + center
-        out.own_drift = job.scan.drifts[center]
-        out.near_drift = f_greatest(drift)
-        out.far = f_least(below(&margins, far))
-        out.nearest = f_least(below(&margins, nearest))
-    return stripe_length(&job.scan.clusters, task) * k
+cdef inline void enqueue(Queue* queue, vi picks, vi labels, vf radius, vf nearest, uint32_t chosen) noexcept nogil:
+    """Rings are relative to the distance from the centre to its nearest neighbour."""
+    cdef vf ring = f_from_ints(f_bits(radius) - f_bits(nearest)) * f_splat(1.0 / (1 << 22))
+    ring = f_min(f_max(ring + f_splat(RINGS - 3), f_splat(0)), f_splat(RINGS - 1))
+    i_append(queue.keys + queue.count, labels * i_splat(RINGS) + i_round(ring), chosen)
+    queue.count += i_append(queue.picks + queue.count, picks, chosen)
 
 
-cdef Py_ssize_t loosen_bounds(
-    const FloatScan* job, Py_ssize_t first, Py_ssize_t count, int32_t* unsettled
+cdef inline void loosen_bounds(
+    const FloatScan* job, Py_ssize_t first, Py_ssize_t count, Queue* unsettled, bint keyed
 ) noexcept nogil:
-    """Allow for the centres' drift, and list the rows whose labels are then in doubt."""
+    """Allow for the centres' drift, and queue the rows whose labels are then in doubt."""
     cdef const int32_t* before = job.scan.before + first
     cdef const float* neighbourhoods = <const float*>job.neighbourhoods
     cdef int32_t* labels = job.scan.labels + first
     cdef float* uppers = job.scan.upper + first
     cdef float* lowers = job.scan.lower + first
-    cdef Py_ssize_t i, found = 0, whole = count - count % LANES
+    cdef Py_ssize_t i, whole = count - count % LANES
+    cdef Queue queue = unsettled[0]
     cdef vf[4] around  # the fields of Neighbourhood
     cdef vf upper, lower
+    cdef uint32_t chosen
     for i from 0 <= i < whole by LANES:
         f_columns(neighbourhoods, before + i, 4, around)
         upper = (f_load(uppers + i) + around[0]) * f_splat(UPWARD)
@@ -79,11 +60,15 @@ cdef Py_ssize_t loosen_bounds(
         f_store(uppers + i, upper)
         f_store(lowers + i, lower)
         i_store(labels + i, i_load(before + i))
-        found += i_append(unsettled + found, i_count_from(i), ~bits(f_less(upper, lower)))
+        chosen = ~bits(f_less(upper, lower))
+        if keyed:
+            enqueue(&queue, i_count_from(i), i_load(before + i), upper, around[3], chosen)
+        else:
+            queue.count += i_append(queue.picks + queue.count, i_count_from(i), chosen)
     for i in range(whole, count):
-        unsettled[found] = i
-        found += 1
-    return found
+        queue.picks[queue.count], queue.keys[queue.count] = i, before[i] * RINGS
+        queue.count += 1
+    unsettled[0] = queue
 
 
 cdef void settle_doubt(Bench* bench, Py_ssize_t row, const float* framed) noexcept nogil:
@@ -130,160 +115,191 @@ cdef void settle_doubt(Bench* bench, Py_ssize_t row, const float* framed) noexce
         scan.lower[row] = min(f_least(others), at_most(&scan.frame, second))
 
 
-cdef inline Py_ssize_t list_neighbours(
-    const float* separations, Py_ssize_t k, float reach2, int32_t* listed, float* beyond
-) noexcept nogil:
-    """The centres within reach of the anchor, and the least separation of the others."""
-    cdef Py_ssize_t j, count = 0
-    cdef vf squared, others = f_splat(INFINITY)
-    cdef mask within
-    for j from 0 <= j < k by LANES:
-        squared = f_load(separations + j)
-        within = f_less(squared, f_splat(reach2))
-        others = f_select(within, others, f_min(others, squared))
-        count += i_append(listed + count, i_count_from(j), bits(within))
-    for j in range(TILE_CENTERS):
-        listed[count + j] = k
-    beyond[0] = f_least(others)
-    return count
+cdef struct Verdict:
+    float[TILE_ROWS] uppers, lowers
+    int32_t[TILE_ROWS] labels
+    uint32_t doubtful  # a bit for each row
 
 
-cdef inline void label_tile(
-    Bench* bench, const int32_t* picks, Py_ssize_t count, Py_ssize_t anchor,
-    const float* separations, const int32_t* everyone,
+cdef inline void judge(
+    const Frame* frame, const Tile* tile, float anchor_length, float beyond, Verdict* verdict
 ) noexcept nogil:
-    """Label up to TILE_ROWS rows. Anchor k is the origin, from which they meet everyone."""
-    cdef FloatScan* job = bench.job
-    cdef Scan* scan = &job.scan
-    cdef Py_ssize_t d = scan.rows.d, k = scan.centers.k, width = scan.frame.width
-    cdef Py_ssize_t n_listed = k, i, half, row
-    cdef const int32_t* listed = everyone
-    cdef float anchor_length = 0, beyond = INFINITY, reach2
-    cdef float[TILE_ROWS] uppers, lowers
-    cdef int32_t[TILE_ROWS] labels
-    cdef uint32_t doubtful = 0
+    """Centres that the tile did not meet are at least sqrt(beyond) from its anchor."""
     cdef vf radius, upper, lower
     cdef Margins margins
+    cdef uint32_t sure = 0
+    cdef int half
+    for half in range(2):
+        radius = f_sqrt(tile.radius2[half])
+        margins = margins_at(frame, radius, anchor_length)
+        upper = above(&margins, tile.best[half] + tile.shared[half])
+        lower = below(&margins, tile.second[half] + tile.shared[half])
+        if beyond < INFINITY:
+            radius = f_fma(radius, f_splat(1) + margins.relative, margins.absolute)
+            lower = f_min(lower, (below(&margins, f_splat(beyond)) - radius) * f_splat(DOWNWARD))
+        sure |= (
+            bits(f_less(upper, lower)) & bits(f_less(tile.radius2[half], f_splat(frame.wild)))
+        ) << (half * LANES)
+        f_store(verdict.uppers + half * LANES, upper)
+        f_store(verdict.lowers + half * LANES, lower)
+        i_store(verdict.labels + half * LANES, tile.label[half])
+    verdict.doubtful = ~sure
+
+
+cdef inline void record(
+    const Scan* scan, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const Verdict* verdict,
+    bint consecutive,
+) noexcept nogil:
+    cdef int32_t* labels = scan.labels + first
+    cdef float* uppers = scan.upper
+    cdef float* lowers = scan.lower
+    cdef Py_ssize_t i, row
+    if consecutive:
+        memcpy(labels + picks[0], verdict.labels, sizeof(verdict.labels))
+        if uppers != NULL:
+            memcpy(uppers + first + picks[0], verdict.uppers, sizeof(verdict.uppers))
+            memcpy(lowers + first + picks[0], verdict.lowers, sizeof(verdict.lowers))
+        return
+    for i in range(count):
+        row = picks[i]
+        labels[row] = verdict.labels[i]
+        if uppers != NULL:
+            uppers[first + row], lowers[first + row] = verdict.uppers[i], verdict.lowers[i]
+
+
+cdef inline void fetch_ahead(
+    Bench* bench, const int32_t* picks, Py_ssize_t known, Py_ssize_t quarter
+) noexcept nogil:
+    """A quarter of a tile at a time, between its stages, so that memory is never idle."""
+    cdef Py_ssize_t start = LEAD_ROWS + quarter * (TILE_ROWS // 4)
+    if bench.job.scan.rows.d * bench.job.scan.rows.itemsize > 16:
+        prefetch_rows(bench.job.scan.rows, bench.first, picks + start, min(TILE_ROWS // 4, known - start))
+
+
+cdef inline void screen_tile(
+    Bench* bench, const int32_t* picks, Py_ssize_t count, Py_ssize_t known, Py_ssize_t anchor,
+    const int32_t* listed, Py_ssize_t n_listed, Verdict* verdict,
+) noexcept nogil:
+    """Anchor k is the origin, about which rows meet the listed centres. About any other, they
+    meet its neighbours. `known` picks can be read, of which the tile takes `count`."""
+    cdef FloatScan* job = bench.job
+    cdef Scan* scan = &job.scan
+    cdef Py_ssize_t d = scan.rows.d, k = scan.centers.k, width = scan.frame.width, i, j
+    cdef const float* separations = job.norms
+    cdef float anchor_length = 0, beyond = INFINITY, reach2
     cdef Tile tile
+    fetch_ahead(bench, picks, known, 0)
     read_framed(scan.rows, &scan.frame, bench.first, picks, count, bench.framed, bench.exact)
-    for i in range(count, TILE_ROWS):
-        memcpy(bench.framed + i * width, bench.framed, width * 4)
+    for j from 0 <= j < d by LANES:
+        for i in range(count, TILE_ROWS):
+            f_store(bench.framed + i * width + j, f_load(bench.framed + j))
+    fetch_ahead(bench, picks, known, 1)
     tile.columns = bench.columns
     fill_tile(&tile, bench.framed, width, d, job.by_row + anchor * d)
     if anchor < k:
-        anchor_length, listed = sqrtf(job.norms[anchor]), bench.listed
+        anchor_length, listed, separations = sqrtf(job.norms[anchor]), bench.listed, bench.separations
         reach2 = TILE_REACH * TILE_REACH * f_greatest(f_max(tile.radius2[0], tile.radius2[1]))
         n_listed = list_neighbours(separations, k, reach2 + scan.frame.floor, bench.listed, &beyond)
+    fetch_ahead(bench, picks, known, 2)
     meet(&tile, job.by_row, d, separations, listed, n_listed)
+    fetch_ahead(bench, picks, known, 3)
+    judge(&scan.frame, &tile, anchor_length, beyond, verdict)
     bench.pairs += count * n_listed
 
-    for half in range(2):
-        radius = f_sqrt(tile.radius2[half])
-        margins = margins_at(&scan.frame, radius, anchor_length)
-        upper = above(&margins, tile.best[half] + tile.shared[half])
-        lower = below(&margins, tile.second[half] + tile.shared[half])
-        if anchor < k:
-            radius = f_fma(radius, f_splat(1) + margins.relative, margins.absolute)
-            lower = f_min(lower, (below(&margins, f_splat(beyond)) - radius) * f_splat(DOWNWARD))
-        doubtful |= (
-            ~(bits(f_less(upper, lower)) & bits(f_less(tile.radius2[half], f_splat(scan.frame.wild))))
-            & ((1 << LANES) - 1)
-        ) << (half * LANES)
-        f_store(uppers + half * LANES, upper)
-        f_store(lowers + half * LANES, lower)
-        i_store(labels + half * LANES, tile.label[half])
 
-    scatter(scan.labels + bench.first, labels, picks, count, anchor == k)
-    if scan.upper != NULL:
-        scatter(scan.upper + bench.first, uppers, picks, count, anchor == k)
-        scatter(scan.lower + bench.first, lowers, picks, count, anchor == k)
-    while doubtful != 0 and lowest_bit(doubtful) < count:
-        i = lowest_bit(doubtful)
-        settle_doubt(bench, bench.first + picks[i], bench.framed + i * width)
-        doubtful &= doubtful - 1
-
-
-cdef inline void scatter(
-    void* out, const void* values, const int32_t* picks, Py_ssize_t count, bint rising
+cdef inline void defer(
+    Bench* bench, const int32_t* picks, const Verdict* verdict, uint32_t chosen, bint ringed
 ) noexcept nogil:
-    """Of four-byte values."""
-    cdef Py_ssize_t i
-    if rising and count == TILE_ROWS and picks[TILE_ROWS - 1] - picks[0] == TILE_ROWS - 1:
-        memcpy(<int32_t*>out + picks[0], values, TILE_ROWS * 4)
-    else:
-        for i in range(count):
-            memcpy(<int32_t*>out + picks[i], <const int32_t*>values + i, 4)
+    """Queue rows to be screened again, about the centres that they have just been given."""
+    cdef vf[4] around
+    cdef int lane
+    for lane from 0 <= lane < TILE_ROWS by LANES:
+        around[3] = f_splat(0)
+        if ringed:
+            f_columns(<const float*>bench.job.neighbourhoods, verdict.labels + lane, 4, around)
+        enqueue(
+            &bench.to_sort, i_load(picks + lane), i_load(verdict.labels + lane),
+            f_load(verdict.uppers + lane), around[3], chosen >> lane,
+        )
+
+
+cdef enum Stage:
+    GUESS  # about the origin, among the scouts; every row is deferred
+    FIRST_TRY  # about the origin; rows in doubt are deferred
+    LAST_TRY  # rows in doubt are settled
 
 
 cdef void label_rows(
-    Bench* bench, const int32_t* picks, Py_ssize_t count, Py_ssize_t following, Py_ssize_t anchor,
-    const int32_t* everyone,
+    Bench* bench, const int32_t* picks, Py_ssize_t count, Py_ssize_t known, Py_ssize_t anchor, Stage stage
 ) noexcept nogil:
-    """`following` more picks come after these, and are worth fetching."""
     cdef FloatScan* job = bench.job
-    cdef const float* separations = job.norms
-    cdef Py_ssize_t done = 0, size
-    if anchor < job.scan.centers.k:
+    cdef Py_ssize_t k = job.scan.centers.k, done, size, i
+    cdef const int32_t* listed = job.scouts if stage == GUESS else job.everyone
+    cdef uint32_t present, doubtful
+    cdef Verdict verdict
+    if anchor < k:
         separate(job, job.by_row + anchor * job.scan.rows.d, bench.separations)
-        separations = bench.separations
-    while done < count:
+    for done from 0 <= done < count by TILE_ROWS:
         size = min(TILE_ROWS, count - done)
-        prefetch_rows(
-            job.scan.rows, bench.first, picks + done + size, min(TILE_ROWS, count + following - done - size)
+        screen_tile(
+            bench, picks + done, size, known - done, anchor, listed,
+            job.n_scouts if stage == GUESS else k, &verdict,
         )
-        label_tile(bench, picks + done, size, anchor, separations, everyone)
-        done += size
+        present = (<uint64_t>1 << size) - 1
+        if stage == GUESS:
+            defer(bench, picks + done, &verdict, present, True)
+            continue
+        record(
+            &job.scan, bench.first, picks + done, size, &verdict,
+            stage == FIRST_TRY and size == TILE_ROWS and picks[done + size - 1] - picks[done] == size - 1,
+        )
+        doubtful = verdict.doubtful & present
+        if doubtful and stage == FIRST_TRY:
+            defer(bench, picks + done, &verdict, doubtful, False)
+        while doubtful and stage == LAST_TRY:
+            i = lowest_bit(doubtful)
+            settle_doubt(bench, bench.first + picks[done + i], bench.framed + i * job.scan.frame.width)
+            doubtful &= doubtful - 1
 
 
-cdef Py_ssize_t label_by_cluster(
-    Bench* bench, int32_t* picks, Py_ssize_t count, const int32_t* everyone, Scratch* scratch
-) noexcept nogil:
-    """Label the rows of well-represented clusters. The others stay in `picks`; returns how many."""
-    cdef Scan* scan = &bench.job.scan
-    cdef Py_ssize_t k = scan.centers.k, i, start, size, cluster, left = 0
-    cdef int32_t* keys = <int32_t*>borrow(scratch, count, 4)
-    cdef int32_t* ordered = <int32_t*>borrow(scratch, count, 4)
+cdef void label_by_cluster(Bench* bench, int32_t* ordered, Scratch* scratch) noexcept nogil:
+    """Sort the queue by its keys, and label each cluster's rows about its centre."""
+    cdef Queue queue = bench.to_sort
+    cdef Py_ssize_t k = bench.job.scan.centers.k, i, start = 0, size, cluster, n_strays = 0
     cdef int32_t* ends = <int32_t*>borrow(scratch, k * RINGS + 1, 4)
-    cdef float* per_ring = <float*>borrow(scratch, k, 4)
-    cdef const int32_t* before = scan.before + bench.first
-    cdef const float* upper = scan.upper + bench.first
     if scratch.exhausted:
-        return 0
-    for cluster in range(k):
-        per_ring[cluster] = 2 * RINGS / (bench.job.reaches[cluster] + scan.frame.floor)
+        return
     memset(ends, 0, (k * RINGS + 1) * 4)
-    for i in range(count):
-        cluster = before[picks[i]]
-        keys[i] = cluster * RINGS + <int32_t>min(<float>(RINGS - 1), upper[picks[i]] * per_ring[cluster])
-        ends[keys[i] + 1] += 1
+    for i in range(queue.count):
+        ends[queue.keys[i] + 1] += 1
     for i in range(k * RINGS):
         ends[i + 1] += ends[i]
-    for i in range(count):
-        ordered[ends[keys[i]]] = picks[i]
-        ends[keys[i]] += 1
+    for i in range(queue.count):
+        ordered[ends[queue.keys[i]]] = queue.picks[i]
+        ends[queue.keys[i]] += 1
     for cluster in range(k):
-        start = ends[cluster * RINGS - 1] if cluster else 0
         size = ends[cluster * RINGS + RINGS - 1] - start
         if size >= FEWEST_IN_TILE:
-            label_rows(bench, ordered + start, size, count - start - size, cluster, everyone)
-    for i in range(count):
-        cluster = keys[i] // RINGS
-        start = ends[cluster * RINGS - 1] if cluster else 0
-        picks[left] = picks[i]
-        left += ends[cluster * RINGS + RINGS - 1] - start < FEWEST_IN_TILE
-    return left
+            label_rows(bench, ordered + start, size, queue.count - start, cluster, LAST_TRY)
+        else:
+            memcpy(queue.picks + n_strays, ordered + start, size * 4)
+            n_strays += size
+        start += size
+    label_rows(bench, queue.picks, n_strays, n_strays, k, LAST_TRY)
 
 
 cdef int64_t float_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
     """Label a stripe of rows. Returns how many distances it screened."""
     cdef FloatScan* job = <FloatScan*>argument
     cdef Scan* scan = &job.scan
-    cdef Py_ssize_t k = scan.centers.k, count = stripe_length(&scan.stripes, stripe), i
-    cdef int32_t* picks = <int32_t*>borrow(scratch, count, 4)
-    cdef int32_t* everyone = <int32_t*>borrow(scratch, k + TILE_CENTERS, 4)
+    cdef Py_ssize_t k = scan.centers.k, count = stripe_length(&scan.stripes, stripe)
+    cdef Queue in_order
     cdef Bench bench
     bench.job, bench.first = job, stripe * scan.stripes.length
-    bench.pairs = bench.rechecked = 0
+    bench.pairs = bench.rechecked = bench.to_sort.count = in_order.count = 0
+    in_order.picks = <int32_t*>borrow(scratch, count + TILE_ROWS, 4)
+    bench.to_sort.picks = <int32_t*>borrow(scratch, count, 4)
+    bench.to_sort.keys = in_order.keys = <int32_t*>borrow(scratch, count, 4)
     bench.framed = <float*>borrow(scratch, TILE_ROWS * scan.frame.width, 4)
     bench.columns = <float*>borrow(scratch, TILE_ROWS * scan.frame.width, 4)
     bench.separations = <float*>borrow(scratch, k + WIDEST_VECTOR, 4)
@@ -292,20 +308,18 @@ cdef int64_t float_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
     bench.exact = <double*>borrow(scratch, batch_rows(scan.rows) * scan.rows.width, 8)
     if scratch.exhausted:
         return 0
-    for i in range(k + TILE_CENTERS):
-        everyone[i] = min(i, k)
-    if scan.before != NULL:
-        count = loosen_bounds(job, bench.first, count, picks)
+    if scan.before == NULL:
+        in_order.count = count_up(in_order.picks, count)
+    elif job.by_cluster:
+        loosen_bounds(job, bench.first, count, &bench.to_sort, True)
     else:
-        for i in range(count):
-            picks[i] = i
-    scan.examined[stripe] = count
-    if scan.before != NULL and job.by_cluster:
-        count = label_by_cluster(&bench, picks, count, everyone, scratch)
-    label_rows(&bench, picks, count, 0, k, everyone)
+        loosen_bounds(job, bench.first, count, &in_order, False)
+    scan.examined[stripe] = in_order.count + bench.to_sort.count
+    label_rows(&bench, in_order.picks, in_order.count, in_order.count, k, GUESS if job.by_cluster else FIRST_TRY)
+    if bench.to_sort.count:
+        label_by_cluster(&bench, in_order.picks, scratch)
     scan.rechecked[stripe] = bench.rechecked
     return bench.pairs
 
 
-publish("survey_neighbourhoods", survey_neighbourhoods)
 publish("float_scan", float_scan)

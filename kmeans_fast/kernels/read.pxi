@@ -8,12 +8,16 @@ from kmeans_fast.kernels.rows cimport *
 
 
 cdef enum:
-    BATCH_BYTES = 16384  # rows are read this much at a time, to stay in the L1 cache
-    PREFETCH_BYTES = 1024  # past this much of a row, the hardware takes over
+    BATCH_BYTES = 4096  # rows are read this much at a time, so that reading and working overlap
+    LEAD_BYTES = 4096  # and fetched this far ahead, which doubles what memory delivers
 
 
 cdef inline Py_ssize_t batch_rows(const RowsView* rows) noexcept nogil:
-    return max(1, min(64, BATCH_BYTES // (8 * rows.width)))
+    return max(1, min(32, BATCH_BYTES // (8 * rows.width)))
+
+
+cdef inline Py_ssize_t lead_rows(const RowsView* rows) noexcept nogil:
+    return min(64, 1 + LEAD_BYTES // (rows.d * rows.itemsize))
 
 
 cdef inline const char* row_address(
@@ -21,6 +25,14 @@ cdef inline const char* row_address(
 ) noexcept nogil:
     """Row `first + picks[i]`, or `first + i` where there are no picks."""
     return rows.data + (first + (picks[i] if picks != NULL else i)) * rows.row_step
+
+
+cdef inline Py_ssize_t count_up(int32_t* picks, Py_ssize_t count) noexcept nogil:
+    """Pick every row."""
+    cdef Py_ssize_t i
+    for i in range(count):
+        picks[i] = i
+    return count
 
 
 cdef inline void prefetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
@@ -34,11 +46,10 @@ cdef inline void prefetch_rows(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t i
+    cdef Py_ssize_t size = min(rows.d * rows.itemsize, 2 * LEAD_BYTES)
     if rows.column_step == rows.itemsize:
         for i in range(count):
-            prefetch_bytes(
-                row_address(rows, first, picks, i), min(rows.d * rows.itemsize, PREFETCH_BYTES)
-            )
+            prefetch_bytes(row_address(rows, first, picks, i), size)
 
 
 cdef inline double from_float16(uint32_t half) noexcept nogil:
@@ -174,6 +185,8 @@ cdef inline void copy_packed(
     for i in range(count):
         row = row_address(rows, first, picks, i)
         for j from 0 <= j < width by DOUBLE_LANES:
+            if picks == NULL:
+                prefetch(row + j * (4 if number == FLOAT32 else 8) + LEAD_BYTES)
             d_store(out + i * width + j, packed_doubles(row, j, d, number))
 
 

@@ -48,6 +48,9 @@ cdef struct FloatScan:
     float* norms  # squared, padded with infinity
     float* reaches  # for each centre, where "far" begins
     Neighbourhood* neighbourhoods
+    int32_t* everyone  # 0 to k - 1, filled up with k
+    int32_t* scouts  # some centres from all over, among which a row finds a first guess
+    Py_ssize_t n_scouts
     bint by_cluster
 
 cdef struct Quantized:

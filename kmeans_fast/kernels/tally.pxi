@@ -10,7 +10,7 @@ from kmeans_fast.kernels.tally cimport *
 
 
 cdef enum:
-    MOVERS = 1024  # rows whose labels are compared at a time
+    MOVERS = 8192  # rows whose labels are compared at a time
 
 
 cdef inline double rounded_away(double a, double b, double total) noexcept nogil:
@@ -83,70 +83,61 @@ cdef inline Py_ssize_t find_moved(
     return found
 
 
-cdef inline int64_t tally_task(
-    const TallyJob* job, Py_ssize_t task, Scratch* scratch, bint weighted
+cdef struct Share:
+    # What one task covers.
+    double* accounts
+    uint32_t lowest, n_clusters
+    const int32_t* before  # NULL where no row leaves
+
+
+cdef inline bint covers(const Share* share, int32_t label) noexcept nogil:
+    return <uint32_t>label - share.lowest < share.n_clusters
+
+
+cdef inline Py_ssize_t keep_relevant(
+    const TallyJob* job, const Share* share, Py_ssize_t first, int32_t* picks, Py_ssize_t count
 ) noexcept nogil:
-    cdef Py_ssize_t stripe = task // job.clusters.count, width = job.centers.width
-    cdef uint32_t lowest = task % job.clusters.count * job.clusters.length
-    cdef uint32_t n_clusters = stripe_length(&job.clusters, task % job.clusters.count)
-    cdef double* accounts = <double*>account_of(job.accounts, stripe * job.centers.k, width)
+    cdef Py_ssize_t i, row, kept = 0
+    for i in range(count):
+        row, picks[kept] = first + picks[i], picks[i]
+        kept += (job.weights == NULL or job.weights[row] > 0) & (
+            covers(share, job.labels[row]) | (share.before != NULL and covers(share, share.before[row]))
+        )
+    return kept
+
+
+cdef inline void post_rows(
+    const TallyJob* job, Share share, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
+    double* values, bint weighted,
+) noexcept nogil:
+    cdef Py_ssize_t width = job.centers.width, batch = batch_rows(job.rows), lead = lead_rows(job.rows)
+    cdef Py_ssize_t done, size, i, row
+    cdef bint consecutive = count > 0 and picks[count - 1] - picks[0] == count - 1
     cdef const double* centers = job.centers.values
-    cdef Py_ssize_t first = stripe * job.stripes.length, batch = batch_rows(job.rows)
-    cdef Py_ssize_t end = first + stripe_length(&job.stripes, stripe)
-    cdef Py_ssize_t count, found, kept, done, i, row, n_moved = 0
-    cdef int32_t* picks = <int32_t*>borrow(scratch, MOVERS, 4)
-    cdef double* values = <double*>borrow(scratch, batch * width, 8)
     cdef const int32_t* labels = job.labels
-    cdef const int32_t* before = <const int32_t*>NULL if job.afresh else job.before
     cdef double weight = 1
-    if scratch.exhausted:
-        return 0
-    for i in range(lowest, lowest + n_clusters):
-        memset(account_of(accounts, i, width), 0, sizeof(Account))
-    while first < end:
-        found = count = min(MOVERS, end - first)
-        if job.before != NULL:
-            found = find_moved(job.before + first, labels + first, count, picks)
-        n_moved += found
-        if before == NULL:
-            found = count
-            for i in range(count):
-                picks[i] = i
-        if weighted or job.clusters.count > 1:
-            kept = 0
-            for i in range(found):
-                row = first + picks[i]
-                picks[kept] = picks[i]
-                kept += (not weighted or job.weights[row] > 0) & (
-                    (<uint32_t>labels[row] - lowest < n_clusters)
-                    | (before != NULL and <uint32_t>before[row] - lowest < n_clusters)
+    prefetch_rows(job.rows, first, picks, min(lead, count))
+    for done from 0 <= done < count by batch:
+        size = min(batch, count - done)
+        if consecutive:
+            read_exact(job.rows, first + picks[done], NULL, size, values)
+        else:
+            prefetch_rows(job.rows, first, picks + done + lead, min(size, count - done - lead))
+            read_exact(job.rows, first, picks + done, size, values)
+        for i in range(size):
+            row = first + picks[done + i]
+            if weighted:
+                weight = job.weights[row]
+            if covers(&share, labels[row]):
+                post(
+                    account_of(share.accounts, labels[row], width), values + i * width,
+                    centers + labels[row] * width, width, weight, weighted, False,
                 )
-            found = kept
-        done = 0
-        while done < found:
-            kept = min(batch, found - done)
-            read_exact(job.rows, first, picks + done, kept, values)
-            if found < count:
-                prefetch_rows(job.rows, first, picks + done + kept, min(batch, found - done - kept))
-            for i in range(kept):
-                row = first + picks[done + i]
-                if weighted:
-                    weight = job.weights[row]
-                if <uint32_t>labels[row] - lowest < n_clusters:
-                    post(
-                        account_of(accounts, labels[row], width), values + i * width,
-                        centers + labels[row] * width, width, weight, weighted, False,
-                    )
-                if before != NULL and <uint32_t>before[row] - lowest < n_clusters:
-                    post(
-                        account_of(accounts, before[row], width), values + i * width,
-                        centers + before[row] * width, width, weight, weighted, True,
-                    )
-            done += kept
-        first += count
-    for i in range(lowest, lowest + n_clusters):
-        weigh_leavers(account_of(accounts, i, width), centers + i * width, width)
-    return n_moved if lowest == 0 else 0
+            if share.before != NULL and covers(&share, share.before[row]):
+                post(
+                    account_of(share.accounts, share.before[row], width), values + i * width,
+                    centers + share.before[row] * width, width, weight, weighted, True,
+                )
 
 
 cdef inline void weigh_leavers(Account* account, const double* center, Py_ssize_t width) noexcept nogil:
@@ -158,11 +149,39 @@ cdef inline void weigh_leavers(Account* account, const double* center, Py_ssize_
         )
 
 
-cdef int64_t tally_rows(void* job, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+cdef int64_t tally_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
     """What the rows that moved add to each account. Returns how many moved."""
-    if (<TallyJob*>job).weights == NULL:
-        return tally_task(<TallyJob*>job, task, scratch, False)
-    return tally_task(<TallyJob*>job, task, scratch, True)
+    cdef TallyJob* job = <TallyJob*>argument
+    cdef Py_ssize_t stripe = task // job.clusters.count, width = job.centers.width
+    cdef Py_ssize_t start = stripe * job.stripes.length
+    cdef Py_ssize_t end = start + stripe_length(&job.stripes, stripe), first, count, found, i, n_moved = 0
+    cdef int32_t* picks = <int32_t*>borrow(scratch, min(MOVERS, end - start), 4)
+    cdef double* values = <double*>borrow(scratch, batch_rows(job.rows) * width, 8)
+    cdef Share share
+    if scratch.exhausted:
+        return 0
+    share.accounts = <double*>account_of(job.accounts, stripe * job.centers.k, width)
+    share.lowest = task % job.clusters.count * job.clusters.length
+    share.n_clusters = stripe_length(&job.clusters, task % job.clusters.count)
+    share.before = <const int32_t*>NULL if job.afresh else job.before
+    for i in range(share.lowest, share.lowest + share.n_clusters):
+        memset(account_of(share.accounts, i, width), 0, sizeof(Account))
+    for first from start <= first < end by MOVERS:
+        found = count = min(MOVERS, end - first)
+        if job.before != NULL:
+            found = find_moved(job.before + first, job.labels + first, count, picks)
+        n_moved += found
+        if share.before == NULL:
+            found = count_up(picks, count)
+        if job.weights != NULL or job.clusters.count > 1:
+            found = keep_relevant(job, &share, first, picks, found)
+        if job.weights == NULL:
+            post_rows(job, share, first, picks, found, values, False)
+        else:
+            post_rows(job, share, first, picks, found, values, True)
+    for i in range(share.lowest, share.lowest + share.n_clusters):
+        weigh_leavers(account_of(share.accounts, i, width), job.centers.values + i * width, width)
+    return n_moved if share.lowest == 0 else 0
 
 
 cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:

@@ -42,7 +42,8 @@ WORD vd d_splat(double x) { return x - (vd){0}; }
 WORD vi i_splat(int32_t x) { return x - (vi){0}; }
 WORD vi i_count_from(int32_t x) { vi v; EACH(LANES) v[l] = l; return v + x; }
 WORD vf f_from_ints(vi v) { return __builtin_convertvector(v, vf); }
-WORD vf f_abs(vf v) { return (vf)((vi)v & INT32_MAX); }
+WORD vi f_bits(vf v) { return (vi)v & INT32_MAX; }
+WORD vf f_abs(vf v) { return (vf)f_bits(v); }
 WORD void d_store_floats(float *p, vd v) { half_vf h = __builtin_convertvector(v, half_vf); memcpy(p, &h, sizeof h); }
 WORD void prefetch(const void *p) { __builtin_prefetch(p); }
 WORD int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }

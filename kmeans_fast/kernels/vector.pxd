@@ -21,6 +21,7 @@ cdef extern from "vector.h" nogil:
     vf f_fma(vf, vf, vf)  # fused where the processor can, so for screens only
     vf f_min(vf, vf)
     vf f_max(vf, vf)
+    vi f_bits(vf)  # of the magnitude
     vf f_abs(vf)
     vf f_sqrt(vf)
     vf f_rough_sqrt(vf)
