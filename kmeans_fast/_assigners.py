@@ -61,10 +61,19 @@ class Screened:
         return ByteScreen(self.rows, order.astype(np.int32), n_groups, cached)
 
 
+def has_byte_screen(d: int) -> bool:
+    return bool(_core.table.HAS_BYTE_DOT) and d <= WIDEST_BYTE_SCREEN
+
+
 def suits_bytes(d: int, k: int) -> bool:
-    if not _core.table.HAS_BYTE_DOT or d > WIDEST_BYTE_SCREEN:
-        return False
-    return d > 96 or (d >= 32 and k * d >= 10_000)
+    return has_byte_screen(d) and (d > 96 or (d >= 32 and k * d >= 10_000))
+
+
+def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:
+    fits = trials <= 2 * _core.table.VECTOR_LANES and (
+        max_memory is None or max_memory >= n * (d + 19)
+    )
+    return fits and has_byte_screen(d) and d >= 20 and rounds >= 6 and n >= 256
 
 
 def neighbours_together(points: Centers, order: Indices, group: int) -> Indices:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from kmeans_fast._clock import Clock
 from kmeans_fast._core import Coordinates, Rows, least_in_rows
 from kmeans_fast._input import SMALLEST_SPREAD, center_type
 from kmeans_fast._survey import Faults
@@ -49,7 +50,20 @@ class Tally(Protocol):
         """Those without a row that pulls."""
 
     def update(self, centers: Centers) -> Centers:
-        """The centres that best suit the labels."""
+        """The centres that best suit the labels. One without rows stays where it is."""
+
+    def grand_mean(self) -> Floats:
+        """The weighted mean of all rows, in their own units; for cosine, of the unit rows."""
+
+    # The stochastic steps and the search need these too, and only where centres are means.
+    @property
+    def weights(self) -> Floats:
+        """Of each cluster."""
+
+    @property
+    def highest_row_cost(self) -> float: ...
+    def fade(self, memory: float | Floats) -> None:
+        """Multiply the weights of the rows so far, by one factor or by one for each cluster."""
 
 
 class Setting(NamedTuple):
@@ -166,6 +180,26 @@ class Block(ABC):
             np.sqrt(found[:, count:], out=found[:, count:])
         return found
 
+    def spread_seeds(self, first: int, uniforms: Floats, clock: Clock) -> list[int]:
+        """Greedy k-means++: after `first`, the best of the rows that each row of uniforms draws.
+
+        It ends early once every row has a seed on it, or time is up.
+        """
+        pull = np.ones(self.n) if self.pull is None else self.pull
+        chosen = [first]
+        costs = self.all_costs(self.take(np.array(chosen)).as_centers())[:, 0] * pull
+        for draws in uniforms:
+            if not costs.any() or clock.tick("seeding"):
+                break
+            trials = draw_rows(costs, draws)
+            outcomes = self.all_costs(self.take(trials).as_centers())
+            outcomes *= pull[:, None]
+            np.minimum(outcomes, costs[:, None], out=outcomes)
+            best = int(outcomes.sum(axis=0).argmin())
+            chosen.append(int(trials[best]))
+            costs = outcomes[:, best].copy()
+        return chosen
+
     def take(self, rows: Indices | slice) -> Block:
         data = self.data[rows]
         return type(self)(data, None if self.weights is None else self.weights[rows], self.setting)
@@ -202,3 +236,9 @@ class Block(ABC):
                 row = self.start + first + int(failed.any(axis=1).argmax())
                 faults = faults.merge(Faults(row, failed.sum(axis=0)))
         return faults
+
+
+def draw_rows(shares: Floats, uniforms: Floats) -> Indices:
+    """In proportion to the shares, and never one that is zero."""
+    ends = shares.cumsum()
+    return ends.searchsorted(np.minimum(uniforms * ends[-1], np.nextafter(ends[-1], 0)), "right")

@@ -41,10 +41,11 @@ class Clock:
     def expired(self) -> bool:
         return self.elapsed >= self.limit
 
-    def tick(self, stage: str, inertia: float | None = None) -> None:
-        """One more step of a stage is done."""
+    def tick(self, stage: str, inertia: float | None = None) -> bool:
+        """One more step of a stage is done. Returns whether time is up."""
         self.ticks += 1
-        if self.progress is None and self.elapsed >= QUIET_SECONDS:
+        elapsed = monotonic() - self.began
+        if self.progress is None and elapsed >= QUIET_SECONDS:
             self.progress = someone_is_watching() and find_spec("tqdm") is not None
             if self.progress:
                 self.open_bar()
@@ -52,6 +53,7 @@ class Clock:
             cost = "" if inertia is None else f", inertia {inertia:.6g}"
             self.bar.set_postfix_str(f"{self.prefix}{stage}{cost}", refresh=False)
             self.bar.update(self.ticks - self.bar.n)
+        return elapsed >= self.limit
 
     def open_bar(self) -> None:
         tqdm = import_extra("tqdm.auto", "progress").tqdm

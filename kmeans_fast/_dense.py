@@ -2,15 +2,19 @@
 
 import numpy as np
 
-from kmeans_fast._assigners import nearest_center_assigner
+from kmeans_fast._assigners import nearest_center_assigner, seeding_suits_bytes
 from kmeans_fast._block import Assigner, Block, Setting, Tally
+from kmeans_fast._clock import Clock
 from kmeans_fast._core import Rows
+from kmeans_fast._seeding import Seeder
 from kmeans_fast._tally import tally_rows
 from kmeans_fast._types import Array, Centers, Floats, Labels
 
 
 class DenseBlock(Block):
-    def __init__(self, data: Array, weights: Floats | None, setting: Setting, start: int = 0) -> None:
+    def __init__(
+        self, data: Array, weights: Floats | None, setting: Setting, start: int = 0
+    ) -> None:
         self.rows = Rows(data, setting.space.coordinates, setting.n_threads)
         self.vets_as_it_labels = setting.constrained is None
         super().__init__(data, weights, setting, start)
@@ -32,6 +36,12 @@ class DenseBlock(Block):
 
     def tally(self, centers: Centers, before: Labels | None, labels: Labels, afresh: bool) -> Tally:
         return tally_rows(self.rows, self.pull, centers, before, labels, afresh)
+
+    def spread_seeds(self, first: int, uniforms: Floats, clock: Clock) -> list[int]:
+        screened = seeding_suits_bytes(self.n, self.d, *uniforms.shape, self.setting.max_memory)
+        return Seeder(self.rows, self.pull, len(uniforms) + 1, screened).seed(
+            first, uniforms, clock
+        )
 
     @property
     def suspect(self) -> bool:

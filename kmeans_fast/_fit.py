@@ -27,10 +27,13 @@ class Fit(HardClustering):
         model: KMeansModel,
         history: list[Record],
         stop_reason: str,
+        grand_mean: Floats,
     ) -> None:
         super().__init__(*rows, model.k)
         self.model, self.history, self.stop_reason = model, history, stop_reason
         self.agreement = 1.0
+        self._grand_mean = grand_mean
+        self._n_distinct: int | None = None  # where there are fewer distinct rows than k
 
     @property
     def centers(self) -> Centers:

@@ -38,9 +38,13 @@ def positions_of(wanted: tuple[str, ...], present: tuple[str, ...]) -> list[int]
             return None  # One side has only numbered its columns.
         raise ValueError(f"X lacks the model's columns {listed(missing)}")
     if len(position) < len(present) or len(set(wanted)) < len(wanted):
-        repeated = [name for name in set(wanted) if max(present.count(name), wanted.count(name)) > 1]
+        repeated = [
+            name for name in set(wanted) if max(present.count(name), wanted.count(name)) > 1
+        ]
         if repeated:
-            raise ValueError(f"columns cannot be matched by name: {listed(sorted(repeated))} repeat")
+            raise ValueError(
+                f"columns cannot be matched by name: {listed(sorted(repeated))} repeat"
+            )
     return [position[name] for name in wanted]
 
 

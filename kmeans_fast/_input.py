@@ -28,7 +28,9 @@ def numbers(values: Any, name: str, columns: tuple[str, ...] | None = None) -> A
     """An array of real numbers, of any shape. An array is not copied."""
     if type(values) is not np.ndarray:
         if library_of(values):
-            return read_frame(values, columns)[0] if is_frame(values) else read_series(values, columns)
+            return (
+                read_frame(values, columns)[0] if is_frame(values) else read_series(values, columns)
+            )
         if hasattr(values, "mask") and np.ma.is_masked(values):
             where = np.argwhere(np.atleast_1d(values.mask))
             raise ValueError(
@@ -42,7 +44,9 @@ def numbers(values: Any, name: str, columns: tuple[str, ...] | None = None) -> A
     if values.dtype.kind == "O":
         return from_objects(values, name)
     if values.dtype.kind not in "biuf":
-        kind = {"U": "text", "S": "text", "T": "text", "c": "complex numbers"}.get(values.dtype.kind)
+        kind = {"U": "text", "S": "text", "T": "text", "c": "complex numbers"}.get(
+            values.dtype.kind
+        )
         raise TypeError(f"{name} must hold real numbers, not {kind or values.dtype}")
     array: Array = values
     return array
@@ -58,7 +62,9 @@ def uneven(rows: Any) -> str:
 
 def from_objects(values: Array, name: str) -> Array:
     for place, value in np.ndenumerate(values):
-        is_number = hasattr(value, "__float__") and not isinstance(value, complex | np.ndarray | str)
+        is_number = hasattr(value, "__float__") and not isinstance(
+            value, complex | np.ndarray | str
+        )
         if value is not None and not is_number:
             where = f" in row {place[0]}" if place else ""
             raise TypeError(f"{name} must hold real numbers, not {type(value).__name__}{where}")
@@ -101,7 +107,10 @@ def center_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def read_centers(
-    given: Any, name: str, dtype: np.dtype[Any] | None = None, columns: tuple[str, ...] | None = None
+    given: Any,
+    name: str,
+    dtype: np.dtype[Any] | None = None,
+    columns: tuple[str, ...] | None = None,
 ) -> Centers:
     """A private, read-only copy. A flat sequence is one-dimensional centres."""
     values = given.toarray() if is_sparse(given) else numbers(given, name, columns)

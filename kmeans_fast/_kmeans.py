@@ -11,17 +11,19 @@ from kmeans_fast._clock import Clock
 from kmeans_fast._clustering import read_off
 from kmeans_fast._errors import non_negative, one_of, warn, whole_number
 from kmeans_fast._fit import Fit
-from kmeans_fast._input import read_centers
-from kmeans_fast._lloyd import Plan, lloyd
+from kmeans_fast._input import center_type, read_centers
+from kmeans_fast._limits import limit_sizes
+from kmeans_fast._lloyd import Plan, Run, lloyd
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._restarts import keep_one
 from kmeans_fast._rules import default_rules, read_rules
-from kmeans_fast._source import open_source
-from kmeans_fast._starts import STARTS, Problem, read_random_state
+from kmeans_fast._scale import read_scale, standard_scale
+from kmeans_fast._source import Source, open_source
+from kmeans_fast._starts import STARTS, Problem, Start, read_random_state
 from kmeans_fast._survey import check_for_fitting
-from kmeans_fast._types import Centers, Seed, frozen
+from kmeans_fast._types import Random, Seed, frozen
 from kmeans_fast.stop import Step, StopRule, TimeLimit
 
 
@@ -30,21 +32,166 @@ def kmeans(
     k: int,
     *,
     metric: Any = "euclidean",
+    scale: Any = None,
     sample_weight: Any = None,
+    size_min: Any = None,
+    size_max: Any = None,
     init: Any = "auto",
+    effort: str = "normal",
+    n_init: int = 1,
+    keep: str = "best",
     stop: StopRule | Sequence[StopRule] | None = None,
     max_iter: int = 300,
     random_state: Seed = None,
     n_threads: int | None = None,
     max_memory: int | None = None,
     callback: Callable[[Step], object] | None = None,
+    progress: bool | None = None,
 ) -> Fit:
-    space = Space(metric, None)
-    source = open_source(X, sample_weight, Setting(space, thread_count(n_threads), max_memory))
-    with Clock(None) as clock:
-        check_for_fitting(source, True)
+    """Find k clusters among the rows of X.
+
+    Args:
+        X: rows of numbers: an array, a list, or a pandas or Polars frame. A flat sequence is
+            one-dimensional points.
+        k: the number of clusters.
+        metric: "euclidean" or "cosine".
+        scale: "standard", or a divisor for each column. Centres stay in the units of X.
+        sample_weight: one for each row; a whole number acts as that many copies.
+        init: "auto", "k-means++", "random" (rows), "uniform" (in the bounding box), an array of
+            centres, or a model, whose metric, scale, column names and numbering carry over.
+        n_init: how many runs to make.
+        keep: the "best" run, or the "most_common" partition.
+        stop: a rule from `kf.stop`, a function of a `Step`, or a list of which the first to fire
+            ends the run. By default, fewer than 5,000 rows run until nothing changes, and more
+            until an iteration gains under 0.01% of the inertia.
+        max_iter: the most centre updates.
+        random_state: an int, a RandomState or a Generator; None is NumPy's global state.
+        n_threads: by default, the cores that the process may use. It never changes the result.
+        max_memory: bytes for caches and bounds, which never change the result either.
+        callback: is given each `Step`, from the start.
+        progress: whether to show a bar. None shows one on a terminal, after two seconds.
+
+    >>> fit = kmeans([[0, 0], [0, 1], [9, 9], [9, 8]], 2, random_state=0)
+    >>> fit.sizes, fit.inertia
+    (array([2, 2]), 1.0)
+    """
+    k, n_init = whole_number("k", k, 1), whole_number("n_init", n_init, 1)
+    if one_of("keep", keep, ("best", "most_common")) == "most_common" and n_init == 1:
+        raise ValueError("keep='most_common' needs several runs: set n_init to more than 1")
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function of a Step, not {callback!r}")
+    rules = None if stop is None else read_rules(stop)
+    limit = min((rule.seconds for rule in rules or () if isinstance(rule, TimeLimit)), default=inf)
+    budget = None if max_memory is None else int(min(non_negative("max_memory", max_memory), 2**62))
+
+    with Clock(progress, limit) as clock:
+        model = init if isinstance(init, KMeansModel) else None
+        source = open_rows(X, sample_weight, metric, scale, model, thread_count(n_threads), budget)
+        check_count(k, source.n)
+        if size_min is not None or size_max is not None:
+            source = limit_sizes(source, k, size_min, size_max)
+        start = read_start(init, k, n_init, source)
+        check_for_fitting(source, labels_first=not isinstance(init, str))
         problem = Problem(source, k, clock)
-        centers = read_centers(init, "init", problem.dtype)
-        run = lloyd(source, centers, Plan(read_rules(stop), max_iter, clock, callback))
+        random = read_random_state(random_state)
+        rules = default_rules(source.n) if rules is None else rules
+        plan = Plan(rules, whole_number("max_iter", max_iter, 0), clock, callback)
+        return fit_runs(problem, start, plan, random, n_init, keep)
+
+
+def open_rows(
+    X: Any,
+    weights: Any,
+    metric: Any,
+    scale: Any,
+    model: KMeansModel | None,
+    n_threads: int,
+    budget: int | None,
+) -> Source:
+    """The rows, in the space that the options or the starting model call for."""
+    if model is not None:
+        if metric not in ("euclidean", model.metric):
+            raise ValueError(f"metric is {metric!r}, but the model in init has {model.metric!r}")
+        if scale is not None:
+            raise ValueError("a model in init brings its own scale; to change it, pass its centers")
+        metric, scale = model.metric, model.scale
+    setting = Setting(Space(metric, None), n_threads, budget)
+    source = open_source(X, weights, setting, model and model.columns)
+    if model is not None:
+        if source.d != model.d:
+            raise ValueError(f"X has {source.d} columns, but the model in init has {model.d}")
+        source.columns = model.columns or source.columns
+    if scale is None or source.n == 0:
+        return source
+    if isinstance(scale, str):
+        one_of("scale", scale, ("standard",))
+        scale = standard_scale(source)
+    space = Space(metric, read_scale(scale, source.d, source.columns))
+    return source.under(setting._replace(space=space))
+
+
+def check_count(k: int, n: int) -> None:
+    if n == 0:
+        raise ValueError("X has no rows")
+    if k > n:
+        raise ValueError(f"k is {k}, but X has only {n} rows")
+    if k >= 2**31:
+        raise ValueError(f"k must be under 2**31, not {k}")
+
+
+def read_start(init: Any, k: int, n_init: int, source: Source) -> Start:
+    if isinstance(init, str):
+        return STARTS[one_of("init", init, tuple(STARTS))]
+    if n_init > 1:
+        raise ValueError("every run from given centres is the same, so n_init must be 1")
+    dtype, space = center_type(source.dtype), source.setting.space
+    is_model = isinstance(init, KMeansModel)
+    centers = read_centers(init.centers if is_model else init, "init", dtype, source.columns)
+    if k == 1 and centers.shape == (source.d, 1):
+        centers = centers.reshape(1, -1)
+    if centers.shape != (k, source.d):
+        raise ValueError(
+            f"init must have k={k} rows of {source.d} columns, but has shape {centers.shape}"
+        )
+    given = frozen(space.tidy(centers, dtype)) if space.unit and not is_model else centers
+    space.check_centers(given, "init")
+    return lambda problem, random: given
+
+
+def fit_runs(
+    problem: Problem,
+    start: Start,
+    plan: Plan,
+    random: Random,
+    n_init: int,
+    keep: str,
+) -> Fit:
+    source, clock = problem.source, problem.clock
+
+    def runs() -> Iterator[Fit]:
+        for number in range(n_init):
+            clock.prefix = f"run {number + 1} of {n_init}, " if n_init > 1 else ""
+            yield finish(source, lloyd(source, start(problem, random), plan))
+            if clock.expired:
+                return
+
+    fit = keep_one(source, runs(), keep) if n_init > 1 else next(runs())
+    if fit._n_distinct is not None:
+        warn(
+            f"X has only {fit._n_distinct} distinct rows of positive weight, fewer than "
+            f"k={problem.k}. The spare centres repeat the others, and their clusters are empty"
+        )
+    return fit
+
+
+def finish(source: Source, run: Run) -> Fit:
     centers = run.partition.centers
-    return Fit(read_off(source, centers), KMeansModel._of(centers, space, source.columns), run.history, run.stop_reason)
+    model = KMeansModel._of(centers, source.setting.space, source.columns)
+    mean = run.partition.tally.grand_mean()
+    fit = Fit(read_off(source, centers), model, run.history, run.stop_reason, mean)
+    if not isfinite(fit.inertia):
+        raise ValueError(
+            "the inertia overflows float64. Divide X or sample_weight by a large number"
+        )
+    fit._n_distinct = run.partition.n_distinct
+    return fit

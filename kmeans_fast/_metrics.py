@@ -8,6 +8,7 @@ from kmeans_fast._block import Block, Setting
 from kmeans_fast._core import Coordinates, Rows
 from kmeans_fast._dense import DenseBlock, DirectionBlock
 from kmeans_fast._errors import one_of
+from kmeans_fast._support import SPARSE, require
 from kmeans_fast._types import Array, Centers, Floats
 
 BLOCKS: dict[str, type[Block]] = {"euclidean": DenseBlock, "cosine": DirectionBlock}
@@ -18,6 +19,7 @@ class Space:
 
     def __init__(self, metric: Any, scale: Floats | None) -> None:
         self.metric = one_of("metric", metric, tuple(BLOCKS))
+        self.name = self.metric  # in the table of what works
         self.scale = scale
         self.squared = metric == "euclidean"  # whether a cost is the square of a distance
         self.unit = metric == "cosine"  # whether only a row's direction counts
@@ -26,6 +28,11 @@ class Space:
         self.coordinates = Coordinates(scale, self.unit)
 
     def block(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> Block:
+        if type(data) is not np.ndarray:
+            from kmeans_fast._sparse import sparse_block
+
+            require(SPARSE, self.name)
+            return sparse_block(data, weights, setting, start)
         return BLOCKS[self.metric](data, weights, setting, start)
 
     def points(self, rows: Array) -> Floats:

@@ -12,6 +12,7 @@ from kmeans_fast._clustering import HardClustering, read_off
 from kmeans_fast._errors import whole_number
 from kmeans_fast._frames import is_frame, listed
 from kmeans_fast._input import Table, is_sparse, numbers, read_centers
+from kmeans_fast._limits import limit_sizes
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._scale import read_scale
@@ -97,10 +98,19 @@ class KMeansModel:
         return int(labels[0]) if single else labels
 
     def assign(
-        self, X: Any, *, sample_weight: Any = None, n_threads: int | None = None
+        self,
+        X: Any,
+        *,
+        sample_weight: Any = None,
+        size_min: Any = None,
+        size_max: Any = None,
+        n_threads: int | None = None,
     ) -> HardClustering:
-        """Give each row to its closest centre."""
-        source, _ = self._open(X, n_threads, sample_weight)
+        """Give each row to its closest centre; with size limits, at the least total cost."""
+        limited = size_min is not None or size_max is not None
+        source, _ = self._open(X, n_threads, sample_weight, checked=limited)
+        if limited:
+            source = limit_sizes(source, self.k, size_min, size_max)
         self._label(source)
         return HardClustering(*read_off(source, self._centers), self.k)
 

@@ -5,7 +5,17 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast._input import numbers
+from kmeans_fast._moments import Moments
+from kmeans_fast._source import Source
+from kmeans_fast._survey import check_values
 from kmeans_fast._types import Floats, frozen
+
+
+def standard_scale(source: Source) -> Floats:
+    """Each column's weighted standard deviation; 1 where the column is constant."""
+    check_values(source)
+    moments = source.map_reduce(Moments.of, Moments.merge)
+    return frozen(np.where(moments.deviation > 0, moments.deviation, 1.0))
 
 
 def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | None:
@@ -19,5 +29,7 @@ def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | 
     if not (usable := (scale > 0) & np.isfinite(scale)).all():
         j = int(usable.argmin())
         column = repr(columns[j]) if columns else j
-        raise ValueError(f"scale must be positive and finite, but is {scale[j]} for column {column}")
+        raise ValueError(
+            f"scale must be positive and finite, but is {scale[j]} for column {column}"
+        )
     return frozen(scale)

@@ -4,10 +4,10 @@ cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t
 
-from kmeans_fast._core cimport Centers, Rows, address_of, allocate, allocate_zeros, run
+from kmeans_fast._core cimport Centers, address_of, allocate, allocate_zeros, run
 from kmeans_fast.kernels.rows cimport WIDEST_VECTOR
 from kmeans_fast.kernels.screens cimport (
-    ByteScan, FloatScan, Frame, FrameJob, Neighbourhood, Quantized, Scan,
+    ByteScan, FloatScan, FrameJob, Neighbourhood, Quantized, Scan,
 )
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
 
@@ -62,6 +62,20 @@ cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept:
     # Rows past the stated limit are wild, so that they are noticed.
     frame.wild = min(ldexp(1, 59), 0.5 * (1e150 - farthest_origin) * frame.scale) ** 2
     return True
+
+
+cdef make_bytes(ByteRows* cache, ByteCenters* packed, Rows rows, Py_ssize_t k, bint cached, list owner):
+    cdef Py_ssize_t slots = round_up(k, 2 * WIDEST_VECTOR), slot
+    cache.width, packed.width = round_up(rows.view.d, 4), round_up(rows.view.d, 4 * WIDEST_VECTOR)
+    if cached:
+        cache.bytes = <int8_t*>allocate(owner, rows.view.n, cache.width)
+        cache.headers = <Quantized*>allocate(owner, rows.view.n, sizeof(Quantized))
+    packed.by_row = <int8_t*>allocate_zeros(owner, k, packed.width)
+    packed.panels = <int8_t*>allocate_zeros(owner, slots, cache.width)
+    packed.steps = <float*>allocate_zeros(owner, 3 * slots, 4)
+    packed.norms, packed.errors = packed.steps + slots, packed.steps + 2 * slots
+    for slot in range(k, slots):
+        packed.norms[slot] = 1e38  # farther than any centre
 
 
 cdef double extent_of(const Frame* frame, Centers centers) noexcept:
@@ -209,7 +223,6 @@ cdef class ByteScreen(Screen):
     def __init__(self, Rows rows not None, const int32_t[::1] order not None, Py_ssize_t most_groups, bint cached):
         cdef ByteScan* job = &self.job
         cdef Py_ssize_t k = order.shape[0], panel = 2 * _core.table.VECTOR_LANES, slot
-        cdef Py_ssize_t slots = round_up(k, panel)
         cdef int32_t* center_in
         cdef int32_t* slot_of
         job.group_slots = round_up(ceil_div(k, max(most_groups, 1)), panel)
@@ -220,16 +233,7 @@ cdef class ByteScreen(Screen):
         for slot in range(k):
             center_in[slot], slot_of[order[slot]] = order[slot], slot
         job.group_drifts = <float*>allocate(self.memory, job.n_groups, 4)
-        job.cache.width, job.packed.width = round_up(rows.view.d, 4), round_up(rows.view.d, 4 * WIDEST_VECTOR)
-        if cached:
-            job.cache.bytes = <int8_t*>allocate(self.memory, rows.view.n, job.cache.width)
-            job.cache.headers = <Quantized*>allocate(self.memory, rows.view.n, sizeof(Quantized))
-        job.packed.by_row = <int8_t*>allocate_zeros(self.memory, k, job.packed.width)
-        job.packed.panels = <int8_t*>allocate_zeros(self.memory, slots, job.cache.width)
-        job.packed.steps = <float*>allocate_zeros(self.memory, 3 * slots, 4)
-        job.packed.norms, job.packed.errors = job.packed.steps + slots, job.packed.steps + 2 * slots
-        for slot in range(k, slots):
-            job.packed.norms[slot] = 1e38
+        make_bytes(&job.cache, &job.packed, rows, k, cached, self.memory)
 
     def assign(self, centers, before, int32_t[::1] labels not None):
         cdef ByteScan* job = &self.job

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from math import log
 from numbers import Integral
 from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._block import Block
+from kmeans_fast._block import Block, draw_rows
 from kmeans_fast._clock import Clock
 from kmeans_fast._errors import whole_number
 from kmeans_fast._input import center_type
@@ -89,4 +91,36 @@ def uniform_points(problem: Problem, random: Random) -> Centers:
     return frozen(space.tidy(space.unscaled(points), problem.dtype))
 
 
-STARTS = {"random": random_rows, "uniform": uniform_points}
+def spread_rows(block: Block, k: int, trials: int, random: Random, clock: Clock) -> Indices:
+    """Greedy k-means++. It takes the same draws as scikit-learn does."""
+    uniforms = random.random(1 + (k - 1) * trials)
+    if block.pull is None:
+        first = int(uniforms[0] * block.n)
+    else:
+        first = int(draw_rows(block.pull, uniforms[:1])[0])
+    chosen = block.spread_seeds(first, uniforms[1:].reshape(k - 1, trials), clock)
+    if len(chosen) < k and clock.expired:
+        shares = np.ones(block.n) if block.pull is None else block.pull
+        chosen += draw_rows(shares, uniforms[len(chosen) - k :]).tolist()
+    return np.array(chosen + [first] * (k - len(chosen)))
+
+
+def usual_trials(k: int) -> int:
+    return 2 + int(log(k))
+
+
+def plus_plus(problem: Problem, random: Random) -> Centers:
+    source, k = problem.source, problem.k
+    block = source.whole
+    return block.take(spread_rows(block, k, usual_trials(k), random, problem.clock)).as_centers(
+        problem.dtype
+    )
+
+
+Start = Callable[[Problem, Random], Centers]
+STARTS: dict[str, Start] = {
+    "auto": plus_plus,
+    "k-means++": plus_plus,
+    "random": random_rows,
+    "uniform": uniform_points,
+}

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport Centers, Coordinates, Rows, address_of, allocate, run
 from kmeans_fast.kernels.rows cimport CANONICAL_LANES
-from kmeans_fast.kernels.tally cimport Account, MeansJob, MergeJob, TallyJob, account_of
+from kmeans_fast.kernels.tally cimport Account, MeansJob, MergeJob, TallyJob, account_of, sums_of
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
 
 import numpy as np
@@ -22,6 +22,7 @@ cdef enum:
 
 # Costs are tracked by their changes, so a fall by this factor loses as many digits.
 cdef double STEEPEST_FALL = 1e4
+cdef double FAINTEST_WEIGHT = 1e-155  # a cluster that has faded below this starts anew
 cdef object empty = np.empty
 
 
@@ -31,7 +32,7 @@ cdef class MeanTally:
 
     cdef object table
     cdef double* accounts
-    cdef Py_ssize_t k, width
+    cdef Py_ssize_t k, d, width
     cdef Coordinates coordinates
     cdef int n_threads
     cdef bint worn
@@ -40,16 +41,17 @@ cdef class MeanTally:
 
     holds_changes = True
 
-    def __init__(self, table, Coordinates coordinates, int n_threads, Py_ssize_t n_moved):
-        self.table, self.coordinates, self.n_threads, self.n_moved = table, coordinates, n_threads, n_moved
-        self.accounts = <double*>address_of(table)
-        self.k, self.width = table.shape[0], (table.shape[1] - sizeof(Account) // 8) // 2
+    def __init__(self, table, Py_ssize_t d, Coordinates coordinates, int n_threads, Py_ssize_t n_moved):
+        self.coordinates, self.n_threads, self.n_moved = coordinates, n_threads, n_moved
+        self.table = table if table.flags.writeable else table.copy()
+        self.accounts = <double*>address_of(self.table)
+        self.k, self.d, self.width = len(table), d, round_up(d, CANONICAL_LANES)
 
     def __reduce__(self):
-        return MeanTally, (self.table, self.coordinates, self.n_threads, self.n_moved)
+        return MeanTally, (self.table, self.d, self.coordinates, self.n_threads, self.n_moved), (self.worn, self.highest_cost)
 
-    def __copy__(self):
-        return MeanTally(self.table.copy(), self.coordinates, self.n_threads, self.n_moved)
+    def __setstate__(self, state):
+        self.worn, self.highest_cost = state
 
     cdef Account* account(self, Py_ssize_t cluster) noexcept:
         return account_of(self.accounts, cluster, self.width)
@@ -88,6 +90,39 @@ cdef class MeanTally:
     def weights(self):
         return self.table[:, 1] + self.table[:, 2]
 
+    @property
+    def highest_row_cost(self):
+        return self.table[:, 4].max() * (0.5 if self.coordinates.unit else 1.0)
+
+    def fade(self, memory):
+        cdef const double[::1] factors = np.full(self.k, memory, np.float64)
+        cdef Account* account
+        cdef double* sums
+        cdef Py_ssize_t cluster, j
+        for cluster in range(self.k):
+            account = self.account(cluster)
+            account.weight *= factors[cluster]
+            account.weight_low *= factors[cluster]
+            account.cost *= factors[cluster]
+            if account.weight < FAINTEST_WEIGHT:
+                account.count = account.weight = account.weight_low = account.cost = account.opened = 0
+            sums = sums_of(account)
+            for j in range(2 * self.width if account.opened else 0):
+                sums[j] *= factors[cluster]
+
+    def grand_mean(self):
+        cdef double[::1] mean = np.zeros(self.d)
+        cdef double weight = 0
+        cdef double* sums
+        cdef Py_ssize_t cluster, j
+        for cluster in range(self.k):
+            if self.account(cluster).count > 0:
+                weight += self.account(cluster).weight + self.account(cluster).weight_low
+                sums = sums_of(self.account(cluster))
+                for j in range(self.d):
+                    mean[j] += sums[j] + sums[self.width + j]
+        return mean.base / weight * (1 if self.coordinates.divisors is None else self.coordinates.divisors)
+
     def empty_clusters(self):
         cdef Py_ssize_t cluster
         return [cluster for cluster in range(self.k) if self.account(cluster).count == 0]
@@ -108,17 +143,13 @@ cdef class MeanTally:
         return stored
 
 
-def empty_table(Py_ssize_t k, Py_ssize_t d):
-    return empty((k, sizeof(Account) // 8 + 2 * round_up(d, CANONICAL_LANES)))
-
-
 def tally_rows(Rows rows not None, weights, centers, before, const int32_t[::1] labels not None, bint afresh):
     """The accounts of the rows that moved since `before`; of all, if that is None or `afresh`."""
     cdef Centers placed = rows.place(centers)
     cdef Py_ssize_t n = rows.view.n, k = placed.view.k, width = placed.view.width
     cdef Py_ssize_t table_bytes = k * (sizeof(Account) + 16 * width), n_stripes, n_ranges
-    cdef int n_threads = rows.threads_for(32.0 * n * width)
-    cdef MeanTally tally = MeanTally(empty_table(k, width), rows.coordinates, rows.n_threads, 0)
+    cdef int n_threads = rows.threads_for(n * (32.0 if afresh or before is None else 4.0) * (width + 8))
+    cdef MeanTally tally = MeanTally(empty((k, table_bytes // (8 * k))), rows.view.d, rows.coordinates, rows.n_threads, 0)
     cdef list memory = []
     cdef TallyJob job
     n_stripes = min(

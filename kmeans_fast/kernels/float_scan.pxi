@@ -172,8 +172,11 @@ cdef inline void fetch_ahead(
 ) noexcept nogil:
     """A quarter of a tile at a time, between its stages, so that memory is never idle."""
     cdef Py_ssize_t start = LEAD_ROWS + quarter * (TILE_ROWS // 4)
-    if bench.job.scan.rows.d * bench.job.scan.rows.itemsize > 16:
-        prefetch_rows(bench.job.scan.rows, bench.first, picks + start, min(TILE_ROWS // 4, known - start))
+    cdef const RowsView* rows = bench.job.scan.rows
+    if rows.d * rows.itemsize > 16:
+        prefetch_rows(rows, bench.first, picks + start, min(TILE_ROWS // 4, known - start))
+    elif start < known:  # Such rows share their cache lines.
+        prefetch_bytes(row_address(rows, bench.first, picks, start) + 1024, 2 * CACHE_LINE)
 
 
 cdef inline void screen_tile(

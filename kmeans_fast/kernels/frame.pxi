@@ -63,18 +63,20 @@ cdef void read_framed(
     cdef const float* origin = frame.float_origin
     cdef const char* row
     cdef vf scale = f_splat(<float>frame.scale)
+    cdef vf last_origin = f_load(origin + whole)
+    # Copies, which the compiler knows that no store changes.
+    cdef RowsView view = rows[0]
+    cdef Frame own_frame = frame[0]
     if plain and is_packed(rows, FLOAT32) and 1e-30 < frame.scale < 1e30:
         for i in range(count):
-            row = row_address(rows, first, picks, i)
+            row = row_address(&view, first, picks, i)
             for j from 0 <= j < whole by LANES:
                 f_store(out + j, (f_load(row + 4 * j) - f_load(origin + j)) * scale)
-            f_store(
-                out + whole, (f_load_first(row + 4 * whole, d - whole) - f_load(origin + whole)) * scale
-            )
+            f_store(out + whole, (f_load_first(row + 4 * whole, d - whole) - last_origin) * scale)
             out += width
     elif plain and is_packed(rows, FLOAT64):
         for i in range(count):
-            into_frame(frame, row_address(rows, first, picks, i), d, out + i * width)
+            into_frame(&own_frame, row_address(&view, first, picks, i), d, out + i * width)
     else:
         while done < count:
             batch = min(batch_rows(rows), count - done)

@@ -12,9 +12,11 @@ cdef struct Account:
     double count  # of rows with positive weight
     double weight, weight_low
     double cost  # the weighted sum of squared distances to its centre
+    double highest  # the largest squared distance of a row as it entered
     double left_weight, left_cost  # of the rows that have left
     double left_mass  # at least their weighted magnitudes, which is what rounding depends on
     double opened  # 0 while the two rows are uninitialised
+    double[7] padding  # to whole cache lines
 
 cdef struct TallyJob:
     RowsView* rows

@@ -49,7 +49,8 @@ cdef inline void post(
 ) noexcept nogil:
     """Enter a row in a cluster's account, or take it out."""
     cdef double* sums = open_sums(account, width)
-    cdef double cost = weight * canonical(row, center, width), sign = -1 if leaving else 1
+    cdef double squared = canonical(row, center, width), sign = -1 if leaving else 1
+    cdef double cost = weight * squared
     cdef vd product, factor = d_splat(sign * weight)
     cdef Py_ssize_t j
     for j from 0 <= j < width by DOUBLE_LANES:
@@ -67,6 +68,8 @@ cdef inline void post(
     if leaving:
         account.left_weight += weight
         account.left_cost += cost
+    else:
+        account.highest = max(account.highest, squared)
 
 
 cdef inline Py_ssize_t find_moved(
@@ -206,6 +209,7 @@ cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) n
             add_weight(target, source.weight, source.weight_low)
             target.count += source.count
             target.cost += source.cost
+            target.highest = max(target.highest, source.highest)
             target.left_weight += source.left_weight
             target.left_mass += source.left_mass
         worn += is_worn(target, width)

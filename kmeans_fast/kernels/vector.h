@@ -29,6 +29,7 @@
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef double vd __attribute__((vector_size(4 * LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));
+typedef long long words __attribute__((vector_size(4 * LANES)));
 typedef float half_vf __attribute__((vector_size(2 * LANES)));
 
 WORD vf f_load(const void *p) { vf v; memcpy(&v, p, sizeof v); return v; }
@@ -44,6 +45,7 @@ WORD vi i_count_from(int32_t x) { vi v; EACH(LANES) v[l] = l; return v + x; }
 WORD vf f_from_ints(vi v) { return __builtin_convertvector(v, vf); }
 WORD vi f_bits(vf v) { return (vi)v & INT32_MAX; }
 WORD vf f_abs(vf v) { return (vf)f_bits(v); }
+WORD vd d_abs(vd v) { return (vd)((words)v & INT64_MAX); }
 WORD void d_store_floats(float *p, vd v) { half_vf h = __builtin_convertvector(v, half_vf); memcpy(p, &h, sizeof h); }
 WORD void prefetch(const void *p) { __builtin_prefetch(p); }
 WORD int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }
@@ -68,6 +70,8 @@ WORD vf f_rough_sqrt(vf v) { return v * _mm512_rsqrt14_ps(v); }
 WORD mask f_less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
 WORD mask i_equal(vi a, vi b) { return _mm512_cmpeq_epi32_mask((__m512i)a, (__m512i)b); }
 WORD uint32_t bits(mask m) { return m; }
+WORD uint32_t d_less_bits(vd a, vd b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+WORD vd d_sqrt(vd v) { return _mm512_sqrt_pd(v); }
 WORD vf f_select(mask m, vf yes, vf no) { return _mm512_mask_mov_ps(no, m, yes); }
 WORD vi i_round(vf v) { return (vi)_mm512_cvtps_epi32(v); }
 WORD void i_store_bytes(void *p, vi v) { _mm_storeu_si128(p, _mm512_cvtsepi32_epi8((__m512i)v)); }
@@ -132,6 +136,8 @@ WORD vf f_max(vf a, vf b) { return vmaxq_f32(a, b); }
 WORD vd d_min(vd a, vd b) { return vminq_f64(a, b); }
 WORD vd d_max(vd a, vd b) { return vmaxq_f64(a, b); }
 WORD vf f_sqrt(vf v) { return vsqrtq_f32(v); }
+WORD vd d_sqrt(vd v) { return vsqrtq_f64(v); }
+WORD uint32_t d_less_bits(vd a, vd b) { return (a[0] < b[0]) | (a[1] < b[1]) << 1; }
 WORD vi i_round(vf v) { return vcvtnq_s32_f32(v); }
 WORD uint32_t bits(mask m) { return vaddvq_s32(m & (vi){1, 2, 4, 8}); }
 WORD void interleave(vf a, vf b, vf *low, vf *high) { *low = vzip1q_f32(a, b), *high = vzip2q_f32(a, b); }
@@ -153,6 +159,8 @@ WORD vf f_max(vf a, vf b) { return X86(max_ps)(a, b); }
 WORD vd d_min(vd a, vd b) { return X86(min_pd)(a, b); }
 WORD vd d_max(vd a, vd b) { return X86(max_pd)(a, b); }
 WORD vf f_sqrt(vf v) { return X86(sqrt_ps)(v); }
+WORD vd d_sqrt(vd v) { return X86(sqrt_pd)(v); }
+WORD uint32_t d_less_bits(vd a, vd b) { return X86(movemask_pd)((vd)(a < b)); }
 WORD vi i_round(vf v) { return (vi)X86(cvtps_epi32)(v); }
 WORD uint32_t bits(mask m) { return X86(movemask_ps)((vf)m); }
 #endif
@@ -194,7 +202,6 @@ WORD vi i_dot(vi sum, vi centers, vi rows) {
 }
 #elif defined(__AVX2__)
 enum { CENTER_LEVELS = 63, CENTER_BIAS = 64 }; /* Seven bits, so that a pair never saturates. */
-typedef long long words __attribute__((vector_size(4 * LANES)));
 WORD vi i_dot(vi sum, vi centers, vi rows) {
     return sum + (vi)X86(madd_epi16)(X86(maddubs_epi16)((words)centers, (words)rows), X86(set1_epi16)(1));
 }

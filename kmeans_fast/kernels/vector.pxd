@@ -41,6 +41,9 @@ cdef extern from "vector.h" nogil:
     vd d_fma(vd, vd, vd)  # always fused
     vd d_min(vd, vd)
     vd d_max(vd, vd)
+    vd d_abs(vd)
+    vd d_sqrt(vd)
+    uint32_t d_less_bits(vd, vd)
     double d_fold(vd)  # the sum, by adding the upper half to the lower, again and again
 
     vi i_load(const void*)

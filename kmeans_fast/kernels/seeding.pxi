@@ -1,0 +1,169 @@
+# One round of greedy k-means++: what each of a few trial rows would gain as the next seed.
+#
+# Gains are sums of canonical distances in the order of the rows. The triangle inequality and
+# the byte screen only skip terms that are zero, so they cannot change a draw.
+
+from kmeans_fast.kernels.seeding cimport *
+
+
+cdef int64_t prepare_trials(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    cdef SeedJob* job = <SeedJob*>argument
+    cdef Py_ssize_t width = job.trials.width, seed, trial
+    cdef float* framed = <float*>borrow(scratch, job.frame.width, 4)
+    cdef double least
+    if scratch.exhausted:
+        return 0
+    for seed in range(job.seeds.k):
+        least = INFINITY
+        # With few rows to each seed, the test costs more than it saves.
+        for trial in range(job.trials.k if job.rows.n > 16 * job.seeds.k else 0):
+            least = min(least, to_center(job.seeds.values + seed * width, &job.trials, trial))
+        job.safe_costs[seed] = least * 0.2499 - 1e-300 if least < INFINITY else 0
+    for trial in range(job.trials.k if job.cache.bytes != NULL else 0):
+        into_frame(&job.frame, <char*>(job.trials.values + trial * width), job.rows.d, framed)
+        place_bytes(&job.frame, framed, job.rows.d, &job.packed, trial)
+    return 0
+
+
+cdef Py_ssize_t screen_trials(
+    SeedJob* job, Py_ssize_t first, int32_t* picks, Py_ssize_t count
+) noexcept nogil:
+    """Leave in `wooers` the trials that may be closer, and in `picks` the rows that have any."""
+    cdef Py_ssize_t width = job.cache.width, lead = PANEL_ROWS + LEAD_BYTES // width
+    cdef Py_ssize_t done, size, r, row, kept = 0
+    cdef const int8_t* bytes = job.cache.bytes + first * width
+    cdef const int8_t* rows[PANEL_ROWS]
+    cdef int32_t[PANEL_ROWS * PANEL] dots
+    cdef const Quantized* header
+    cdef uint32_t beyond, everyone = (<uint64_t>1 << job.trials.k) - 1
+    cdef vf reach
+    for done from 0 <= done < count by PANEL_ROWS:
+        size = min(PANEL_ROWS, count - done)
+        for r in range(PANEL_ROWS):
+            rows[r] = bytes + picks[done + min(r, size - 1)] * width
+            if done + lead + r < count:
+                prefetch_bytes(bytes + picks[done + lead + r] * width, width)
+        if job.trials.k > LANES:
+            dot_panel(rows, job.packed.panels, width // 4, dots, 2)
+        else:
+            dot_panel(rows, job.packed.panels, width // 4, dots, 1)
+        for r in range(size):
+            row = first + picks[done + r]
+            header = job.cache.headers + row
+            reach = f_splat((at_least(&job.frame, job.costs[row]) + header.error) * UPWARD)
+            beyond = bits(f_less(reach, panel_below(header, &job.packed, 0, dots + r * PANEL)))
+            if job.trials.k > LANES:
+                beyond |= bits(f_less(reach, panel_below(header, &job.packed, LANES, dots + r * PANEL + LANES))) << LANES
+            job.wooers[row] = everyone & ~beyond
+            picks[kept] = picks[done + r]
+            kept += job.wooers[row] != 0
+    return kept
+
+
+cdef int64_t weigh_trials(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
+    """Returns how many rows it read."""
+    cdef SeedJob* job = <SeedJob*>argument
+    cdef CentersView trials = job.trials
+    cdef Py_ssize_t first = stripe * job.stripes.length, length = stripe_length(&job.stripes, stripe)
+    cdef Py_ssize_t batch = batch_rows(job.rows), lead = lead_rows(job.rows), count = 0, done, size, i, row
+    cdef int32_t* picks = <int32_t*>borrow(scratch, length, 4)
+    cdef double* values = <double*>borrow(scratch, batch * trials.width, 8)
+    cdef bint screened = job.cache.bytes != NULL
+    cdef double[MOST_TRIALS] gains
+    cdef double cost, gain, weight
+    cdef uint32_t hopeful, wooers, everyone = (<uint64_t>1 << trials.k) - 1
+    cdef int trial
+    if scratch.exhausted:
+        return 0
+    for i in range(length):
+        picks[count], job.wooers[first + i] = i, 0
+        count += job.costs[first + i] > job.safe_costs[job.labels[first + i]]
+    if screened:
+        count = screen_trials(job, first, picks, count)
+    memset(gains, 0, sizeof(gains))
+    prefetch_rows(job.rows, first, picks, min(lead, count))
+    for done from 0 <= done < count by batch:
+        size = min(batch, count - done)
+        prefetch_rows(job.rows, first, picks + done + lead, min(size, count - done - lead))
+        read_exact(job.rows, first, picks + done, size, values)
+        for i in range(size):
+            row = first + picks[done + i]
+            cost, weight = job.costs[row], 1 if job.weights == NULL else job.weights[row]
+            hopeful, wooers = job.wooers[row] if screened else everyone, 0
+            while hopeful:
+                trial = lowest_bit(hopeful)
+                hopeful &= hopeful - 1
+                gain = cost - to_center(values + i * trials.width, &trials, trial)
+                gains[trial] += weight * at_least_zero(gain)
+                wooers |= <uint32_t>(gain > 0) << trial
+            job.wooers[row] = wooers
+    memcpy(job.gains + stripe * MOST_TRIALS, gains, sizeof(gains))
+    return count
+
+
+cdef inline double at_least_zero(double value) noexcept nogil:
+    return (value + fabs(value)) * 0.5  # A branch here would be mispredicted.
+
+
+cdef int64_t admit_seed(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
+    """Give the last seed the rows that are closer to it. Rows without weight cost nothing."""
+    cdef SeedJob* job = <SeedJob*>argument
+    cdef Py_ssize_t first = stripe * job.stripes.length, length = stripe_length(&job.stripes, stripe)
+    cdef Py_ssize_t width = job.seeds.width, seed = job.seeds.k - 1, batch = batch_rows(job.rows)
+    cdef Py_ssize_t lead = lead_rows(job.rows), count = 0, done, size, i, row
+    cdef int32_t* picks = <int32_t*>borrow(scratch, length + LANES, 4)
+    cdef double* values = <double*>borrow(scratch, batch * width, 8)
+    cdef vi bit = i_splat(1 << job.winner)
+    if scratch.exhausted:
+        return 0
+    if seed == 0:
+        if job.cache.bytes != NULL:
+            quantize_rows(
+                job.rows, &job.frame, first, picks, count_up(picks, length),
+                job.cache.bytes + first * job.cache.width, job.cache.width, job.cache.headers + first, scratch,
+            )
+        for i in range(length):
+            picks[count], job.costs[first + i], job.labels[first + i] = i, 0, 0
+            count += job.weights == NULL or job.weights[first + i] > 0
+    elif job.gains[stripe * MOST_TRIALS + job.winner] == 0 and job.weights == NULL:
+        return 0
+    else:
+        for i from 0 <= i < length by LANES:
+            count += i_append(
+                picks + count, i_count_from(i),
+                bits(i_equal(i_load(job.wooers + first + i) & bit, bit)) & ((1 << min(LANES, length - i)) - 1),
+            )
+    prefetch_rows(job.rows, first, picks, min(lead, count))
+    for done from 0 <= done < count by batch:
+        size = min(batch, count - done)
+        prefetch_rows(job.rows, first, picks + done + lead, min(size, count - done - lead))
+        read_exact(job.rows, first, picks + done, size, values)
+        for i in range(size):
+            row = first + picks[done + i]
+            job.costs[row], job.labels[row] = to_center(values + i * width, &job.seeds, seed), seed
+    job.potentials[stripe] = weighted_sum(job.costs + first, job.weights, first, length)
+    return count
+
+
+cdef inline double weighted_sum(
+    const double* costs, const double* weights, Py_ssize_t first, Py_ssize_t count
+) noexcept nogil:
+    """In the canonical order."""
+    cdef vd[4] lanes
+    cdef vd term
+    cdef Py_ssize_t i, part, at
+    for part in range(PARTS):
+        lanes[part] = d_splat(0)
+    for i from 0 <= i < count by CANONICAL_LANES:
+        for part in range(PARTS):
+            at = i + part * DOUBLE_LANES
+            term = packed_doubles(<const char*>costs, at, count, FLOAT64)
+            if weights != NULL:
+                term = term * packed_doubles(<const char*>(weights + first), at, count, FLOAT64)
+            lanes[part] = lanes[part] + term
+    return fold_lanes(lanes)
+
+
+publish("prepare_trials", prepare_trials)
+publish("weigh_trials", weigh_trials)
+publish("admit_seed", admit_seed)
