@@ -1,0 +1,43 @@
+"""Fixtures that put a test on every instruction set, and on several threads."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from kmeans_fast import _core, _machine
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    # The fixtures below hold for all of a test's examples, as they are meant to.
+    suppress_health_check=list(HealthCheck),
+)
+# To search afresh and for longer: pytest --hypothesis-profile=thorough
+settings.register_profile(
+    "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1000
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=_core.instruction_sets())
+def instruction_set(request):
+    """Each one that this processor runs."""
+    _core.use_instruction_set(request.param)
+    yield request.param
+    _machine.choose_instruction_set()
+
+
+@pytest.fixture
+def fine_grain():
+    """Even a small input is shared among all the threads that a call is given."""
+    usual = _core.set_grain(1.0)
+    yield
+    _core.set_grain(usual)
+
+
+@pytest.fixture(params=[1, 2, 5], ids="threads={}".format)
+def n_threads(request, fine_grain):
+    """To be passed to the call under test."""
+    return request.param
