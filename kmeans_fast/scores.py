@@ -1,0 +1,124 @@
+"""How well a labelling separates the rows, judged without any true labels.
+
+Every score takes X in any form that `kmeans` holds in memory, and one label for each row: numbers,
+text or categories. `scale`, `sample_weight` and `n_threads` mean what they do for `kmeans`.
+
+>>> X, labels = [0, 2, 10, 12], ["low", "low", "high", "high"]
+>>> round(silhouette(X, labels), 3), calinski_harabasz(X, labels), davies_bouldin(X, labels)
+(0.798, 50.0, 0.2)
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kmeans_fast._block import Block
+from kmeans_fast._errors import whole_number
+from kmeans_fast._groups import Groups, mean_overlap, read_labels, variance_ratio
+from kmeans_fast._kmeans import check_count, open_rows
+from kmeans_fast._machine import thread_count
+from kmeans_fast._silhouette import sampled_silhouette, shuffled_rows, silhouettes
+from kmeans_fast._starts import read_random_state
+from kmeans_fast._survey import check_for_fitting
+from kmeans_fast._types import Floats, Seed
+
+__all__ = ["calinski_harabasz", "davies_bouldin", "silhouette", "silhouette_samples"]
+
+
+def silhouette(
+    X: Any,
+    labels: Any,
+    *,
+    metric: Any = "euclidean",
+    scale: Any = None,
+    sample_weight: Any = None,
+    sample_size: int | None = None,
+    random_state: Seed = None,
+    n_threads: int | None = None,
+) -> float:
+    """The mean of `silhouette_samples`, from -1 to 1. Higher is better.
+
+    Its time grows with the square of the number of rows, except for cosine. `sample_size`
+    estimates it from about that many: each cluster gives its share, but at least ten rows if it
+    has them, and counts with its full weight.
+    """
+    size = None if sample_size is None else whole_number("sample_size", sample_size, 2)
+    random = read_random_state(random_state)
+    block, groups = _read(X, labels, metric, scale, sample_weight, n_threads)
+    if size is None or size >= block.n:
+        return float(np.average(silhouettes(block, groups), weights=block.weights))
+    shuffled = shuffled_rows(block.n, block.weights, random)
+    return sampled_silhouette(block.take, groups, shuffled, size)
+
+
+def silhouette_samples(
+    X: Any,
+    labels: Any,
+    *,
+    metric: Any = "euclidean",
+    scale: Any = None,
+    sample_weight: Any = None,
+    n_threads: int | None = None,
+) -> Floats:
+    """Each row's (b - a) / max(a, b), or 0 if it is alone in its cluster.
+
+    a is its mean distance to the rest of its cluster, and b that to the nearest other cluster.
+    """
+    return silhouettes(*_read(X, labels, metric, scale, sample_weight, n_threads))
+
+
+def calinski_harabasz(
+    X: Any,
+    labels: Any,
+    *,
+    scale: Any = None,
+    sample_weight: Any = None,
+    n_threads: int | None = None,
+) -> float:
+    """The variance between the clusters over that within them. Higher is better.
+
+    It is infinite if the clusters differ and every row lies on its cluster's mean.
+    """
+    block, groups = _read(X, labels, "euclidean", scale, sample_weight, n_threads)
+    means, setting = groups.means(block), block.setting
+    within = block.measure(means, groups.labels)[1]
+    centers = setting.space.block(means, groups.masses, setting)
+    as_one = Groups(np.zeros(groups.k, np.int32), 1, groups.masses)
+    between = centers.measure(as_one.means(centers), as_one.labels)[1]
+    return variance_ratio(between, within, int(np.count_nonzero(groups.masses)), groups.n_copies)
+
+
+def davies_bouldin(
+    X: Any,
+    labels: Any,
+    *,
+    scale: Any = None,
+    sample_weight: Any = None,
+    n_threads: int | None = None,
+) -> float:
+    """The mean of each cluster's worst overlap with another. Lower is better, down to 0.
+
+    An overlap is the sum of two clusters' mean radii over the distance between their means.
+    """
+    block, groups = _read(X, labels, "euclidean", scale, sample_weight, n_threads)
+    means = groups.means(block)
+    return mean_overlap(groups, block.measure(means, groups.labels)[0], means, block.setting)
+
+
+def _read(
+    X: Any, labels: Any, metric: Any, scale: Any, weights: Any, n_threads: int | None
+) -> tuple[Block, Groups]:
+    source = open_rows(X, weights, metric, scale, None, thread_count(n_threads), None)
+    if (block := source.whole) is None:
+        raise TypeError("scores need X in memory, not in chunks: pass a sample of its rows")
+    check_count(1, source.n)
+    groups = Groups(*read_labels(labels, source.n), block.weights)
+    check_for_fitting(source, labels_first=False)
+    if not 2 <= (k := np.count_nonzero(groups.masses)) < groups.n_copies:
+        raise ValueError(
+            "a score needs at least 2 clusters, and fewer clusters than rows, "
+            f"but labels has {k} for {groups.n_copies:.0f} rows"
+        )
+    return block, groups
