@@ -92,6 +92,11 @@ class Block(ABC):
         self.d: int = data.shape[1]
         self.forget()
 
+    @property
+    def row_size(self) -> int:
+        """How many numbers a typical row stores."""
+        return self.d
+
     @abstractmethod
     def make_assigner(self, k: int, repeated: bool) -> Assigner:
         """A nearest-centre assigner, for one pass or for many."""
@@ -187,18 +192,21 @@ class Block(ABC):
         """
         pull = np.ones(self.n) if self.pull is None else self.pull
         chosen = [first]
-        costs = self.all_costs(self.take(np.array(chosen)).as_centers())[:, 0] * pull
+        costs = self.all_costs(self.take(np.array(chosen)).as_centers())[:, 0]
         for draws in uniforms:
-            if not costs.any() or clock.tick("seeding"):
+            shares = costs * pull
+            if not shares.any() or clock.tick("seeding"):
                 break
-            trials = draw_rows(costs, draws)
-            outcomes = self.all_costs(self.take(trials).as_centers())
-            outcomes *= pull[:, None]
-            np.minimum(outcomes, costs[:, None], out=outcomes)
-            best = int(outcomes.sum(axis=0).argmin())
+            trials = draw_rows(shares, draws)
+            outcomes = self.capped_costs(self.take(trials).as_centers(), costs)
+            best = int((outcomes if self.pull is None else outcomes * pull).sum(axis=1).argmin())
             chosen.append(int(trials[best]))
-            costs = outcomes[:, best].copy()
+            costs = outcomes[best].copy()
         return chosen
+
+    def capped_costs(self, centers: Centers, caps: Floats) -> Floats:
+        """k x n: each row's cost at each centre, or its cap if that is less."""
+        return np.minimum(self.all_costs(centers).T, caps, order="C")
 
     def take(self, rows: Indices | slice) -> Block:
         data = self.data[rows]
