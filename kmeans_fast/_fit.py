@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kmeans_fast._clustering import HardClustering
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._types import Centers, Floats, Labels
 from kmeans_fast.stop import Record
+
+if TYPE_CHECKING:
+    from kmeans_fast._table import Table
 
 
 class Fit(HardClustering):
@@ -32,6 +35,7 @@ class Fit(HardClustering):
         super().__init__(*rows, model.k)
         self.model, self.history, self.stop_reason = model, history, stop_reason
         self.agreement = 1.0
+        self._weights: Floats | None = None
         self._grand_mean = grand_mean
         self._n_distinct: int | None = None  # where there are fewer distinct rows than k
 
@@ -47,6 +51,24 @@ class Fit(HardClustering):
     def predict(self, x: Any, *, n_threads: int | None = None) -> Any:
         """As `KMeansModel.predict`."""
         return self.model.predict(x, n_threads=n_threads)
+
+    def summary(self) -> Table:
+        """Each cluster's size, share and centre, above a last row, "all", with the overall mean.
+
+        It maps names to columns, and `pandas.DataFrame` accepts it. A weighted fit also has a
+        "weight", of which the shares then are. If X has a column with one of these names, the
+        table's own gets an underscore, as in "size_".
+
+        >>> import kmeans_fast as kf
+        >>> kf.kmeans([[1, 10], [2, 10], [3, 10], [9, 50]], 2, init=[[0, 0], [9, 40]]).summary()
+        cluster  size   share     x0  x1
+              0     3   75.0%  2.000  10
+              1     1   25.0%  9.000  50
+            all     4  100.0%  3.750  20
+        """
+        from kmeans_fast._summary import summarize
+
+        return summarize(self)
 
     def __repr__(self) -> str:
         iterations = f"{self.n_iter} iteration{'' if self.n_iter == 1 else 's'}"

@@ -1,0 +1,160 @@
+"""The centres as polygons, with one spoke for each column."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from math import ceil
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.patches import Circle
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Affine2D, ScaledTranslation
+
+from kmeans_fast._errors import whole_number
+from kmeans_fast._fit import Fit
+from kmeans_fast._model import KMeansModel
+from kmeans_fast._summary import column_names
+from kmeans_fast._types import Floats, Indices
+from kmeans_fast.plot._canvas import PLAIN, axes_for, colors, fitted
+from kmeans_fast.plot._rows import dense, measured, model_of, open_rows, sample_of
+
+MOST_SPOKES = 48  # whose names fit round the rim
+MOST_UPRIGHT = 10  # spokes whose names can lie level; more point outwards
+MOST_FILLED = 6  # polygons; the fills of more would turn to mud
+MOST_IN_LEGEND, LEGEND_ROWS = 60, 20
+HUB = 0.12  # the radius of the lowest value, so that a polygon keeps a shape
+RINGS = (0, 0.25, 0.5, 0.75, 1)
+NAME_WIDTH, FONT_SIZE, NAME_GAP = 22, 9, 6  # letters in a line; points; points from the rim
+DIAMETER = 4.2  # inches
+
+
+def radar(
+    fit: Fit | KMeansModel,
+    X: Any = None,
+    *,
+    clusters: Iterable[int] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One polygon for each centre, with a named spoke for each column.
+
+    Args:
+        fit: a fit or a model. Of more than 48 columns, those in which its centres differ most
+            are drawn.
+        X: the rows. A spoke then shows a centre's percentile among them; without them, it runs
+            from the lowest centre to the highest.
+        clusters: the ones to draw; by default all.
+        ax: ordinary or polar axes.
+    """
+    model = model_of(fit)
+    chosen = range(model.k) if clusters is None else [cluster_number(j, model.k) for j in clusters]
+    centers = model._space.points(model.centers)
+    columns = most_telling(centers)
+    if X is None:
+        heights, caption = (
+            among_centers(centers[:, columns]),
+            "From the lowest centre to the highest",
+        )
+    else:
+        rows = dense(measured(sample_of(open_rows(model, X)).data, model._space)[:, columns])
+        heights = np.column_stack(list(map(percentiles, centers[:, columns].T, rows.T)))
+        caption = "Percentile among the rows: rings at 0, 25, 50, 75 and 100"
+    if len(columns) < model.d:
+        caption += f"\nThe {len(columns)} of {model.d:,} columns in which the centres differ most"
+
+    all_names, upright = column_names(model), len(columns) <= MOST_UPRIGHT
+    names = [fitted(all_names[j], NAME_WIDTH, 3 if upright else 2) for j in columns]
+    # In inches, how far the names reach past the rim.
+    across = (max(map(width_of, names)) + 2 * NAME_GAP) / 72
+    above = 0.65 if upright else across
+    legend_columns = ceil(len(chosen) / LEGEND_ROWS) if len(chosen) <= MOST_IN_LEGEND else 0
+    size = DIAMETER + 2 * across + 0.8 * legend_columns + 0.4, DIAMETER + 2 * above + 0.5
+    ax = axes_for(ax, size, projection="polar")
+
+    angles = np.pi / 2 - np.arange(len(columns)) * 2 * np.pi / len(columns)
+    spokes = np.column_stack([np.cos(angles), np.sin(angles)])
+    # The unit circle fills the axes, whatever their projection.
+    disc = {"transform": Affine2D().translate(1, 1).scale(0.5) + ax.transAxes, "clip_on": False}
+    draw_web(ax, spokes, disc)
+    name_spokes(ax, spokes, names, upright, disc["transform"])
+    palette, lines = colors(model.k), []
+    for j in chosen:
+        corners = (spokes * radius_of(heights[j])[:, None]).take(range(-1, len(spokes)), axis=0)
+        few = len(chosen) <= MOST_FILLED
+        style: dict[str, Any] = {"color": palette[j], **disc}
+        lines += ax.plot(*corners.T, "o-", lw=1.8 if few else 1, ms=3, label=str(j), **style)
+        if few:
+            ax.fill(*corners.T, alpha=0.1, linewidth=0, **style)
+    ax.set_title(caption, size="medium", y=1, pad=72 * above)
+    if legend_columns:
+        beside = ax.transAxes + ScaledTranslation(across, 0, ax.figure.dpi_scale_trans)
+        legend: dict[str, Any] = {"bbox_to_anchor": (1, 0.5), "bbox_transform": beside}
+        legend |= {
+            "loc": "center left",
+            "fontsize": FONT_SIZE,
+            "columnspacing": 1,
+            "frameon": False,
+        }
+        ax.legend(handles=lines, title="cluster", ncols=legend_columns, **legend)
+    return ax
+
+
+def cluster_number(j: Any, k: int) -> int:
+    if whole_number("each of clusters", j, 0) >= k:
+        raise ValueError(f"there is no cluster {j}: they run from 0 to {k - 1}")
+    return int(j)
+
+
+def most_telling(centers: Floats) -> Indices:
+    return np.sort(np.argsort(-centers.std(axis=0), kind="stable")[:MOST_SPOKES])
+
+
+def percentiles(values: Floats, column: Floats) -> Floats:
+    """From 0 to 1. Ties share their middle rank, and values between ranks stay distinct."""
+    levels, counts = np.unique(column, return_counts=True)
+    return np.interp(values, levels, (counts.cumsum() - counts / 2) / len(column))
+
+
+def among_centers(centers: Floats) -> Floats:
+    """From 0 to 1; a half where all are alike."""
+    width = np.ptp(centers, axis=0)
+    middle = np.full(centers.shape, 0.5)
+    return np.divide(centers - centers.min(axis=0), width, out=middle, where=width > 0)
+
+
+def radius_of(height: Any) -> Any:
+    return HUB + (1 - HUB) * height
+
+
+def width_of(name: str) -> float:
+    """In points."""
+    font = FontProperties(size=FONT_SIZE)
+    measure = text_to_path.get_text_width_height_descent
+    return max(measure(line, font, ismath=False)[0] for line in name.split("\n"))
+
+
+def draw_web(ax: Axes, spokes: Floats, disc: dict[str, Any]) -> None:
+    ax.set_axis_off()
+    ax.set_box_aspect(1)
+    for ring in RINGS:
+        shade = "0.55" if ring == 0.5 else "0.85"
+        ax.add_artist(Circle((0, 0), radius_of(ring), fill=False, color=shade, lw=0.8, **disc))
+    for spoke in spokes:
+        ax.add_artist(Line2D(*np.c_[HUB * spoke, spoke], color="0.85", lw=0.8, zorder=1, **disc))
+
+
+def name_spokes(ax: Axes, spokes: Floats, names: list[str], upright: bool, disc: Any) -> None:
+    for (x, y), name in zip(spokes.round(6), names, strict=True):
+        if upright:
+            side, level = int(np.sign(x)), int(np.sign(round(y)))
+            pose: dict[str, Any] = {"ha": ("center", "left", "right")[side]}
+            pose["va"] = ("center", "bottom", "top")[level]
+        else:
+            turn = np.degrees(np.arctan2(y, x)) + (180 if x < 0 else 0)
+            pose = {"ha": "right" if x < 0 else "left", "va": "center", "rotation": turn}
+            pose |= {"rotation_mode": "anchor", "linespacing": 0.95}
+        gap = (NAME_GAP * x, NAME_GAP * y)
+        ax.annotate(name, (x, y), gap, disc, "offset points", size=FONT_SIZE, **pose, **PLAIN)
