@@ -19,6 +19,24 @@ class Plan(NamedTuple):
     callback: Callable[[Step], object] | None = None
 
 
+class Trail:
+    """Where a run has been. Updates that may raise the inertia can lead it round in a cycle."""
+
+    def __init__(self) -> None:
+        self.visited: set[bytes] = set()
+        self.best: Step | None = None
+        self.closed = False  # whether the last step had been taken before
+
+    def visit(self, step: Step) -> None:
+        from hashlib import sha256
+
+        place = sha256(step.centers.tobytes()).digest()  # The centres fix all that follows.
+        self.closed = place in self.visited
+        self.visited.add(place)
+        if self.best is None or step.inertia < self.best.inertia:
+            self.best = step
+
+
 class Run:
     """One descent, as the stop rules see it."""
 
@@ -29,6 +47,7 @@ class Run:
         self.partition, self.plan = partition, plan
         self.history: list[Record] = []
         self.costs = self.costs_before = partition.tally.costs
+        self.trail = Trail()
 
     def record(self, shift: float) -> None:
         partition, iteration = self.partition, len(self.history)
@@ -36,6 +55,8 @@ class Run:
         self.costs_before, self.costs = self.costs, partition.tally.costs
         self.step = Step(iteration, partition.centers, inertia, shift, n_moved)
         self.history.append(Record(iteration, inertia, shift, n_moved))
+        if not partition.source.setting.space.descends:
+            self.trail.visit(self.step)
         self.plan.clock.tick("iterating", inertia)
         if self.plan.callback is not None:
             self.plan.callback(self.step)
@@ -43,6 +64,8 @@ class Run:
     def reason_to_stop(self) -> str | None:
         if self.partition.settled:
             return "unchanged"
+        if self.trail.closed:
+            return "cycle"
         if self.step.iteration:
             for rule in self.plan.rules:
                 if rule.fires(self):
@@ -51,16 +74,27 @@ class Run:
             return "time_limit"
         return "max_iter" if self.step.iteration >= self.plan.max_iter else None
 
+    def end(self, reason: str) -> None:
+        self.stop_reason = reason
+        if reason == "cycle" and self.trail.best is not None:
+            self.partition.assign(self.trail.best.centers)
 
-def lloyd(source: Source, centers: Centers, plan: Plan) -> Run:
-    """Iterate from these centres. The source's blocks are left with the final labels."""
-    partition = Partition(source)
-    partition.assign(centers)
+
+def lloyd(source: Source, start: Centers | Partition, plan: Plan) -> Run:
+    """Iterate from these centres, or from a partition that has been assigned.
+
+    The source's blocks are left with the final labels.
+    """
+    if isinstance(start, Partition):
+        partition = start
+    else:
+        partition = Partition(source)
+        partition.assign(start)
     run = Run(partition, plan)
     run.record(shift=0.0)
     while not (reason := run.reason_to_stop()):
         before = partition.centers
         partition.assign(partition.tally.update(before))
         run.record(source.setting.space.largest_move(before, partition.centers))
-    run.stop_reason = reason
+    run.end(reason)
     return run
