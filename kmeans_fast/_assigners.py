@@ -43,7 +43,8 @@ class Screened:
                 self.screen = self.float_screen()
 
     def first_screen(self, centers: Centers) -> FloatScreen | ByteScreen:
-        return self.byte_screen(centers) if suits_bytes(self.d, self.k) else self.float_screen()
+        in_bytes = suits_bytes(self.d, self.k) and not self.rows.coordinates.manhattan
+        return self.byte_screen(centers) if in_bytes else self.float_screen()
 
     def float_screen(self) -> FloatScreen:
         return FloatScreen(self.rows, self.k, self.budget >= 8 * self.n)

@@ -13,7 +13,7 @@ cdef class Centers:
 
 cdef class Coordinates:
     cdef readonly object divisors
-    cdef readonly bint unit
+    cdef readonly bint unit, manhattan
     cdef const double[::1] padded_divisors
     cdef Centers newest, older
 

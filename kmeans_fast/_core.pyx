@@ -216,19 +216,20 @@ cdef class Centers:
 cdef class Coordinates:
     """How stored numbers become points: divided column by column, then perhaps normalised."""
 
-    def __init__(self, divisors, bint unit):
-        self.divisors, self.unit = divisors, unit
+    def __init__(self, divisors, bint unit, bint manhattan=False):
+        self.divisors, self.unit, self.manhattan = divisors, unit, manhattan
         if divisors is not None:
             self.padded_divisors = np.concatenate([divisors, np.ones(CANONICAL_LANES)])
 
     def __reduce__(self):
-        return Coordinates, (self.divisors, self.unit)
+        return Coordinates, (self.divisors, self.unit, self.manhattan)
 
     cdef Centers blank(self, stored):
         cdef Centers centers = Centers.__new__(Centers)
         centers.stored, centers.rows, centers.memory = stored, Rows(stored, self, 1), []
         centers.rows.coordinates = None  # No cycle, so that memory is freed at once.
         centers.view.k, centers.view.width = centers.rows.view.n, centers.rows.view.width
+        centers.view.manhattan = self.manhattan
         centers.view.values = <double*>allocate(centers.memory, centers.view.k * centers.view.width, 8)
         return centers
 
@@ -301,7 +302,7 @@ cdef class Rows:
         self.view.row_step = self.buffer.strides[0]
         self.view.column_step = self.buffer.strides[1] if self.view.d > 1 else self.view.itemsize
         self.view.number, self.view.swapped = NUMBERS[data.dtype]
-        self.view.unit = coordinates.unit
+        self.view.unit, self.view.manhattan = coordinates.unit, coordinates.manhattan
         if coordinates.divisors is not None:
             if len(coordinates.divisors) != self.view.d:
                 raise ValueError("the rows and the scale differ in width")

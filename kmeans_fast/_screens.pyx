@@ -43,7 +43,7 @@ cdef make_frame(Frame* frame, Rows rows, list owner):
     frame.origin = <double*>allocate(owner, frame.width, 8)
     frame.float_origin = <float*>allocate(owner, frame.width, 4)
     frame.gamma = caution * ldexp(1.1 * (rows.view.d + 4), -24)
-    frame.scale = 0
+    frame.scale, frame.manhattan = 0, rows.view.manhattan
     run("find_origin", &job, 1, 1)
 
 
@@ -52,7 +52,8 @@ cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept:
     cdef double farthest_origin = 0
     cdef int exponent
     cdef Py_ssize_t j
-    frexp(extent or 1, &exponent)
+    # A Manhattan length is up to sqrt(d) times the Euclidean.
+    frexp((extent or 1) * (sqrt(d) if frame.manhattan else 1), &exponent)
     if ldexp(1, -FRAME_PLAY) <= ldexp(frame.scale, exponent - FRAME_EXPONENT) <= ldexp(1, FRAME_PLAY):
         return False
     frame.scale = ldexp(1, FRAME_EXPONENT - max(exponent, -900))

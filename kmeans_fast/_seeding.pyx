@@ -30,6 +30,7 @@ cdef class Seeder:
         # The shape alone fixes the stripes, and so the order of every sum.
         job.stripes = stripes_of(n, round_up(max(128, 16384 // width, min(n // MOST_STRIPES, 1 << 16)), 16))
         job.seeds.width = job.trials.width = width
+        job.seeds.manhattan = job.trials.manhattan = rows.view.manhattan
         job.seeds.values = <double*>allocate(self.memory, (k + MOST_TRIALS) * width + k, 8)
         job.trials.values = job.seeds.values + k * width
         job.safe_costs = job.trials.values + MOST_TRIALS * width
@@ -38,7 +39,7 @@ cdef class Seeder:
         job.wooers = <uint32_t*>(job.labels + n)
         job.gains = <double*>allocate(self.memory, job.stripes.count * (MOST_TRIALS + 1), 8)
         job.potentials = job.gains + job.stripes.count * MOST_TRIALS
-        if screened:
+        if screened and not rows.view.manhattan:
             make_frame(&job.frame, rows, self.memory)
             make_bytes(&job.cache, &job.packed, rows, MOST_TRIALS, True, self.memory)
 

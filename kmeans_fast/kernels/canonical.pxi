@@ -2,6 +2,7 @@
 #
 # Column j adds its squared difference to lane j % 8, in rising order of j. The upper half of
 # the lanes is then added to the lower half, three times. Every instruction set does just that.
+# Under the Manhattan metric a column adds the magnitude of its difference instead.
 
 cdef enum:
     PARTS = CANONICAL_LANES // DOUBLE_LANES  # vectors that hold the eight lanes
@@ -13,8 +14,8 @@ cdef inline double fold_lanes(vd* lanes) noexcept nogil:
     return d_fold(lanes[0] + lanes[1] if PARTS == 2 else lanes[0])
 
 
-cdef inline double sum_squares(
-    const double* a, const double* b, Py_ssize_t width, bint subtract
+cdef inline double sum_terms(
+    const double* a, const double* b, Py_ssize_t width, bint subtract, bint manhattan
 ) noexcept nogil:
     cdef vd[4] lanes
     cdef vd difference
@@ -26,22 +27,24 @@ cdef inline double sum_squares(
             difference = d_load(a + j + part * DOUBLE_LANES)
             if subtract:
                 difference = difference - d_load(b + j + part * DOUBLE_LANES)
-            lanes[part] = lanes[part] + difference * difference
+            lanes[part] = lanes[part] + (d_abs(difference) if manhattan else difference * difference)
     return fold_lanes(lanes)
 
 
 cdef inline double canonical(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
     """The squared distance between two padded rows."""
-    return sum_squares(a, b, width, True)
+    return sum_terms(a, b, width, True, False)
 
 
 cdef inline double squared_length(const double* row, Py_ssize_t width) noexcept nogil:
-    return sum_squares(row, row, width, False)
+    return sum_terms(row, row, width, False, False)
 
 
 cdef inline double to_center(
     const double* row, const CentersView* centers, Py_ssize_t center
 ) noexcept nogil:
+    if centers.manhattan:
+        return sum_terms(row, centers.values + center * centers.width, centers.width, True, True)
     return canonical(row, centers.values + center * centers.width, centers.width)
 
 

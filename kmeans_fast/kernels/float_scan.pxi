@@ -76,16 +76,14 @@ cdef void settle_doubt(Bench* bench, Py_ssize_t row, const float* framed) noexce
     the centres that remain to the canonical distance."""
     cdef Scan* scan = &bench.job.scan
     cdef Py_ssize_t k = scan.centers.k, j, count = 0
-    cdef vf lower, upper, others = f_splat(0)
+    cdef vf lower, upper, others
     cdef double squared, least = INFINITY, second = INFINITY
     cdef int32_t label = 0
     cdef float norm
     cdef mask out_of_reach
     cdef Margins margins
     read_exact(scan.rows, row, NULL, 1, bench.exact)
-    for j from 0 <= j < scan.rows.d by LANES:
-        others = f_fma(f_load(framed + j), f_load(framed + j), others)
-    norm = f_sum(others)
+    norm = framed_norm(&scan.frame, framed, scan.rows.d)
     if norm < scan.frame.wild:
         separate(bench.job, framed, bench.distances)
         margins = margins_at(&scan.frame, f_splat(0), sqrtf(norm))
@@ -198,13 +196,19 @@ cdef inline void screen_tile(
             f_store(bench.framed + i * width + j, f_load(bench.framed + j))
     fetch_ahead(bench, picks, known, 1)
     tile.columns = bench.columns
-    fill_tile(&tile, bench.framed, width, d, job.by_row + anchor * d)
+    if scan.frame.manhattan:
+        fill_manhattan_tile(&tile, bench.framed, width, d, job.by_row + anchor * d)
+    else:
+        fill_tile(&tile, bench.framed, width, d, job.by_row + anchor * d)
     if anchor < k:
         anchor_length, listed, separations = sqrtf(job.norms[anchor]), bench.listed, bench.separations
         reach2 = TILE_REACH * TILE_REACH * f_greatest(f_max(tile.radius2[0], tile.radius2[1]))
         n_listed = list_neighbours(separations, k, reach2 + scan.frame.floor, bench.listed, &beyond)
     fetch_ahead(bench, picks, known, 2)
-    meet(&tile, job.by_row, d, separations, listed, n_listed)
+    if scan.frame.manhattan:
+        meet_manhattan(&tile, job.by_row, d, k, listed, n_listed)
+    else:
+        meet(&tile, job.by_row, d, separations, listed, n_listed)
     fetch_ahead(bench, picks, known, 3)
     judge(&scan.frame, &tile, anchor_length, beyond, verdict)
     bench.pairs += count * n_listed

@@ -53,7 +53,6 @@ cdef int64_t pack_floats(void* argument, Py_ssize_t task, Scratch* scratch) noex
     cdef Py_ssize_t d = job.scan.rows.d, first = task * job.scan.clusters.length, center, j
     cdef float* framed = <float*>borrow(scratch, job.scan.frame.width, 4)
     cdef float* column
-    cdef vf squares
     if scratch.exhausted:
         return 0
     for center in range(first, first + stripe_length(&job.scan.clusters, task)):
@@ -62,16 +61,14 @@ cdef int64_t pack_floats(void* argument, Py_ssize_t task, Scratch* scratch) noex
         column = job.by_column + (center - center % WIDEST_VECTOR) * d + center % WIDEST_VECTOR
         for j in range(d):
             column[j * WIDEST_VECTOR] = framed[j]
-        squares = f_splat(0)
-        for j from 0 <= j < d by LANES:
-            squares = f_fma(f_load(framed + j), f_load(framed + j), squares)
-        job.norms[center] = f_sum(squares)
+        job.norms[center] = framed_norm(&job.scan.frame, framed, d)
     return 0
 
 
 cdef inline void separate_panels(
     const FloatScan* job, const float* point, Py_ssize_t first, float* out, int vectors
 ) noexcept nogil:
+    cdef bint manhattan = job.scan.frame.manhattan
     cdef Py_ssize_t d = job.scan.rows.d, j, v
     cdef const float* panels = job.by_column + first * d
     cdef vf[4] sums
@@ -83,9 +80,9 @@ cdef inline void separate_panels(
             difference = f_splat(point[j]) - f_load(
                 panels + (v * LANES // WIDEST_VECTOR * d + j) * WIDEST_VECTOR + v * LANES % WIDEST_VECTOR
             )
-            sums[v] = f_fma(difference, difference, sums[v])
+            sums[v] = add_term(sums[v], difference, manhattan)
     for v in range(vectors):
-        f_store(out + first + v * LANES, sums[v])
+        f_store(out + first + v * LANES, sums[v] * sums[v] if manhattan else sums[v])
 
 
 cdef void separate(const FloatScan* job, const float* point, float* out) noexcept nogil:
@@ -132,6 +129,12 @@ cdef inline void fill_tile(
         tile.label[half] = i_splat(0)
 
 
+cdef inline void keep_best_two(Tile* tile, Py_ssize_t half, vf offer, int32_t center) noexcept nogil:
+    tile.label[half] = i_select(f_less(offer, tile.best[half]), i_splat(center), tile.label[half])
+    tile.second[half] = f_min(tile.second[half], f_max(tile.best[half], offer))
+    tile.best[half] = f_min(tile.best[half], offer)
+
+
 cdef inline void meet_some(
     Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
     const int32_t* listed, int count,
@@ -152,11 +155,7 @@ cdef inline void meet_some(
             sums[c][1] = f_fma(right, coordinate, sums[c][1])
     for c in range(count):
         for half in range(2):
-            tile.label[half] = i_select(
-                f_less(sums[c][half], tile.best[half]), i_splat(listed[c]), tile.label[half]
-            )
-            tile.second[half] = f_min(tile.second[half], f_max(tile.best[half], sums[c][half]))
-            tile.best[half] = f_min(tile.best[half], sums[c][half])
+            keep_best_two(tile, half, sums[c][half], listed[c])
 
 
 cdef inline void meet(

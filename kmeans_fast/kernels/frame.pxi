@@ -89,13 +89,30 @@ cdef void read_framed(
             done += batch
 
 
-cdef inline float at_least(const Frame* frame, double squared) noexcept nogil:
+cdef inline vf add_term(vf total, vf difference, bint manhattan) noexcept nogil:
+    return total + f_abs(difference) if manhattan else f_fma(difference, difference, total)
+
+
+cdef inline float framed_norm(const Frame* frame, const float* point, Py_ssize_t d) noexcept nogil:
+    """The square of a point's length."""
+    cdef vf terms = f_splat(0)
+    cdef Py_ssize_t j
+    for j from 0 <= j < d by LANES:
+        terms = add_term(terms, f_load(point + j), frame.manhattan)
+    return f_sum(terms) * f_sum(terms) if frame.manhattan else f_sum(terms)
+
+
+cdef inline double framed_distance(const Frame* frame, double cost) noexcept nogil:
+    return (cost if frame.manhattan else sqrt(cost)) * frame.scale
+
+
+cdef inline float at_least(const Frame* frame, double cost) noexcept nogil:
     """An upper bound in the frame, from a canonical distance."""
-    return <float>(sqrt(squared) * frame.scale + frame.floor) * UPWARD
+    return <float>(framed_distance(frame, cost) + frame.floor) * UPWARD
 
 
-cdef inline float at_most(const Frame* frame, double squared) noexcept nogil:
-    return <float>min(sqrt(squared) * frame.scale - frame.floor, 1e30) * DOWNWARD
+cdef inline float at_most(const Frame* frame, double cost) noexcept nogil:
+    return <float>min(framed_distance(frame, cost) - frame.floor, 1e30) * DOWNWARD
 
 
 cdef inline void frame_center(const Scan* scan, Py_ssize_t center, float* out) noexcept nogil:

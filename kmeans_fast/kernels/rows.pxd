@@ -22,11 +22,13 @@ cdef struct RowsView:
     bint swapped
     const double* divisors  # padded with ones, or NULL
     bint unit  # whether rows are read at length one
+    bint manhattan  # whether a cost sums magnitudes, and not squares
     bint suspect  # set by a kernel that met a value which may be out of range
 
 cdef struct CentersView:
     double* values  # k rows of `width`
     Py_ssize_t k, width
+    bint manhattan
 
 cdef struct ReadJob:
     RowsView* rows

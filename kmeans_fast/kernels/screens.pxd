@@ -15,6 +15,7 @@ cdef struct Frame:
     float gamma  # bounds the relative error of a float32 sum of d products
     float floor  # covers underflow, in the screens and in the canonical distance
     float wild  # a row with a squared length of this or more is not screened
+    bint manhattan  # whether lengths are sums of magnitudes
 
 cdef struct FrameJob:
     RowsView* rows

@@ -87,6 +87,10 @@ WORD int i_append(int32_t *out, vi v, uint32_t chosen) {
     i_store(out, (vi)_mm512_maskz_compress_epi32(chosen, (__m512i)v));
     return __builtin_popcount(chosen & 0xffff);
 }
+WORD int d_append(double *out, vd v, uint32_t chosen) {
+    d_store(out, _mm512_maskz_compress_pd(chosen, v));
+    return __builtin_popcount(chosen);
+}
 WORD vf quads(const float *p, const int32_t *at, intptr_t stride) {
     vf v = _mm512_broadcast_f32x4(_mm_loadu_ps(p + at[0] * stride));
     v = _mm512_mask_broadcast_f32x4(v, 0x00f0, _mm_loadu_ps(p + at[4] * stride));
@@ -177,6 +181,7 @@ WORD float f_least(vf v) { v = f_min(v, f_swap(v, LANES / 2)); if (LANES == 8) v
 WORD float f_sum(vf v) { v += f_swap(v, LANES / 2); if (LANES == 8) v += f_swap(v, 2); return v[0] + v[1]; }
 WORD int32_t i_sum(vi v) { uint32_t sum = 0; EACH(LANES) sum += v[l]; return sum; }
 WORD int i_append(int32_t *out, vi v, uint32_t chosen) { int n = 0; EACH(LANES) out[n] = v[l], n += chosen >> l & 1; return n; }
+WORD int d_append(double *out, vd v, uint32_t chosen) { int n = 0; EACH(DOUBLE_LANES) out[n] = v[l], n += chosen >> l & 1; return n; }
 #endif
 
 WORD vi i_select(mask m, vi yes, vi no) { return (vi)f_select(m, (vf)yes, (vf)no); }

@@ -44,6 +44,7 @@ cdef extern from "vector.h" nogil:
     vd d_abs(vd)
     vd d_sqrt(vd)
     uint32_t d_less_bits(vd, vd)
+    int d_append(double*, vd, uint32_t)  # as i_append
     double d_fold(vd)  # the sum, by adding the upper half to the lower, again and again
 
     vi i_load(const void*)
