@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from kmeans_fast.kernels cimport rows as kinds
 from kmeans_fast.kernels cimport vector
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES, DistanceJob, ReadJob, SurveyJob
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES, LEAD_BYTES, DistanceJob, ReadJob, SurveyJob
 from kmeans_fast.kernels.task cimport (
     CACHE_LINE, Kernel, Scratch, aligned, ceil_div, give_back, round_up, stripes_of,
 )
@@ -301,6 +301,7 @@ cdef class Rows:
         self.view.width = round_up(self.view.d, CANONICAL_LANES)
         self.view.row_step = self.buffer.strides[0]
         self.view.column_step = self.buffer.strides[1] if self.view.d > 1 else self.view.itemsize
+        self.view.lead = 1 + LEAD_BYTES // max(CACHE_LINE, self.view.d * self.view.itemsize)
         self.view.number, self.view.swapped = NUMBERS[data.dtype]
         self.view.unit, self.view.manhattan = coordinates.unit, coordinates.manhattan
         if coordinates.divisors is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from math import inf, isfinite
 from typing import Any
 
@@ -21,7 +22,7 @@ from kmeans_fast._restarts import keep_one
 from kmeans_fast._rules import default_rules, read_rules
 from kmeans_fast._scale import read_scale, standard_scale
 from kmeans_fast._source import Source, open_source
-from kmeans_fast._starts import STARTS, Problem, Start, read_random_state
+from kmeans_fast._starts import STARTS, OwnStart, Problem, Start, read_random_state
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._types import Random, Seed, frozen
 from kmeans_fast.stop import Step, StopRule, TimeLimit
@@ -91,7 +92,7 @@ def kmeans(
         if size_min is not None or size_max is not None:
             source = limit_sizes(source, k, size_min, size_max)
         start = read_start(init, k, n_init, source)
-        check_for_fitting(source, labels_first=not isinstance(init, str))
+        check_for_fitting(source, labels_first=not isinstance(init, str | OwnStart))
         problem = Problem(source, k, clock)
         random = read_random_state(random_state)
         rules = default_rules(source.n) if rules is None else rules
@@ -140,6 +141,8 @@ def check_count(k: int, n: int) -> None:
 
 
 def read_start(init: Any, k: int, n_init: int, source: Source) -> Start:
+    if isinstance(init, OwnStart):
+        return init.start
     if isinstance(init, str):
         return STARTS[one_of("init", init, tuple(STARTS))]
     if n_init > 1:
@@ -155,7 +158,19 @@ def read_start(init: Any, k: int, n_init: int, source: Source) -> Start:
         )
     given = frozen(space.tidy(centers, dtype)) if space.unit and not is_model else centers
     space.check_centers(given, "init")
-    return lambda problem, random: given
+    held = [given]  # until the run takes them: they may be too large to keep
+    return lambda problem, random: held.pop()
+
+
+def warn_of_spare_centers(n_distinct: int, k: int) -> None:
+    warn(
+        f"X has only {n_distinct} distinct rows of positive weight, fewer than k={k}. "
+        "The spare centres repeat the others, and their clusters are empty"
+    )
+
+
+# The estimators warn in scikit-learn's words instead.
+on_spare_centers = ContextVar("on_spare_centers", default=warn_of_spare_centers)
 
 
 def fit_runs(
@@ -177,10 +192,7 @@ def fit_runs(
 
     fit = keep_one(source, runs(), keep) if n_init > 1 else next(runs())
     if fit._n_distinct is not None:
-        warn(
-            f"X has only {fit._n_distinct} distinct rows of positive weight, fewer than "
-            f"k={problem.k}. The spare centres repeat the others, and their clusters are empty"
-        )
+        on_spare_centers.get()(fit._n_distinct, problem.k)
     return fit
 
 

@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._block import Block, draw_rows
+from kmeans_fast._block import PIECE_ELEMENTS, Block, draw_rows
 from kmeans_fast._clock import Clock
 from kmeans_fast._errors import whole_number
 from kmeans_fast._input import center_type
+from kmeans_fast._sampling import draw_sample
 from kmeans_fast._source import Source
 from kmeans_fast._survey import Survey
 from kmeans_fast._types import Centers, Floats, Indices, Random, frozen
+
+STREAM_ROWS = 64  # for each seed, where k-means++ must make do with a sample
 
 
 class Problem(NamedTuple):
@@ -79,16 +82,18 @@ def uniform_points(problem: Problem, random: Random) -> Centers:
         if block.pull is None:
             return Survey.of(block)
         found = Survey(np.full(block.d, np.inf), np.full(block.d, -np.inf), 0)
-        for first, piece in block.pieces(block.d):
+        for first, piece in block.pieces(block.row_size):
             piece = piece.take(np.flatnonzero(block.pull[first : first + piece.n]))
             found = found.merge(Survey.of(piece)) if piece.n else found
         return found
 
     source = problem.source
     least, greatest, _ = source.map_reduce(box, Survey.merge)
-    points = least + (greatest - least) * random.random((problem.k, source.d))
-    space = source.setting.space
-    return frozen(space.tidy(space.unscaled(points), problem.dtype))
+    space, centers = source.setting.space, np.empty((problem.k, source.d), problem.dtype)
+    for part in np.array_split(centers, min(problem.k, 1 + centers.size // PIECE_ELEMENTS)):
+        points = least + (greatest - least) * random.random(part.shape)
+        part[:] = space.tidy(space.unscaled(points), problem.dtype)
+    return frozen(centers)
 
 
 def spread_rows(block: Block, k: int, trials: int, random: Random, clock: Clock) -> Indices:
@@ -111,13 +116,21 @@ def usual_trials(k: int) -> int:
 
 def plus_plus(problem: Problem, random: Random) -> Centers:
     source, k = problem.source, problem.k
-    block = source.whole
+    block = source.whole or draw_sample(source, STREAM_ROWS * (k + 100), random)
     return block.take(spread_rows(block, k, usual_trials(k), random, problem.clock)).as_centers(
         problem.dtype
     )
 
 
 Start = Callable[[Problem, Random], Centers]
+
+
+class OwnStart(NamedTuple):
+    """An `init` for the estimators, which draw their starts as scikit-learn does."""
+
+    start: Start
+
+
 STARTS: dict[str, Start] = {
     "auto": plus_plus,
     "k-means++": plus_plus,

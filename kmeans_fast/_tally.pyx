@@ -63,8 +63,9 @@ cdef class MeanTally:
         )
         self.worn = run("merge_accounts", &job, job.clusters.count, self.n_threads) > 0
 
-    def merge(self, MeanTally other not None):
+    def merge(self, tally):
         """Add another's accounts to these, in place."""
+        cdef MeanTally other = tally if type(tally) is MeanTally else tally.dense()
         self.add(other.accounts, 1)
         self.n_moved += other.n_moved
         return self

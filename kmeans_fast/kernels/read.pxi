@@ -9,7 +9,6 @@ from kmeans_fast.kernels.rows cimport *
 
 cdef enum:
     BATCH_BYTES = 4096  # rows are read this much at a time, so that reading and working overlap
-    LEAD_BYTES = 4096  # and fetched this far ahead, which doubles what memory delivers
 
 
 cdef inline Py_ssize_t batch_rows(const RowsView* rows) noexcept nogil:
@@ -17,7 +16,7 @@ cdef inline Py_ssize_t batch_rows(const RowsView* rows) noexcept nogil:
 
 
 cdef inline Py_ssize_t lead_rows(const RowsView* rows) noexcept nogil:
-    return min(64, 1 + LEAD_BYTES // (rows.d * rows.itemsize))
+    return rows.lead
 
 
 cdef inline const char* row_address(
@@ -180,13 +179,13 @@ cdef inline void copy_packed(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out,
     Number number,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, d = rows.d, width = rows.width
+    cdef Py_ssize_t i, j, d = rows.d, width = rows.width, lead = rows.lead * rows.row_step
     cdef const char* row
     for i in range(count):
         row = row_address(rows, first, picks, i)
         for j from 0 <= j < width by DOUBLE_LANES:
             if picks == NULL:
-                prefetch(row + j * (4 if number == FLOAT32 else 8) + LEAD_BYTES)
+                prefetch(row + j * (4 if number == FLOAT32 else 8) + lead)
             d_store(out + i * width + j, packed_doubles(row, j, d, number))
 
 

@@ -8,6 +8,7 @@ from kmeans_fast.kernels.task cimport Stripes
 cdef enum:
     CANONICAL_LANES = 8  # float64 rows are padded with zeros to a multiple of this
     WIDEST_VECTOR = 16  # and float32 rows to a multiple of this
+    LEAD_BYTES = 4096  # rows are fetched this far ahead, which doubles what memory delivers
 
 cdef enum Number:
     FLOAT32, FLOAT64, FLOAT16, LONG_DOUBLE, BOOL
@@ -18,6 +19,7 @@ cdef struct RowsView:
     Py_ssize_t n, d
     Py_ssize_t width  # d, padded to CANONICAL_LANES
     Py_ssize_t row_step, column_step, itemsize  # in bytes
+    Py_ssize_t lead  # LEAD_BYTES, in rows
     Number number
     bint swapped
     const double* divisors  # padded with ones, or NULL
