@@ -5,13 +5,14 @@ from html import escape
 from math import floor, log10
 from shutil import get_terminal_size
 from typing import Any
-from unicodedata import combining, east_asian_width
+from unicodedata import category, combining, east_asian_width
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MOST_ROWS, MOST_COLUMNS = 120, 80  # shown; the middle of a larger table is left out
 DIGITS = 4  # significant digits of an ordinary number
+UNPRINTABLE = ("Cc", "Cs", "Zl", "Zp")  # controls, lone surrogates, and breaks
 GAP, ELLIPSIS = "  ", "..."
 
 
@@ -105,7 +106,7 @@ def number_format(values: NDArray[Any]) -> str:
 
 def printable(text: str) -> str:
     """The text, with line breaks and other control characters spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return "".join(repr(c)[1:-1] if category(c) in UNPRINTABLE else c for c in text)
 
 
 def width_of(text: str) -> int:

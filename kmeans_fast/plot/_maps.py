@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from kmeans_fast._errors import whole_number
@@ -31,7 +32,8 @@ from kmeans_fast.plot._rows import (
 from kmeans_fast.stop import Step
 
 MIXED_ROWS = 8000  # drawn in random order, at 20 times the cost of rows drawn cluster by cluster
-MOST_NUMBERED = 100  # centres; the numbers of more would hide the picture
+MOST_NUMBERED, MOST_NUMBERED_IN_PANEL = 100, 12  # centres; more numbers would hide the picture
+MOST_DOTTED = 150  # earlier places of centres; more dots would blot out their trails
 LETTERS_PER_INCH = 11  # of an axis label
 GRID = 700  # queries along each side of the decision regions
 MARGIN = 0.08  # around the rows and centres, as a share of their range
@@ -52,7 +54,8 @@ def scatter(fit: Fit | KMeansModel, X: Any, *, ax: Axes | None = None) -> Axes:
     if solid and model.d < 3:
         raise ValueError(f"3D axes need at least 3 columns, but X has {model.d}")
     view = view_of(model, source, 3 if solid else 2)
-    ax = axes_for(ax, (7, 6), projection="3d") if solid else axes_for(ax)
+    height = 2.8 if model.d == 1 else 4.8
+    ax = axes_for(ax, (7, 6), projection="3d") if solid else axes_for(ax, (6.4, height))
     draw_rows(ax, view.place_all(source), labels, model.k)
     draw_centers(ax, view.place_centers(model.centers))
     name_axes(ax, view.names)
@@ -174,7 +177,7 @@ def draw_rows(ax: Axes, places: Floats, labels: Labels, k: int, smaller: bool = 
     random, palette, n = np.random.default_rng(0), colors(k), len(places)
     if places.shape[1] == 1:  # Heights at random keep equal values apart.
         places = np.column_stack([places, random.uniform(-1, 1, n)])
-        ax.set_ylim(-4, 4)
+        ax.set_ylim(-2, 2)
     width = float(np.clip((14 if smaller else 22) / n**0.25, 1.5, 7))
     # A fair sample lies on top, so that no cluster hides another that it overlaps.
     top = random.choice(n, min(n, MIXED_ROWS), replace=False)
@@ -186,13 +189,14 @@ def draw_rows(ax: Axes, places: Floats, labels: Labels, k: int, smaller: bool = 
     ax.scatter(*places[top].T, **dots, **unshaded(ax), rasterized=n > MIXED_ROWS)
 
 
-def draw_centers(ax: Axes, centers: Floats) -> None:
+def draw_centers(ax: Axes, centers: Floats, most_numbered: int = MOST_NUMBERED) -> None:
     k = len(centers)
     if centers.shape[1] == 1:
         centers = np.column_stack([centers, np.zeros(k)])
     marks: dict[str, Any] = {"s": np.clip(300 / k**0.5, 10, 90), "c": colors(k), "zorder": 11}
+    marks["path_effects"] = [withStroke(linewidth=3.5 if k <= most_numbered else 0, foreground="w")]
     ax.scatter(*centers.T, **marks, **unshaded(ax), marker="X", edgecolors="black", linewidths=0.9)
-    if k <= MOST_NUMBERED:
+    if k <= most_numbered:
         ax.add_artist(Numbers(ax, centers))
 
 
@@ -200,11 +204,13 @@ def draw_trails(ax: Axes, trails: Floats, last: int) -> None:
     """Trails are k x steps x dimensions. In one dimension, earlier places lie higher."""
     past = trails[:, : last + 1]
     if trails.shape[2] == 1:
+        ax.set_ylim(-1.5, 4)
         heights = np.linspace(3.5 * last / max(1, trails.shape[1] - 1), 0, last + 1)
         past = np.dstack([past, np.broadcast_to(heights, past.shape[:2])])
     ax.add_collection(LineCollection(list(past), colors="black", linewidths=0.9, zorder=3))
-    ax.plot(*past[:, :-1].reshape(-1, 2).T, "o", color="black", markersize=2.5, zorder=3)
-    draw_centers(ax, trails[:, last])
+    if trails[..., 0].size <= MOST_DOTTED:
+        ax.plot(*past[:, :-1].reshape(-1, 2).T, "o", color="black", markersize=2.5, zorder=3)
+    draw_centers(ax, trails[:, last], MOST_NUMBERED_IN_PANEL)
 
 
 def unshaded(ax: Any) -> dict[str, Any]:
@@ -218,13 +224,13 @@ def unshaded(ax: Any) -> dict[str, Any]:
 def name_axes(ax: Any, names: list[str]) -> None:
     inches = ax.bbox.size / ax.figure.dpi
     if len(names) == 3:
-        inches = np.full(3, 0.6 * inches.min())
+        inches = np.full(3, 0.5 * inches.min())
         ax.set_box_aspect(None, zoom=0.85)  # Layout engines overlook the labels of 3D axes.
     for name, letter, length in zip(names, "xyz", inches, strict=False):
         axis = getattr(ax, f"{letter}axis")
-        axis.set_label_text(fitted(name, max(20, int(length * LETTERS_PER_INCH))), **PLAIN)
+        axis.set_label_text(fitted(name, max(22, int(length * LETTERS_PER_INCH)), 3), **PLAIN)
         # Few enough for numbers of six digits to fit side by side.
-        axis.set_major_locator(MaxNLocator(max(2, int(length * 1.4)), steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_locator(MaxNLocator(max(3, int(length * 1.4)), steps=[1, 2, 2.5, 5, 10]))
         if len(names) == 3:
             axis.labelpad = 14
     if len(names) == 1:

@@ -12,7 +12,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from matplotlib.textpath import text_to_path
-from matplotlib.transforms import Affine2D, ScaledTranslation
+from matplotlib.transforms import Affine2D, Affine2DBase
 
 from kmeans_fast._errors import whole_number
 from kmeans_fast._fit import Fit
@@ -29,7 +29,8 @@ MOST_IN_LEGEND, LEGEND_ROWS = 60, 20
 HUB = 0.12  # the radius of the lowest value, so that a polygon keeps a shape
 RINGS = (0, 0.25, 0.5, 0.75, 1)
 NAME_WIDTH, FONT_SIZE, NAME_GAP = 22, 9, 6  # letters in a line; points; points from the rim
-DIAMETER = 4.2  # inches
+DIAMETER, LEGEND_WIDTH = 4.2, 0.75  # inches, the second for each column
+LEAST_DISC = 0.3  # of the axes, however much room the names want
 
 
 def radar(
@@ -69,37 +70,47 @@ def radar(
     names = [fitted(all_names[j], NAME_WIDTH, 3 if upright else 2) for j in columns]
     # In inches, how far the names reach past the rim.
     across = (max(map(width_of, names)) + 2 * NAME_GAP) / 72
-    above = 0.65 if upright else across
+    above = 0.2 + 0.15 * max(name.count("\n") + 1 for name in names) if upright else across
     legend_columns = ceil(len(chosen) / LEGEND_ROWS) if len(chosen) <= MOST_IN_LEGEND else 0
-    size = DIAMETER + 2 * across + 0.8 * legend_columns + 0.4, DIAMETER + 2 * above + 0.5
-    ax = axes_for(ax, size, projection="polar")
+    beside = LEGEND_WIDTH * legend_columns
+    ax = axes_for(ax, (DIAMETER + 2 * across + beside + 0.1, DIAMETER + 2 * above + 0.5))
+    ax.set_axis_off()
+    ax.set_title(caption, size="medium")
 
     angles = np.pi / 2 - np.arange(len(columns)) * 2 * np.pi / len(columns)
     spokes = np.column_stack([np.cos(angles), np.sin(angles)])
-    # The unit circle fills the axes, whatever their projection.
-    disc = {"transform": Affine2D().translate(1, 1).scale(0.5) + ax.transAxes, "clip_on": False}
+    disc = Disc(ax, (across, above), (across + beside, above))
     draw_web(ax, spokes, disc)
-    name_spokes(ax, spokes, names, upright, disc["transform"])
-    palette, lines = colors(model.k), []
+    name_spokes(ax, spokes, names, upright, disc)
+    palette, lines, few = colors(model.k), [], len(chosen) <= MOST_FILLED
     for j in chosen:
         corners = (spokes * radius_of(heights[j])[:, None]).take(range(-1, len(spokes)), axis=0)
-        few = len(chosen) <= MOST_FILLED
-        style: dict[str, Any] = {"color": palette[j], **disc}
+        style: dict[str, Any] = {"color": palette[j], "transform": disc, "clip_on": False}
         lines += ax.plot(*corners.T, "o-", lw=1.8 if few else 1, ms=3, label=str(j), **style)
         if few:
             ax.fill(*corners.T, alpha=0.1, linewidth=0, **style)
-    ax.set_title(caption, size="medium", y=1, pad=72 * above)
     if legend_columns:
-        beside = ax.transAxes + ScaledTranslation(across, 0, ax.figure.dpi_scale_trans)
-        legend: dict[str, Any] = {"bbox_to_anchor": (1, 0.5), "bbox_transform": beside}
-        legend |= {
-            "loc": "center left",
-            "fontsize": FONT_SIZE,
-            "columnspacing": 1,
-            "frameon": False,
-        }
-        ax.legend(handles=lines, title="cluster", ncols=legend_columns, **legend)
+        look: dict[str, Any] = {"fontsize": FONT_SIZE, "columnspacing": 1, "frameon": False}
+        ax.legend(handles=lines, title="cluster", ncols=legend_columns, loc="center right", **look)
     return ax
+
+
+class Disc(Affine2DBase):
+    """Makes the unit circle as large as fits in the axes, within margins in inches.
+
+    The names then lie inside the axes, so no layout of the figure cuts them off.
+    """
+
+    def __init__(self, ax: Axes, before: tuple[float, float], after: tuple[float, float]) -> None:
+        super().__init__()
+        self.ax, self.margins = ax, np.array([before, np.negative(after)])
+        self.set_children(ax.bbox)
+
+    def get_matrix(self) -> Floats:
+        low, high = self.ax.bbox.get_points() + self.margins * self.ax.figure.dpi
+        radius = max((high - low).min(), LEAST_DISC * self.ax.bbox.size.min()) / 2
+        self._inverted = None
+        return Affine2D().scale(radius).translate(*(low + high) / 2).get_matrix()
 
 
 def cluster_number(j: Any, k: int) -> int:
@@ -136,17 +147,16 @@ def width_of(name: str) -> float:
     return max(measure(line, font, ismath=False)[0] for line in name.split("\n"))
 
 
-def draw_web(ax: Axes, spokes: Floats, disc: dict[str, Any]) -> None:
-    ax.set_axis_off()
-    ax.set_box_aspect(1)
+def draw_web(ax: Axes, spokes: Floats, disc: Disc) -> None:
+    style: dict[str, Any] = {"transform": disc, "clip_on": False, "linewidth": 0.8, "zorder": 1}
     for ring in RINGS:
         shade = "0.55" if ring == 0.5 else "0.85"
-        ax.add_artist(Circle((0, 0), radius_of(ring), fill=False, color=shade, lw=0.8, **disc))
+        ax.add_artist(Circle((0, 0), radius_of(ring), fill=False, color=shade, **style))
     for spoke in spokes:
-        ax.add_artist(Line2D(*np.c_[HUB * spoke, spoke], color="0.85", lw=0.8, zorder=1, **disc))
+        ax.add_artist(Line2D(*np.c_[HUB * spoke, spoke], color="0.85", **style))
 
 
-def name_spokes(ax: Axes, spokes: Floats, names: list[str], upright: bool, disc: Any) -> None:
+def name_spokes(ax: Axes, spokes: Floats, names: list[str], upright: bool, disc: Disc) -> None:
     for (x, y), name in zip(spokes.round(6), names, strict=True):
         if upright:
             side, level = int(np.sign(x)), int(np.sign(round(y)))

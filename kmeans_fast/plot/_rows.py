@@ -125,7 +125,7 @@ class Components(View):
         self.mean = np.asarray(points.mean(axis=0))
         self.directions, shares = principal_components(points, self.mean, count)
         self.names = [
-            f"principal component {j + 1} ({share:.0%} of variance)"
+            f"principal component {j + 1} ({share:.0%}\xa0of\xa0variance)"
             for j, share in enumerate(shares)
         ]
 
