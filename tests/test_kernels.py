@@ -1,0 +1,304 @@
+"""Each kernel against the reference, on every instruction set and on several threads.
+
+Brute force is held to the reference on small inputs, and the screens to brute force on large ones.
+"""
+
+import ctypes
+import mmap
+import pickle
+from math import fsum
+
+import numpy as np
+import pytest
+import reference
+from hard_cases import Case, around, bisectors, blobs, cases, wander
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kmeans_fast import _core, _screens
+from kmeans_fast._clock import Clock
+from kmeans_fast._core import Coordinates, Rows
+from kmeans_fast._screens import ByteScreen, FloatScreen
+from kmeans_fast._seeding import Seeder
+from kmeans_fast._tally import tally_rows
+
+pytestmark = pytest.mark.usefixtures("instruction_set", "fine_grain")
+
+MANY = settings(max_examples=max(150, settings.default.max_examples))  # where examples are cheap
+THREADS = st.sampled_from([1, 2, 5])
+NARROW = [1, 2, 3, 4, 5, *around(8, 16)]
+WIDE = around(4, 32, 64, 128)
+TINY = cases(n=[1, 2, 7, 33], d=[*NARROW, 33], k=[1, 2, 5])
+
+
+def rows_of(data, n_threads=1, divisors=None, unit=False):
+    return Rows(data, Coordinates(divisors, unit), n_threads)
+
+
+def brute_force(rows, centers):
+    labels = np.full(len(rows.data), -1, np.int32)
+    rows.label(centers, labels)
+    return labels
+
+
+def some_weights(random, n):
+    """None, whole numbers, or of all sizes; with zeros, but not in the first row."""
+    kind = random.integers(3)
+    weights = random.integers(1, 4, n) * 1.0 if kind == 1 else 10 ** random.uniform(-8, 2, n)
+    weights[1:][random.random(n - 1) < 0.2] = 0
+    return weights if kind else None
+
+
+def byte_screen(rows, k, groups, cached, random):
+    if not _core.table.HAS_BYTE_DOT:
+        pytest.skip("this instruction set has no byte screen")
+    return ByteScreen(rows, random.permutation(k).astype(np.int32), groups, cached)
+
+
+def wrong_labels(screen, rows, passes):
+    """How many, over all passes. Labels go now into a new array, and now over the old ones."""
+    wrong, before = 0, None
+    for number, centers in enumerate(passes):
+        labels = before if number % 3 == 2 else np.full(len(rows.data), -1, np.int32)
+        screen.assign(centers, before, labels)
+        wrong += np.count_nonzero(labels != brute_force(rows, centers))
+        before = labels
+    return wrong
+
+
+def check_screen(make_screen, case, n_threads):
+    data, centers, random = case.make()
+    divisors = 2 ** random.uniform(0, 3, case.d) if random.random() < 0.15 else None
+    passes = [centers, *wander(centers, data, random, 6)][:: random.choice([1, -1])]
+    unit = random.random() < 0.15 and all(centers.any(axis=1).all() for centers in passes)
+    rows = rows_of(data if random.random() < 0.8 else data.copy("F"), n_threads, divisors, unit)
+    assert wrong_labels(make_screen(rows, random), rows, passes) == 0
+
+
+@given(TINY, THREADS)
+def test_canonical_distances_are_those_of_the_reference(case, n_threads):
+    data, centers, random = case.make()
+    rows, weights = rows_of(data, n_threads), random.random(case.n)
+    costs = [[reference.squared_distance(x, c) for c in centers.tolist()] for x in data.tolist()]
+    labels = brute_force(rows, centers)
+    assert labels.tolist() == reference.label(data.tolist(), centers.tolist())
+    assert rows.all_costs(centers, False).tolist() == costs
+    distances, inertia = rows.own_costs(centers, labels, weights, True)
+    assert np.array_equal(distances, np.sqrt(np.min(costs, axis=1)))
+    assert inertia == pytest.approx(fsum(np.min(costs, axis=1) * weights), rel=1e-14, abs=1e-320)
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_every_type_and_layout_is_read_exactly(order):
+    random = np.random.default_rng(0)
+    for code in "?bBhHiIqQefdg":
+        dtype = np.dtype(code).newbyteorder(order)
+        for d in (1, 3, 8, 19):
+            if dtype.kind in "iu":
+                values = np.frombuffer(random.bytes(10 * d * dtype.itemsize), dtype)
+            else:
+                values = (random.normal(size=10 * d) * random.integers(2, size=10 * d)).astype(
+                    dtype
+                )
+            values = values.reshape(10, d)
+            unaligned = np.frombuffer(b"." + values.tobytes(), dtype, offset=1).reshape(10, d)
+            repeated = np.broadcast_to(values[:1, :1], (4, d))
+            for data in (values, values.copy("F"), values[::-2, ::-2], unaligned, repeated):
+                assert np.array_equal(rows_of(data, 2).read(), data.astype(np.float64))
+                extremes = np.array([data.min(axis=0), data.max(axis=0)], np.float64)
+                assert np.array_equal(rows_of(data, 2).extremes(), extremes)
+
+
+def test_every_float16_is_read_exactly():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(-1, 16)
+    with np.errstate(invalid="ignore"):
+        assert np.array_equal(rows_of(halves).read(), halves.astype(np.float64), equal_nan=True)
+
+
+@MANY
+@given(cases(n=around(1, 8, 16, 32, 64, 500), d=NARROW + WIDE, k=around(1, 4, 8, 16, 64)), THREADS)
+@pytest.mark.parametrize("bounded", [False, True])
+def test_float_screen(bounded, case, n_threads):
+    check_screen(lambda rows, _: FloatScreen(rows, case.k, bounded), case, n_threads)
+
+
+@given(cases(n=around(4096, 12000), d=[1, 2, 3, 5, 9], k=around(256, 300)), st.booleans(), THREADS)
+def test_float_screen_on_rows_that_it_sorts_by_cluster(case, bounded, n_threads):
+    check_screen(lambda rows, _: FloatScreen(rows, case.k, bounded), case, n_threads)
+
+
+@given(cases(n=around(16384, 40000), d=[2, 17], k=[3, 9]), THREADS)
+def test_float_screen_over_several_stripes(case, n_threads):
+    check_screen(lambda rows, _: FloatScreen(rows, case.k, True), case, n_threads)
+
+
+@MANY
+@given(
+    cases(n=around(1, 8, 100, 300), d=[1, *WIDE], k=around(1, 8, 16, 32, 64, 160)),
+    st.sampled_from([1, 2, 0, 3, 100]),
+    THREADS,
+)
+@pytest.mark.parametrize("cached", [False, True])
+def test_byte_screen(cached, case, groups, n_threads):
+    check_screen(
+        lambda rows, random: byte_screen(rows, case.k, groups, cached, random), case, n_threads
+    )
+
+
+@given(
+    cases(n=around(1024, 2048), d=[6, 20], k=[40])
+    | cases(n=[50], d=[10], k=around(512, 576))
+    | cases(n=[150], d=[2049], k=[3]),
+    st.booleans(),
+)
+def test_byte_screen_over_several_chunks_and_many_groups(case, cached):
+    check_screen(lambda rows, random: byte_screen(rows, case.k, 100, cached, random), case, 1)
+
+
+def test_the_widest_rows_overflow_no_byte_sum():
+    random = np.random.default_rng(0)
+    data = np.zeros((27, 60_000), np.float32)
+    data[:4] = np.where(random.random((4, 60_000)) < 0.001, 0.5, 1) * [[1], [1], [-1], [-1]]
+    rows = rows_of(data)
+    assert wrong_labels(byte_screen(rows, 5, 1, True, random), rows, [data[4::-1].copy()]) == 0
+
+
+def test_the_screens_spare_work():
+    """So the tests above do go through the guesses, the sorted tiles and the bounds."""
+    data, centers, random = Case(blobs, 16000, 3, 256, ("f4", 0, 1), 0).make()
+    rows, labels = rows_of(data), np.empty(16000, np.int32)
+    screen = FloatScreen(rows, 256, True)
+    screen.assign(centers, None, labels)
+    assert screen.screened < 0.7 * 16000 * 256
+    screen.assign(centers + np.float32(0.2), labels, labels)
+    assert 0 < screen.examined < 0.7 * 16000
+    assert screen.screened < 0.7 * screen.examined * 256
+
+    data, centers, random = Case(blobs, 1000, 100, 70, ("f4", 0, 1), 0).make()
+    screen, labels = byte_screen(rows_of(data), 70, 3, True, random), labels[:1000]
+    screen.assign(centers, None, labels)
+    assert screen.rechecked < 100
+    screen.assign(centers + np.float32(0.1), labels, labels)
+    assert screen.examined < 100
+
+
+def test_these_cases_catch_an_error_bound_that_is_too_small():
+    data, centers, _ = Case(bisectors, 500, 16, 16, ("f8", 0, 1), 0).make()
+    rows = rows_of(data)
+    _screens.set_caution(0)
+    try:
+        assert wrong_labels(FloatScreen(rows, 16, False), rows, [centers]) > 0
+    finally:
+        _screens.set_caution(1)
+
+
+def fenced(values, at_end):
+    """A copy next to a page that may not be touched."""
+    size = -(-values.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + 2 * mmap.PAGESIZE), np.uint8)
+    for fence in (memory, memory[-mmap.PAGESIZE :]):
+        address, length = ctypes.c_void_p(fence.ctypes.data), ctypes.c_size_t(mmap.PAGESIZE)
+        assert ctypes.CDLL(None).mprotect(address, length, 0) == 0
+    start = mmap.PAGESIZE + at_end * (size - values.nbytes)
+    copy = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+@given(cases(n=around(16, 32, 64), d=NARROW + WIDE, k=[3, 9]), st.booleans())
+def test_no_kernel_reaches_past_its_arrays(case, at_end):
+    data, centers, random = case.make()
+    rows, centers = rows_of(fenced(data, at_end)), fenced(centers, at_end)
+    weights, right = fenced(np.ones(case.n), at_end), brute_force(rows, centers)
+    before, labels = fenced(right, at_end), fenced(right, at_end)
+    screens = [FloatScreen(rows, case.k, True)]
+    if has_bytes := _core.table.HAS_BYTE_DOT:
+        screens.append(byte_screen(rows, case.k, 1, True, random))
+    for screen in screens:
+        screen.assign(centers[::-1].copy(), None, before)
+        screen.assign(centers, before, labels)
+        assert np.array_equal(labels, right)
+    tally_rows(rows, weights, centers, before, labels, False)
+    rows.own_costs(centers, labels, weights, False)
+    Seeder(rows, weights, 3, has_bytes).seed(0, random.random((2, 3)), Clock())
+
+
+@given(TINY | cases(n=around(100), d=[2, 9], k=[3, 17]), THREADS)
+def test_running_sums_give_exact_means(case, n_threads):
+    data, centers, random = case.make()
+    rows, weights = rows_of(data, n_threads), some_weights(random, case.n)
+    listed = None if weights is None else weights.tolist()
+    labels = random.integers(case.k, size=case.n, dtype=np.int32)
+    tally = tally_rows(rows, weights, centers, None, labels, False)
+    for _ in range(3):
+        exact = reference.update(data.tolist(), labels.tolist(), centers.tolist(), listed)
+        centers = tally.update(centers)
+        for j, center in enumerate(centers):
+            members = data[(labels == j) & (True if weights is None else weights > 0)]
+            assert (j in tally.empty_clusters()) == (len(members) == 0)
+            ulp = np.spacing(np.abs(members).max(initial=0).astype(centers.dtype))
+            assert np.abs(center - exact[j]).max() <= ulp
+
+        moved = random.random(case.n) < 0.3
+        before, labels = labels, np.where(moved, random.permutation(labels), labels)
+        changes = tally_rows(rows, weights, centers, before, labels, False)
+        assert changes.n_moved == np.count_nonzero(labels != before)
+        if tally.merge(pickle.loads(pickle.dumps(changes))).stale:
+            tally = tally_rows(rows, weights, centers, before, labels, True)
+        inertia = rows.own_costs(centers, labels, weights, False)[1]
+        assert tally.inertia == pytest.approx(inertia, rel=1e-9, abs=1e-300)
+
+
+@given(cases(n=around(4096, 8192, 20000), d=[1, 9], k=[2, 7, 40]))
+def test_sums_over_many_stripes_are_the_same_on_any_threads(case):
+    data, centers, random = case.make()
+    weights, labels = some_weights(random, case.n), brute_force(rows_of(data), centers)
+    outcomes = set()
+    for n_threads in (1, 2, 5):
+        tally = tally_rows(rows_of(data, n_threads), weights, centers, None, labels, False)
+        means = tally.update(centers)
+        outcomes.add((means.tobytes(), tally.costs.tobytes(), tally.weights.tobytes()))
+    assert len(outcomes) == 1
+    members = labels == labels[0]
+    column, pulls = data[members, 0], np.ones(case.n) if weights is None else weights
+    exact = fsum(column * pulls[members]) / fsum(pulls[members])
+    ulp = np.spacing(np.abs(column).max().astype(means.dtype))
+    assert abs(means[labels[0], 0] - exact) <= 3 * ulp
+
+
+@given(
+    cases(n=around(16, 128, 2048), d=[1, 3, 8, 21, 65], k=[2, 9, 20]),
+    st.sampled_from([3, 1, 8]),
+)
+def test_seeding_is_greedy_k_means_plus_plus(case, trials):
+    data, _, random = case.make()
+    weights, uniforms = some_weights(random, case.n), random.random((case.k - 1, trials))
+    seeds = Seeder(rows_of(data), weights, case.k, False).seed(0, uniforms, Clock())
+    for n_threads in (2, 5):
+        seeder = Seeder(rows_of(data, n_threads), weights, case.k, _core.table.HAS_BYTE_DOT)
+        assert seeder.seed(0, uniforms, Clock()) == seeds
+
+    def weighted_costs(chosen):
+        costs = rows_of(data).all_costs(data[chosen].astype(np.float64), False)
+        return costs if weights is None else costs * weights[:, None]
+
+    costs = weighted_costs([0])
+    for seed, draws in zip(seeds[1:], uniforms, strict=False):
+        if costs.sum() < 1e-300:
+            return  # Such sums round too coarsely to be compared.
+        drawn = costs.cumsum().searchsorted(draws * costs.sum(), "right").tolist()
+        gains = np.maximum(costs - weighted_costs(drawn), 0).sum(axis=0)
+        assert gains[drawn.index(seed)] == pytest.approx(gains.max(), rel=1e-9, abs=0)
+        costs = np.minimum(costs, weighted_costs([seed]))
+    assert len(seeds) == case.k or not costs.any()
+
+
+@given(st.integers(1, 12), st.integers(0, 2**32))
+def test_least_in_rows_is_a_stable_sort(count, seed):
+    costs, found = (
+        np.random.default_rng(seed).integers(5, size=(9, 12)) * 1.0,
+        np.empty((9, 2 * count)),
+    )
+    _core.least_in_rows(costs, found)
+    assert np.array_equal(found[:, :count], costs.argsort(kind="stable")[:, :count])
+    assert np.array_equal(found[:, count:], np.sort(costs)[:, :count])
