@@ -35,13 +35,6 @@ class Groups:
         """Where each cluster starts in `order`, and then n."""
         return np.append(0, self.sizes.cumsum())
 
-    @property
-    def n_copies(self) -> float:
-        """How many rows these stand for. One that has any weight counts at least once."""
-        if self.weights is None:
-            return len(self.labels)
-        return float(np.maximum(self.weights, self.weights > 0).sum())
-
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
@@ -54,6 +47,11 @@ class Groups:
         """In float64, whatever the rows' type."""
         anywhere = np.ones((self.k, block.d))
         return block.tally(anywhere, None, self.labels, True).update(anywhere)
+
+
+def count_copies(n: int, weights: Floats | None) -> float:
+    """How many rows these stand for. One that has any weight counts at least once."""
+    return n if weights is None else float(np.maximum(weights, weights > 0).sum())
 
 
 def read_labels(given: Any, n: int) -> tuple[Labels, int]:

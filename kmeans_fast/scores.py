@@ -16,7 +16,7 @@ import numpy as np
 
 from kmeans_fast._block import Block
 from kmeans_fast._errors import whole_number
-from kmeans_fast._groups import Groups, mean_overlap, read_labels, variance_ratio
+from kmeans_fast._groups import Groups, count_copies, mean_overlap, read_labels, variance_ratio
 from kmeans_fast._kmeans import check_count, open_rows
 from kmeans_fast._machine import thread_count
 from kmeans_fast._silhouette import sampled_silhouette, shuffled_rows, silhouettes
@@ -87,7 +87,8 @@ def calinski_harabasz(
     centers = setting.space.block(means, groups.masses, setting)
     as_one = Groups(np.zeros(groups.k, np.int32), 1, groups.masses)
     between = centers.measure(as_one.means(centers), as_one.labels)[1]
-    return variance_ratio(between, within, int(np.count_nonzero(groups.masses)), groups.n_copies)
+    k, n = int(np.count_nonzero(groups.masses)), count_copies(block.n, block.weights)
+    return variance_ratio(between, within, k, n)
 
 
 def davies_bouldin(
@@ -116,9 +117,10 @@ def _read(
     check_count(1, source.n)
     groups = Groups(*read_labels(labels, source.n), block.weights)
     check_for_fitting(source, labels_first=False)
-    if not 2 <= (k := np.count_nonzero(groups.masses)) < groups.n_copies:
+    k, n = np.count_nonzero(groups.masses), count_copies(block.n, block.weights)
+    if not 2 <= k < n:
         raise ValueError(
             "a score needs at least 2 clusters, and fewer clusters than rows, "
-            f"but labels has {k} for {groups.n_copies:.0f} rows"
+            f"but labels has {k} for {n:.0f} rows"
         )
     return block, groups

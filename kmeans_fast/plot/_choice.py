@@ -1,0 +1,42 @@
+"""The picture of a choice of k."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from kmeans_fast._choice import Choice
+from kmeans_fast.plot._canvas import axes_for
+
+MOST_MARKED = 60  # values of k; more dots run together
+TITLES = {
+    "elbow": "elbow (higher is sharper)",
+    "silhouette": "silhouette (higher is better)",
+    "calinski_harabasz": "Calinski-Harabasz (higher is better)",
+    "davies_bouldin": "Davies-Bouldin (lower is better)",
+    "gap": "gap (higher is better)",
+}
+
+
+def draw_choice(choice: Choice, ax: Axes | None) -> Axes:
+    table, ax = choice.table, axes_for(ax)
+    ks, values, inertias = table["k"], table[choice.index], table["inertia"]
+    marker = "o" if len(ks) <= MOST_MARKED else ""
+    ax.plot(ks, values, color="black", marker=marker, markersize=4)
+    if "gap_error" in table:
+        errors = table["gap_error"]
+        ax.fill_between(ks, values - errors, values + errors, color="black", alpha=0.15, lw=0)
+    ax.axvline(choice.best_k, color="crimson", linestyle=":", zorder=1)
+    edge = ", at the edge of the range" if choice.at_edge else ""
+    ax.set(xlabel="k", ylabel=TITLES[choice.index], title=f"best k = {choice.best_k}{edge}")
+    ax.xaxis.set_major_locator(
+        MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+    )
+
+    right = ax.twinx()
+    right.plot(ks, inertias, color="steelblue", linestyle="--", marker=marker, markersize=3)
+    right.set_ylabel("inertia (dashed)", color="steelblue")
+    right.tick_params(axis="y", which="both", colors="steelblue")
+    # The first few k would otherwise flatten all that follows.
+    if 0 < 10 * np.min(inertias) < np.max(inertias):
+        right.set_yscale("log")
+    return ax
