@@ -1,18 +1,24 @@
 """The time that a call has taken, its time limit, and its progress bar."""
 
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from math import inf
+from threading import RLock
 from time import monotonic
 from typing import Any, Self
 
 from kmeans_fast._errors import import_extra
 
 QUIET_SECONDS = 2.0  # a call that is done sooner shows no bar by default
+BAR_FORMAT = "k-means: {n} steps in {elapsed}{postfix}"  # how many there will be is not known
 
 
 def someone_is_watching() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    """Whether errors go to a terminal or a notebook. Loggers put all sorts in their place."""
+    with suppress(AttributeError, ValueError):
+        return type(sys.stderr).__module__.startswith("ipykernel") or sys.stderr.isatty()
+    return False
 
 
 class Clock:
@@ -56,5 +62,10 @@ class Clock:
         return elapsed >= self.limit
 
     def open_bar(self) -> None:
-        tqdm = import_extra("tqdm.auto", "progress").tqdm
-        self.bar = tqdm(desc="k-means", unit=" steps", initial=self.ticks, leave=False)
+        # Left to itself, tqdm starts a thread, and its lock fixes multiprocessing's start method.
+        tqdm = import_extra("tqdm", "progress").tqdm
+        bar = type("Bar", (tqdm,), {"monitor_interval": 0})
+        bar.set_lock(RLock())  # type: ignore[attr-defined]
+        self.bar = bar(initial=self.ticks, miniters=1, leave=False, bar_format=BAR_FORMAT)
+        if not self.bar.disable:  # as TQDM_DISABLE may ask
+            self.bar.start_t -= self.elapsed

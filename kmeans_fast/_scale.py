@@ -1,21 +1,29 @@
 """The `scale` option: a divisor for each column."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from kmeans_fast._input import numbers
+from kmeans_fast._frames import listed
+from kmeans_fast._input import center_type, numbers
 from kmeans_fast._moments import Moments
 from kmeans_fast._source import Source
 from kmeans_fast._survey import check_values
 from kmeans_fast._types import Floats, frozen
 
+ROUNDING = 4  # in units of the last place: a column that varies no more than this is constant
+
 
 def standard_scale(source: Source) -> Floats:
     """Each column's weighted standard deviation; 1 where the column is constant."""
-    check_values(source)
-    moments = source.map_reduce(Moments.of, Moments.merge)
-    return frozen(np.where(moments.deviation > 0, moments.deviation, 1.0))
+    survey = check_values(source)
+    least, greatest = survey.least, survey.greatest
+    deviation = source.map_reduce(Moments.of, Moments.merge).deviation
+    # A total of shares differs from 1 only by rounding, which must not be blown up.
+    unit = np.finfo(center_type(source.dtype)).eps if source.dtype.kind == "f" else 0
+    varies = (deviation > 0) & (greatest - least > ROUNDING * unit * np.abs(greatest))
+    return frozen(np.where(varies, deviation, 1.0))
 
 
 def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | None:
@@ -23,7 +31,11 @@ def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | 
         return None
     if isinstance(given, str):
         raise ValueError(f"scale must be a divisor for each column here, not {given!r}")
-    scale = np.array(numbers(given, "scale", columns), np.float64)
+    if isinstance(given, bool):
+        raise TypeError(f"scale must be 'standard', a divisor for each column or None, not {given}")
+    if isinstance(given, Mapping):
+        given = in_order({str(name): divisor for name, divisor in given.items()}, columns)
+    scale = np.array(numbers(given, "scale", columns), np.float64, ndmin=1)
     if scale.shape != (d,):
         raise ValueError(f"scale must have one divisor for each of {d} columns, not {scale.shape}")
     if not (usable := (scale > 0) & np.isfinite(scale)).all():
@@ -33,3 +45,11 @@ def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | 
             f"scale must be positive and finite, but is {scale[j]} for column {column}"
         )
     return frozen(scale)
+
+
+def in_order(divisors: dict[str, Any], columns: tuple[str, ...] | None) -> list[Any]:
+    if columns is None:
+        raise TypeError("scale gives its divisors by name, but the columns have no names")
+    if missing := [name for name in columns if name not in divisors]:
+        raise ValueError(f"scale has no divisor for the columns {listed(missing)}")
+    return [divisors[name] for name in columns]

@@ -39,7 +39,7 @@ def colors(k: int) -> Floats:
     return np.vstack([usual, hsv_to_rgb(least + spread * (1 - least))])[:k]
 
 
-def fitted(name: str, width: int, most_lines: int = 2) -> str:
+def fitted(name: str, width: int, most_lines: int) -> str:
     """A name broken into lines. One that is too long loses its middle, since ends tell apart."""
     name = printable(name)
     # A line ends with the name, or after a separator, or else where it is full.
@@ -47,6 +47,4 @@ def fitted(name: str, width: int, most_lines: int = 2) -> str:
     lines = [text.strip() for text in re.findall(line, name)]
     if len(lines) <= most_lines:
         return "\n".join(lines)
-    if most_lines == 1:
-        return f"{name[: width // 2]}…{name[-(width // 2) :]}"
     return "\n".join([*lines[: most_lines - 1], f"…{name[1 - width :].lstrip()}"])
