@@ -165,6 +165,6 @@ def name_spokes(ax: Axes, spokes: Floats, names: list[str], upright: bool, disc:
         else:
             turn = np.degrees(np.arctan2(y, x)) + (180 if x < 0 else 0)
             pose = {"ha": "right" if x < 0 else "left", "va": "center", "rotation": turn}
-            pose |= {"rotation_mode": "anchor", "linespacing": 0.95}
+            pose |= {"rotation_mode": "anchor"}
         gap = (NAME_GAP * x, NAME_GAP * y)
         ax.annotate(name, (x, y), gap, disc, "offset points", size=FONT_SIZE, **pose, **PLAIN)

@@ -8,6 +8,7 @@ import numpy as np
 
 from kmeans_fast._block import PIECE_ELEMENTS, Block
 from kmeans_fast._fit import Fit
+from kmeans_fast._groups import Groups
 from kmeans_fast._input import is_sparse
 from kmeans_fast._metrics import Space
 from kmeans_fast._model import KMeansModel
@@ -64,8 +65,8 @@ def nearest(centers: Centers, source: Source) -> Labels:
 
 
 def by_cluster(values: Array, labels: Labels, k: int) -> list[Array]:
-    order = labels.astype(np.min_scalar_type(k)).argsort(kind="stable")
-    return np.split(values.take(order, axis=0), np.bincount(labels, minlength=k).cumsum()[:-1])
+    groups = Groups(labels, k, None)
+    return np.split(values.take(groups.order, axis=0), groups.starts[1:-1])
 
 
 def measured(rows: Any, space: Space) -> Any:
