@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from operator import add
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kmeans_fast._errors import whole_number
-from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, frozen
+from kmeans_fast._types import Centers, Floats, Indices, Labels, frozen
 
 if TYPE_CHECKING:
     from kmeans_fast._block import Block
@@ -76,19 +77,16 @@ class HardClustering:
         return f"<HardClustering: {self._described()}>"
 
 
-def read_off(source: Source, centers: Centers) -> tuple[Labels, Floats, float]:
-    """The labels that the blocks hold for these centres, the distances and the fresh inertia."""
+def read_off(
+    source: Source, centers: Centers, label: Callable[[Block], Labels] | None = None
+) -> tuple[Labels, Floats, float]:
+    """The labels that the blocks hold or get by `label`, the distances and the fresh inertia."""
 
     def measure(block: Block) -> float:
-        labels = block.labelled(centers)
+        labels = label(block) if label else block.labelled(centers)
         block.assigner = block.before = None  # Their memory makes room for the distances.
         block.distances, inertia = block.measure(centers, labels) if block.n else (np.empty(0), 0.0)
         return inertia
 
-    def distances(block: Block) -> Array:
-        if block.distances is None:
-            measure(block)
-        return np.asarray(block.distances)
-
     inertia = source.map_reduce(measure, add)
-    return source.per_row(lambda block: block.labelled(centers)), source.per_row(distances), inertia
+    return source.held("labels"), source.held("distances"), inertia

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from kmeans_fast._block import Setting
+from kmeans_fast._block import Block, Setting
 from kmeans_fast._clustering import HardClustering, read_off
 from kmeans_fast._errors import whole_number
 from kmeans_fast._frames import is_frame, listed
@@ -17,7 +18,7 @@ from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._scale import read_scale
 from kmeans_fast._source import Source, is_streamed, open_source
-from kmeans_fast._survey import check_suspects, check_values
+from kmeans_fast._survey import vetted
 from kmeans_fast._types import Array, Centers, Floats, Labels
 
 
@@ -94,7 +95,7 @@ class KMeansModel:
             if quick is not None:
                 return quick
         source, single = self._open(x, n_threads)
-        labels = self._label(source)
+        labels = source.per_row(self._labeller(source))
         return int(labels[0]) if single else labels
 
     def assign(
@@ -107,17 +108,15 @@ class KMeansModel:
         n_threads: int | None = None,
     ) -> HardClustering:
         """Give each row to its closest centre; with size limits, at the least total cost."""
-        limited = size_min is not None or size_max is not None
-        source, _ = self._open(X, n_threads, sample_weight, checked=limited)
-        if limited:
+        source, _ = self._open(X, n_threads, sample_weight)
+        if size_min is not None or size_max is not None:
             source = limit_sizes(source, self.k, size_min, size_max)
-        self._label(source)
-        return HardClustering(*read_off(source, self._centers), self.k)
+        return HardClustering(*read_off(source, self._centers, self._labeller(source)), self.k)
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The distance from each row to every centre: n x k, or k for one query."""
-        source, single = self._open(X, n_threads, checked=True)
-        distances = source.per_row(lambda block: block.all_distances(self._centers))
+        source, single = self._open(X, n_threads)
+        distances = per_row(source, lambda block: block.all_distances(self._centers))
         return distances[0] if single else distances
 
     def nearest_centers(
@@ -126,8 +125,8 @@ class KMeansModel:
         """The indices of each row's n closest centres, closest first, and their distances."""
         if whole_number("n", n, 1) > self.k:
             raise ValueError(f"n is {n}, but the model has only {self.k} centres")
-        source, single = self._open(X, n_threads, checked=True)
-        found = source.per_row(lambda block: block.nearest(self._centers, n))
+        source, single = self._open(X, n_threads)
+        found = per_row(source, lambda block: block.nearest(self._centers, n))
         found = found[0] if single else found
         return found[..., :n].astype(np.int32), found[..., n:].copy()
 
@@ -137,8 +136,8 @@ class KMeansModel:
         palette = rounded_to(self._centers, source.dtype)
         if self.d == 1 and not is_streamed(X) and np.ndim(X) < 2:
             palette = palette[:, 0]
-        self._label(source)
-        rows = source.per_row(lambda block: palette.take(block.labelled(self._centers), axis=0))
+        label = self._labeller(source)
+        rows = source.per_row(lambda block: palette.take(label(block), axis=0))
         return rows[0] if single else rows
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -154,9 +153,7 @@ class KMeansModel:
 
         return read(path, lambda saved: rebuild(*saved))
 
-    def _open(
-        self, X: Any, n_threads: int | None, weights: Any = None, checked: bool = False
-    ) -> tuple[Source, bool]:
+    def _open(self, X: Any, n_threads: int | None, weights: Any = None) -> tuple[Source, bool]:
         """The rows, and whether they were given as one query."""
         single = False
         if not (is_streamed(X) or is_sparse(X) or is_frame(X)):
@@ -165,18 +162,16 @@ class KMeansModel:
             if single or X.shape == (0,):
                 X = Table(X.reshape(1, -1) if single else X.reshape(0, self.d), None)
         setting = Setting(self._space, thread_count(n_threads))
-        source = open_source(X, weights, setting, self._columns)
+        source = open_source(X, weights, setting, self._columns, once=True)
         if source.d != self.d:
             what = "the query has {} values" if single else "X has {} columns"
             raise ValueError(f"{what.format(source.d)}, but the model's centres have {self.d}")
-        if source.n and (checked or source.whole is None or not source.whole.vets_as_it_labels):
-            check_values(source)
         return source, single
 
-    def _label(self, source: Source) -> Labels:
-        labels = source.per_row(lambda block: block.labelled(self._centers))
-        check_suspects(source)
-        return labels
+    def _labeller(self, source: Source) -> Callable[[Block], Labels]:
+        return vetted(
+            lambda block: block.labelled(self._centers), source.columns, labels_first=True
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return rebuild, (self._centers, self.metric, self.scale, self._columns)
@@ -188,6 +183,10 @@ class KMeansModel:
             f"<KMeansModel: {self.k} {self._centers.dtype} centres in {self.d} dimensions, "
             f"{self.metric}{scaled}{columns}>"
         )
+
+
+def per_row(source: Source, function: Callable[[Block], Array]) -> Array:
+    return source.per_row(vetted(function, source.columns, labels_first=False))
 
 
 def rebuild(centers: Centers, metric: Any, scale: Floats | None, columns: Any) -> KMeansModel:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from kmeans_fast._input import LARGEST_VALUE, SMALLEST_SPREAD
-from kmeans_fast._types import Floats, Indices
+from kmeans_fast._types import Array, Floats, Indices
 
 if TYPE_CHECKING:
     from kmeans_fast._block import Block
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 
 COLUMNS_SHOWN = 10
 GLANCED_ELEMENTS = 8192
+
+
+class BadValues(ValueError):
+    """Some of the rows' values are out of range."""
 
 
 class Survey(NamedTuple):
@@ -51,7 +56,7 @@ class Faults(NamedTuple):
 
 
 def check_values(source: Source) -> Survey:
-    survey = source.map_reduce(Survey.of, Survey.merge)
+    survey = source.survey
     if np.isnan(survey.least[0]):
         refuse_values(source)
     return survey
@@ -81,6 +86,23 @@ def check_suspects(source: Source) -> None:
         check_values(source)
 
 
+def vetted(
+    function: Callable[[Block], Array], columns: tuple[str, ...] | None, labels_first: bool
+) -> Callable[[Block], Array]:
+    """The function, with a check of each block's values, which so need no pass of their own."""
+    from kmeans_fast._source import ArraySource
+
+    def checked(block: Block) -> Array:
+        if block.n and not (labels_first and block.vets_as_it_labels):
+            check_values(ArraySource(block, columns))
+        values = function(block)
+        if block.suspect:
+            check_values(ArraySource(block, columns))
+        return values
+
+    return checked
+
+
 def refuse_values(source: Source) -> None:
     """Raise an error that says which values are out of range, if any is."""
     kinds = {
@@ -100,7 +122,7 @@ def refuse_values(source: Source) -> None:
             )
             if len(columns) > COLUMNS_SHOWN:
                 counts += f", and some in {len(columns) - COLUMNS_SHOWN} more columns"
-            raise ValueError(f"X has {kind}, first in row {faults.first_row}: {counts}")
+            raise BadValues(f"X has {kind}, first in row {faults.first_row}: {counts}")
 
 
 def is_too_large(values: Floats) -> Floats:

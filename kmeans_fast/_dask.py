@@ -1,0 +1,271 @@
+"""Rows in a Dask array. A pass sends a function to the blocks, and its results up a tree.
+
+Every task is pure: it makes a block's next state from the last, so Dask may run it again, or
+rebuild what a lost worker held, and get the same bits.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from copy import deepcopy
+from functools import cached_property, partial, reduce
+from math import isnan
+from operator import attrgetter
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask import base, config, local, system
+from dask.bag import Bag
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+
+from kmeans_fast._block import Block, Setting
+from kmeans_fast._errors import import_extra
+from kmeans_fast._frames import read_frame
+from kmeans_fast._input import as_rows, is_sparse, read_table, read_weights
+from kmeans_fast._source import Held, Result, is_dask
+from kmeans_fast._stream import Memory, Stream
+from kmeans_fast._types import Array
+
+FAN_IN = 16  # results that one task combines; more mean fewer tasks, and a longer wait in each
+KEPT_SHARE = 1 / 3  # of all memory; more rows leave no room for their bounds and labels
+
+
+class Place(NamedTuple):
+    """How to make one block of the array into a Block, wherever that happens."""
+
+    setting: Setting
+    start: int | None  # None where the sizes of the blocks before it are unknown
+    slots: int  # the tasks that may run at once on a machine
+
+    def open(self, rows: Any, weights: Any) -> Block:
+        start, data = self.start or 0, read_table(rows).data
+        threads = max(1, min(self.setting.n_threads, system.CPU_COUNT // self.slots))
+        try:
+            weights = read_weights(weights, data.shape[0])
+        except ValueError as error:
+            raise ValueError(f"{error} of the block that starts at row {start}") from None
+        setting = self.setting._replace(n_threads=threads)
+        return setting.space.block(data, weights, setting, start)
+
+
+class Visit:
+    """A block's state after a pass, and the function's result."""
+
+    def __init__(self, memory: Memory, results: list[Any], spare: list[Block]) -> None:
+        self.memory, self.results = memory, results
+        # The next visit takes the block, with its bounds. A repeat of that visit, or one on another
+        # worker, finds none and makes its own, which costs time but changes no result.
+        self.spare = spare
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Visit, (self.memory, self.results, [])
+
+    def __sizeof__(self) -> int:
+        """By this Dask decides what to spill, and what not to move."""
+        bounds = sum(block.setting.max_memory or block.data.size for block in self.spare[:])
+        return bounds + sum(array.nbytes for array in self.memory if array is not None)
+
+    def resume(self, place: Place, rows: Any, weights: Any) -> Block:
+        try:
+            block = self.spare.pop()
+        except IndexError:
+            block = place.open(rows, weights)
+        return Memory(*deepcopy(self.memory[:2]), self.memory.distances).restore(block)
+
+
+def visit(place: Place, rows: Any, weights: Any, last: Visit | None, work: Work) -> Visit:
+    block = place.open(rows, weights) if last is None else last.resume(place, rows, weights)
+    results = [work.function(block)] if block.n else []
+    worth_keeping = block.assigner is not None and place.setting.max_memory != 0
+    return Visit(Memory.of(block), results, [block] if worth_keeping else [])
+
+
+def gather(work: Work, *lists: list[Any]) -> list[Any]:
+    """Each list holds one result, or none if its blocks are empty."""
+    results = [result for results in lists for result in results]
+    return [reduce(work.combine, results[1:], deepcopy(results[0]))] if results else []
+
+
+def recall(name: Held, last: Visit) -> Array:
+    values = getattr(last.memory, name)
+    return np.empty(0, np.int32 if name == "labels" else float) if values is None else values
+
+
+def answer(place: Place, rows: Any, weights: Any, function: Callable[[Block], Array]) -> Array:
+    try:
+        return function(place.open(rows, weights))
+    except ValueError as error:
+        counted = "Rows and values are" if place.start is None else "Values are"
+        error.add_note(f"{counted} counted within one block of the Dask array.")
+        raise
+
+
+class Work:
+    """One pass's functions. They are one key of the graph, so a worker fetches them once."""
+
+    def __init__(
+        self, function: Callable[[Block], Any], combine: Callable[[Any, Any], Any]
+    ) -> None:
+        self.function, self.combine = function, combine
+
+
+class DaskSource(Stream):
+    def __init__(
+        self, X: Any, weights: Any, setting: Setting, columns: tuple[str, ...] | None, once: bool
+    ) -> None:
+        rows, names = read_rows(X, columns)
+        super().__init__(setting, rows.shape[1], names)
+        self.machines = Machines.of(rows)
+        if weights is not None or not once:
+            rows = with_sizes(rows)
+        arrays = [rows] if weights is None else [rows, aligned(weights, rows)]
+        self.kept = not once and rows.nbytes <= KEPT_SHARE * self.machines.memory
+        self.kept |= not once and is_sparse(rows._meta)  # whose nbytes counts the zeros
+        arrays = (base.persist if self.kept else base.optimize)(*arrays)
+        self.rows, self.weights = arrays[0], None if weights is None else arrays[1]
+        self.n, self.dtype = rows.shape[0], read_table(np.empty(0, rows.dtype)).data.dtype
+
+    def forget(self) -> None:
+        self.visits: Bag | None = None
+        vars(self).pop("places", None)
+
+    @cached_property
+    def places(self) -> list[Place]:
+        places, start, budget = [], 0, self.setting.max_memory if self.kept else 0
+        for length in self.rows.chunks[0]:
+            setting = self.setting._replace(max_memory=budget and budget * length // self.n)
+            places.append(Place(setting, None if isnan(start) else start, self.machines.slots))
+            start += length
+        return places
+
+    def tasks(self, name: str, task: Callable[..., Any], *more: Any) -> dict[Any, Any]:
+        """One for each block. `more` are the names of keys that are numbered as the blocks are."""
+        rows, weights = self.rows.name, None if self.weights is None else self.weights.name
+        return {
+            (name, i): (
+                partial(task, place),
+                (rows, i, 0),
+                *(key and (key, i) for key in (weights, *more)),
+            )
+            for i, place in enumerate(self.places)
+        }
+
+    def graph(self, name: str, tasks: dict[Any, Any], *inputs: Any) -> HighLevelGraph:
+        needed = [collection for collection in inputs if collection is not None]
+        return HighLevelGraph.from_collections(name, tasks, needed)
+
+    def map_reduce(
+        self, function: Callable[[Block], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        work, name, report, merge = map(fresh_name, ("work", "visit", "report", "merge"))
+        tasks = self.tasks(name, visit, None if self.visits is None else self.visits.name)
+        tasks = {key: (*task, work) for key, task in tasks.items()}
+        # A result is taken from its visit where that lies, so the labels do not travel with it.
+        tree = {(report, key[1]): (attrgetter("results"), key) for key in tasks}
+        level = list(tree)
+        while len(level) > FAN_IN:
+            groups = [level[first : first + FAN_IN] for first in range(0, len(level), FAN_IN)]
+            level = [(merge, len(tree) + i) for i in range(len(groups))]
+            tree.update(
+                (key, (gather, work, *group)) for key, group in zip(level, groups, strict=True)
+            )
+        tasks |= tree | {work: (partial(Work, function, combine),), merge: (gather, work, *level)}
+        graph = self.graph(name, tasks, self.rows, self.weights, self.visits)
+        visits, total = base.persist(
+            Bag(graph, name, len(self.places)),
+            Delayed(merge, graph, layer=name),
+            optimize_graph=False,
+        )
+        results: list[Result] = total.compute()
+        if not results:
+            raise ValueError("X has no rows")
+        self.visits = visits
+        return results[0]
+
+    def held(self, name: Held) -> Array:
+        assert self.visits is not None
+        key, visits = fresh_name(name), self.visits
+        tasks = {
+            (key, i): (partial(recall, name), (visits.name, i)) for i in range(len(self.places))
+        }
+        meta = recall(name, Visit(Memory(), [], []))
+        lazy: Array = da.Array(self.graph(key, tasks, visits), key, self.rows.chunks[:1], meta=meta)
+        return lazy
+
+    def per_row(self, function: Callable[[Block], Array]) -> Array:
+        meta = function(self.places[0].open(np.empty((0, self.d), self.dtype), None))
+        name = fresh_name("rows")
+        tasks = self.tasks(name, partial(answer, function=function))
+        tasks = {key + (0,) * (meta.ndim - 1): task for key, task in tasks.items()}
+        graph = self.graph(name, tasks, self.rows, self.weights)
+        lazy: Array = da.Array(graph, name, (self.rows.chunks[0], *meta.shape[1:]), meta=meta)
+        return lazy
+
+
+def fresh_name(task: str) -> str:
+    return f"kmeans_{task}-{uuid4().hex}"
+
+
+def read_rows(X: Any, columns: tuple[str, ...] | None) -> tuple[da.Array, tuple[str, ...] | None]:
+    """An array whose blocks hold whole rows, and the names of its columns."""
+    names = None
+    if hasattr(X, "to_dask_array") and X.ndim == 2:
+        meta, names = read_frame(X._meta, columns)
+        X = X.map_partitions(lambda frame: read_frame(frame, columns)[0], meta=meta)
+    elif hasattr(X, "to_dask_array"):
+        X = X.to_dask_array()
+    if not isinstance(X, da.Array):
+        raise TypeError(f"X must be a Dask array or frame, not {type(X).__name__}")
+    if any(map(isnan, X.shape[1:])):
+        X = with_sizes(X)
+    X = as_rows(X)
+    if X.numblocks[1] > 1:
+        X = X.rechunk({1: -1} if isnan(X.shape[0]) else {0: "auto", 1: -1})
+    return X, names
+
+
+def with_sizes(array: da.Array) -> da.Array:
+    """Unknown sizes cost one computation of the array. The user's is left as it is."""
+    return array.copy().compute_chunk_sizes() if isnan(array.size) else array
+
+
+def aligned(weights: Any, rows: da.Array) -> da.Array:
+    """The weights, in blocks that match those of the rows."""
+    if not is_dask(weights):
+        return da.from_array(read_weights(weights, rows.shape[0]), rows.chunks[:1], name=False)
+    weights = with_sizes(weights.to_dask_array() if hasattr(weights, "to_dask_array") else weights)
+    if weights.shape != rows.shape[:1]:
+        raise ValueError(
+            f"sample_weight must have one number for each of the {rows.shape[0]} rows, "
+            f"but has shape {weights.shape}"
+        )
+    return weights.rechunk(rows.chunks[:1])
+
+
+class Machines(NamedTuple):
+    """What the scheduler in use has to offer."""
+
+    slots: int  # the most tasks that run at once on one machine
+    memory: float  # bytes, on all of them
+
+    @staticmethod
+    def of(rows: da.Array) -> Machines:
+        get = base.get_scheduler(collections=[rows])
+        distributed = import_extra("distributed", "dask")
+        client = getattr(get, "__self__", None)
+        if not isinstance(client, distributed.Client):
+            slots = (
+                1 if get is local.get_sync else config.get("num_workers", None) or system.CPU_COUNT
+            )
+            return Machines(min(slots, rows.numblocks[0]), distributed.system.MEMORY_LIMIT)
+        workers = client.sync(client.scheduler.identity)["workers"].values()
+        threads: Counter[str] = Counter()
+        for worker in workers:
+            threads[worker["host"]] += worker["nthreads"]
+        # Where a cluster has yet to start its workers, or sets them no limit, they can spill.
+        memory = sum(worker["memory_limit"] or np.inf for worker in workers) or np.inf
+        return Machines(min(max(threads.values(), default=1), rows.numblocks[0]), memory)
