@@ -225,6 +225,8 @@ class ChunkSource(Stream):
             check_values(self)
             raise
         if known is None:
+            if not lengths:
+                raise ValueError("X is empty the second time: open() must return a fresh iterator")
             read_weights(self.weights, sum(lengths))
             self.reader.layout = Layout(lengths, marks, np.result_type(*dtypes))
         return results[0]

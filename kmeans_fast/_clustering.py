@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kmeans_fast._errors import whole_number
-from kmeans_fast._types import Centers, Floats, Indices, Labels, frozen
+from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, frozen
 
 if TYPE_CHECKING:
     from kmeans_fast._block import Block
     from kmeans_fast._source import Source
 
 SIZES_SHOWN = 12
+
+
+class Reading(NamedTuple):
+    labels: Labels
+    distances: Floats
+    inertia: float
+    weights: Floats | None  # of each cluster, if the rows have any
 
 
 class HardClustering:
@@ -27,12 +33,15 @@ class HardClustering:
         distances: each row's distance to its centre, never squared.
         inertia: the weighted sum of squared distances; for other metrics than the Euclidean,
             of the plain ones.
+
+    For a Dask array, `labels` and `distances` are Dask arrays.
     """
 
     __module__ = "kmeans_fast"
 
-    def __init__(self, labels: Labels, distances: Floats, inertia: float, k: int) -> None:
-        self.labels, self.distances, self.inertia, self.k = labels, distances, inertia, k
+    def __init__(self, rows: Reading, k: int) -> None:
+        self.labels, self.distances, self.inertia, self._weights = rows
+        self.k = k
 
     @cached_property
     def sizes(self) -> Indices:
@@ -79,14 +88,18 @@ class HardClustering:
 
 def read_off(
     source: Source, centers: Centers, label: Callable[[Block], Labels] | None = None
-) -> tuple[Labels, Floats, float]:
-    """The labels that the blocks hold or get by `label`, the distances and the fresh inertia."""
+) -> Reading:
+    """In one pass, from the labels that the blocks hold for these centres, or get by `label`."""
 
-    def measure(block: Block) -> float:
-        labels = label(block) if label else block.labelled(centers)
+    def measure(block: Block) -> tuple[float, Array | None]:
+        labels, weights = label(block) if label else block.labelled(centers), block.weights
         block.assigner = block.before = None  # Their memory makes room for the distances.
+        sums = None if weights is None else np.bincount(labels, weights, len(centers))
         block.distances, inertia = block.measure(centers, labels) if block.n else (np.empty(0), 0.0)
-        return inertia
+        return inertia, sums
 
-    inertia = source.map_reduce(measure, add)
-    return source.held("labels"), source.held("distances"), inertia
+    def merge(a: Any, b: Any) -> tuple[float, Array | None]:
+        return a[0] + b[0], None if a[1] is None else a[1] + b[1]
+
+    inertia, weights = source.map_reduce(measure, merge)
+    return Reading(source.held("labels"), source.held("distances"), inertia, weights)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from kmeans_fast._clustering import HardClustering
+from kmeans_fast._clustering import HardClustering, Reading
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._types import Centers, Floats, Labels
+from kmeans_fast._types import Centers, Floats
 from kmeans_fast.stop import Record
 
 if TYPE_CHECKING:
@@ -26,16 +26,15 @@ class Fit(HardClustering):
 
     def __init__(
         self,
-        rows: tuple[Labels, Floats, float],
+        rows: Reading,
         model: KMeansModel,
         history: list[Record],
         stop_reason: str,
         grand_mean: Floats,
     ) -> None:
-        super().__init__(*rows, model.k)
+        super().__init__(rows, model.k)
         self.model, self.history, self.stop_reason = model, history, stop_reason
         self.agreement = 1.0
-        self._weights: Floats | None = None
         self._grand_mean = grand_mean
         self._n_distinct: int | None = None  # where there are fewer distinct rows than k
 

@@ -111,7 +111,7 @@ class KMeansModel:
         source, _ = self._open(X, n_threads, sample_weight)
         if size_min is not None or size_max is not None:
             source = limit_sizes(source, self.k, size_min, size_max)
-        return HardClustering(*read_off(source, self._centers, self._labeller(source)), self.k)
+        return HardClustering(read_off(source, self._centers, self._labeller(source)), self.k)
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The distance from each row to every centre: n x k, or k for one query."""

@@ -1,0 +1,212 @@
+"""Dask arrays, on the local schedulers and on a cluster of worker processes."""
+
+import os
+import pickle
+import signal
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, get_task_stream, wait
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from streams import OPTIONS, assert_same_answers, assert_same_fit, make_rows
+
+import kmeans_fast as kf
+from kmeans_fast import _dask
+from kmeans_fast._block import Setting
+from kmeans_fast._metrics import Space
+
+X = make_rows()
+START = X[:8]
+LENGTHS = (1, 0, 999, 1500, 500)
+
+
+def blocked(rows=X, columns=-1):
+    return da.from_array(rows, (LENGTHS, columns))
+
+
+def counted(computed):
+    def note(block):
+        computed.append(len(block))
+        return block
+
+    return blocked().map_blocks(note, meta=X[:0])
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return kf.kmeans(X, 8, init=START)
+
+
+@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
+def test_fit_and_model_agree_with_the_array(options):
+    fit = kf.kmeans(blocked(), 8, init=START, **options)
+    assert_same_fit(fit, kf.kmeans(X, 8, init=START, **options))
+    assert isinstance(fit.labels, da.Array)
+    assert_same_answers(fit.model, blocked(), X)
+
+
+def test_a_deep_tree_and_repairs():
+    start = np.repeat(X[:2], 4, axis=0)
+    with dask.config.set(scheduler="synchronous"):
+        fit = kf.kmeans(da.from_array(X, (10, 6)), 8, init=start, max_iter=1)
+    assert_same_fit(fit, kf.kmeans(X, 8, init=start, max_iter=1))
+
+
+@pytest.mark.parametrize("init", ["auto", "k-means++", "random", "uniform"])
+def test_every_start_gives_one_result_on_any_scheduler(init, expected):
+    one = kf.kmeans(blocked(), 8, init=init, n_init=2, max_iter=5, random_state=0)
+    with dask.config.set(scheduler="synchronous"):
+        other = kf.kmeans(blocked(), 8, init=init, n_init=2, max_iter=5, random_state=0)
+    assert_array_equal(one.centers, other.centers)
+    assert_array_equal(one.labels, one.predict(X))
+    assert one.inertia < 1.5 * expected.inertia
+
+
+def test_unknown_sizes_and_chunked_columns():
+    rows, weights = blocked(columns=4), da.from_array(np.arange(3000.0), 700)
+    rows, weights = rows[rows[:, 0] > -2], weights[da.from_array(X[:, 0] > -2, 700)]
+    fit = kf.kmeans(rows, 8, init=START, sample_weight=weights)
+    assert np.isnan(rows.shape[0])
+    assert_same_fit(fit, kf.kmeans(rows.compute(), 8, init=START, sample_weight=weights.compute()))
+    assert_array_equal(fit.predict(rows).compute(), fit.labels)
+    assert_array_equal(fit.model.assign(rows).sizes, fit.sizes)
+    assert fit.model.nearest_centers(rows, 2)[0].compute().shape == (len(fit.labels), 2)
+
+
+def test_frames_flat_arrays_and_sparse_blocks(expected):
+    frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcdef")), 3)
+    fit = kf.kmeans(frame, 8, init=START)
+    assert_same_fit(fit, expected)
+    assert_array_equal(fit.predict(frame[list("fedcba")]).compute(), fit.labels)
+    flat = kf.kmeans(da.from_array(np.array([1, 2, 10, 11]), 3), 2, init=[0, 5])
+    assert flat.centers.tolist() == [[1.5], [10.5]]
+    rows = blocked().map_blocks(sparse.csr_matrix)
+    fit = kf.kmeans(rows, 8, init=START)
+    assert_allclose(fit.centers, expected.centers, atol=1e-12)
+    assert_array_equal(fit.predict(rows), expected.labels)
+
+
+def test_a_lazy_input_is_computed_once_and_a_prediction_not_until_asked():
+    computed = []
+    fit = kf.kmeans(counted(computed), 8, init=START, scale="standard")
+    fit.labels.compute()
+    assert sorted(computed) == sorted(LENGTHS)
+    computed.clear()
+    labels = fit.predict(counted(computed))
+    assert not computed
+    assert_array_equal(labels, fit.labels)
+    assert_array_equal(pickle.loads(pickle.dumps(fit)).labels, labels)
+
+
+def test_an_input_too_large_to_keep_is_computed_for_each_pass(monkeypatch, expected):
+    monkeypatch.setattr(_dask, "KEPT_SHARE", 0)
+    computed = []
+    fit = kf.kmeans(counted(computed), 8, init=START)
+    assert_same_fit(fit, expected)
+    assert len(computed) == len(LENGTHS) * (fit.n_iter + 3)
+
+
+def test_a_task_may_run_twice():
+    place = _dask.Place(Setting(Space("euclidean", None), 1), 0, 1)
+
+    def step(last, centers):
+        work = _dask.Work(lambda block: block.step(centers, True, False), None)
+        return _dask.visit(place, X, None, last, work)
+
+    last = step(step(None, X[:8]), X[8:16])
+    kept = pickle.dumps(last)
+    first, again = step(last, X[16:24]), step(last, X[16:24])
+    assert pickle.dumps(last) == kept
+    assert_array_equal(first.memory[:2], again.memory[:2])
+    assert_array_equal(first.results[0].costs, again.results[0].costs)
+
+
+@pytest.mark.parametrize(("slots", "most", "threads"), [(4, 99, 4), (32, 99, 1), (1, 3, 3)])
+def test_threads_follow_the_share_of_the_cores(monkeypatch, slots, most, threads):
+    monkeypatch.setattr(dask.system, "CPU_COUNT", 16)
+    place = _dask.Place(Setting(Space("euclidean", None), most), 0, slots)
+    assert place.open(X, None).setting.n_threads == threads
+
+
+def test_bad_input_is_named(expected):
+    rows, weights = X.copy(), np.ones(3000)
+    rows[[1700, 2950], 2], weights[1200] = np.nan, -1
+    with pytest.raises(ValueError, match="first in row 1700: 2 in column 2"):
+        kf.kmeans(blocked(rows), 8)
+    with pytest.raises(ValueError, match="first in row 2950: 1 in column 2"):
+        expected.predict(blocked(rows))[2500:].compute()
+    with pytest.raises(ValueError, match=r"is -1\.0 in row 1200"):
+        kf.kmeans(blocked(), 8, sample_weight=da.from_array(weights, 700))
+    with pytest.raises(ValueError, match="each of the 3000 rows"):
+        kf.kmeans(blocked(), 8, sample_weight=da.ones(5))
+    with pytest.raises(ValueError, match="no rows"):
+        kf.kmeans(da.ones((0, 3)), 8)
+    with pytest.raises(ValueError, match="reshape"):
+        kf.kmeans(da.ones((9, 9, 3)), 8)
+    with pytest.raises(TypeError, match="complex"):
+        kf.kmeans(da.ones((9, 3), dtype=complex), 8)
+    with pytest.raises(ValueError, match="does not work with"):
+        kf.kmeans(blocked(), 8, metric="manhattan")
+    assert expected.predict(da.ones((0, 6))).compute().shape == (0,)
+
+
+class TestCluster:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def client():
+        options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+        with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+            yield client
+
+    def test_it_gives_the_bits_of_the_local_scheduler(self, client):
+        options = {"random_state": 0, "max_iter": 3, **OPTIONS["cosine"]}
+        fit = kf.kmeans(blocked(), 8, **options)
+        with dask.config.set(scheduler="synchronous"):
+            expected = kf.kmeans(blocked(), 8, **options)
+        assert_array_equal(fit.centers, expected.centers)
+        assert fit.history == expected.history
+        assert_same_answers(fit.model, blocked(), X)
+
+    def test_an_iteration_costs_what_the_manual_says(self, client):
+        blocks, k, d = 20, 50, 32
+        rows = da.random.default_rng(0).random((blocks * 20_000, d), chunks=(20_000, d)).persist()
+        wait(rows)
+
+        def fit(max_iter):
+            before = sent(client)
+            with get_task_stream() as tasks:
+                kf.kmeans(rows, k, init=start, max_iter=max_iter, stop=kf.stop.Unchanged())
+            return np.array([len(tasks.data), sent(client) - before])
+
+        start = rows[:k].compute()
+        fit(1)
+        n_tasks, n_bytes = (fit(5) - fit(1)) / 4
+        assert n_tasks == 2 * blocks + 2 + 2
+        assert n_bytes < (blocks + 2) * k * (16 * d + 128) + 2 * k * d * 8
+
+    def test_a_worker_killed_in_mid_fit(self, client):
+        rows = da.random.default_rng(0).random((40_000, 8), chunks=(5000, 8))
+        options = {"init": rows[:20].compute(), "max_iter": 6, "stop": kf.stop.Unchanged()}
+        expected = kf.kmeans(rows, 20, **options)
+        pids, killed = client.run(os.getpid), []
+
+        def kill(step):
+            if step.iteration == 3:
+                held = client.has_what()
+                killed.append(pids[max(held, key=lambda worker: len(held[worker]))])
+                os.kill(killed[0], signal.SIGTERM)
+
+        fit = kf.kmeans(rows, 20, callback=kill, **options)
+        assert killed[0] not in client.run(os.getpid).values()
+        assert_array_equal(fit.centers, expected.centers)
+        assert_array_equal(fit.labels, expected.labels)
+
+
+def sent(client):
+    """Bytes, from worker to worker."""
+    return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
