@@ -18,7 +18,6 @@ from uuid import uuid4
 import dask.array as da
 import numpy as np
 from dask import base, config, local, system
-from dask.bag import Bag
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
@@ -130,7 +129,7 @@ class DaskSource(Stream):
         self.n, self.dtype = rows.shape[0], read_table(np.empty(0, rows.dtype)).data.dtype
 
     def forget(self) -> None:
-        self.visits: Bag | None = None
+        self.visits: da.Array | None = None  # one Visit for each block
         vars(self).pop("places", None)
 
     @cached_property
@@ -161,25 +160,14 @@ class DaskSource(Stream):
     def map_reduce(
         self, function: Callable[[Block], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
-        work, name, report, merge = map(fresh_name, ("work", "visit", "report", "merge"))
+        work, name = fresh_name("work"), fresh_name("visit")
         tasks = self.tasks(name, visit, None if self.visits is None else self.visits.name)
         tasks = {key: (*task, work) for key, task in tasks.items()}
-        # A result is taken from its visit where that lies, so the labels do not travel with it.
-        tree = {(report, key[1]): (attrgetter("results"), key) for key in tasks}
-        level = list(tree)
-        while len(level) > FAN_IN:
-            groups = [level[first : first + FAN_IN] for first in range(0, len(level), FAN_IN)]
-            level = [(merge, len(tree) + i) for i in range(len(groups))]
-            tree.update(
-                (key, (gather, work, *group)) for key, group in zip(level, groups, strict=True)
-            )
-        tasks |= tree | {work: (partial(Work, function, combine),), merge: (gather, work, *level)}
+        tree, root = merge_tree(list(tasks), work)
+        tasks |= tree | {work: (partial(Work, function, combine),)}
         graph = self.graph(name, tasks, self.rows, self.weights, self.visits)
-        visits, total = base.persist(
-            Bag(graph, name, len(self.places)),
-            Delayed(merge, graph, layer=name),
-            optimize_graph=False,
-        )
+        visits = da.Array(graph, name, ((1,) * len(self.places),), meta=np.empty(0, object))
+        visits, total = base.persist(visits, Delayed(root, graph, layer=name), optimize_graph=False)
         results: list[Result] = total.compute()
         if not results:
             raise ValueError("X has no rows")
@@ -202,8 +190,21 @@ class DaskSource(Stream):
         tasks = self.tasks(name, partial(answer, function=function))
         tasks = {key + (0,) * (meta.ndim - 1): task for key, task in tasks.items()}
         graph = self.graph(name, tasks, self.rows, self.weights)
-        lazy: Array = da.Array(graph, name, (self.rows.chunks[0], *meta.shape[1:]), meta=meta)
+        lazy: Array = da.Array(graph, name, (self.rows.chunks[0], *zip(meta.shape[1:])), meta=meta)
         return lazy
+
+
+def merge_tree(visits: list[Any], work: str) -> tuple[dict[Any, Any], str]:
+    """The tasks that combine the visits' results, and the key of the last."""
+    report, merge = fresh_name("report"), fresh_name("merge")
+    # A result is taken from its visit where that lies, so the labels do not travel with it.
+    tree: dict[Any, Any] = {(report, key[1]): (attrgetter("results"), key) for key in visits}
+    level = list(tree)
+    while len(level) > FAN_IN:
+        groups = [level[first : first + FAN_IN] for first in range(0, len(level), FAN_IN)]
+        level = [(merge, len(tree) + i) for i in range(len(groups))]
+        tree.update((key, (gather, work, *group)) for key, group in zip(level, groups, strict=True))
+    return tree | {merge: (gather, work, *level)}, merge
 
 
 def fresh_name(task: str) -> str:

@@ -34,7 +34,9 @@ def assert_same_answers(model, streamed, rows):
         answer, expected = method(streamed), method(rows)
         assert answer.dtype == expected.dtype
         assert_array_equal(np.asarray(answer), expected)
-    for pair in zip(model.nearest_centers(streamed, 2), model.nearest_centers(rows, 2), strict=True):
+    for pair in zip(
+        model.nearest_centers(streamed, 2), model.nearest_centers(rows, 2), strict=True
+    ):
         assert_array_equal(*map(np.asarray, pair))
     weights = np.arange(len(rows))
     found, expected = (model.assign(X, sample_weight=weights) for X in (streamed, rows))

@@ -124,7 +124,8 @@ def test_sparse_blocks(metric):
     blocks = [form(piece) for form, piece in zip(forms, np.split(rows, 4), strict=True)]
     start = np.repeat(START[:4], 2, axis=0)
     fit, expected = (
-        kf.kmeans(given, 8, init=start, metric=metric) for given in (kf.Chunks(lambda: blocks), rows)
+        kf.kmeans(given, 8, init=start, metric=metric)
+        for given in (kf.Chunks(lambda: blocks), rows)
     )
     assert_array_equal(fit.labels, expected.labels)
     assert_allclose(fit.centers, expected.centers, atol=1e-12)
