@@ -8,24 +8,34 @@ from kmeans_fast._block import Block, Setting
 from kmeans_fast._core import Coordinates, Rows
 from kmeans_fast._dense import DenseBlock, DirectionBlock
 from kmeans_fast._errors import one_of
-from kmeans_fast._support import SPARSE, require
+from kmeans_fast._members import ManhattanBlock
+from kmeans_fast._support import CUSTOM, SPARSE, require
 from kmeans_fast._types import Array, Centers, Floats
 
-BLOCKS: dict[str, type[Block]] = {"euclidean": DenseBlock, "cosine": DirectionBlock}
+BLOCKS: dict[str, type[Block]] = {
+    "euclidean": DenseBlock,
+    "cosine": DirectionBlock,
+    "manhattan": ManhattanBlock,
+}
 
 
 class Space:
     """Where distances are measured: under a metric, after each column is divided by its scale."""
 
     def __init__(self, metric: Any, scale: Floats | None) -> None:
-        self.metric = one_of("metric", metric, tuple(BLOCKS))
-        self.name = self.metric  # in the table of what works
-        self.scale = scale
+        if isinstance(metric, str):
+            self.name = one_of("metric", metric, tuple(BLOCKS))  # in the table of what works
+            self.dense_block = BLOCKS[metric]
+        else:
+            from kmeans_fast._custom import block_type
+
+            self.name, self.dense_block = CUSTOM, block_type(metric)
+        self.metric, self.scale = metric, scale
         self.squared = metric == "euclidean"  # whether a cost is the square of a distance
         self.unit = metric == "cosine"  # whether only a row's direction counts
         self.has_means = metric in ("euclidean", "cosine")  # so the Euclidean kernels serve
-        self.descends = True  # whether an update never raises the inertia
-        self.coordinates = Coordinates(scale, self.unit)
+        self.descends = self.name != CUSTOM  # whether an update never raises the inertia
+        self.coordinates = Coordinates(scale, self.unit, metric == "manhattan")
 
     def block(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> Block:
         if type(data) is not np.ndarray:
@@ -33,7 +43,7 @@ class Space:
 
             require(SPARSE, self.name)
             return sparse_block(data, weights, setting, start)
-        return BLOCKS[self.metric](data, weights, setting, start)
+        return self.dense_block(data, weights, setting, start)
 
     def points(self, rows: Array) -> Floats:
         """Rows or centres in the coordinates where they are measured."""
