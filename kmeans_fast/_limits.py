@@ -1,10 +1,64 @@
 """The `size_min` and `size_max` options."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from kmeans_fast._errors import whole_number
+from kmeans_fast._limited import Limits, SizeLimited
 from kmeans_fast._source import Source
+from kmeans_fast._support import LIMITED, SPARSE, STREAMED, require
+
+MOST_CLUSTERS = 10_000  # each pair of clusters can take 24 bytes
 
 
 def limit_sizes(source: Source, k: int, size_min: Any, size_max: Any) -> Source:
     """The same rows, with an assigner that keeps every cluster within its limits."""
-    raise NotImplementedError
+    if source.whole is None:
+        require(STREAMED, LIMITED)
+    elif not isinstance(source.whole.data, np.ndarray):
+        require(SPARSE, LIMITED)
+    if k > MOST_CLUSTERS:
+        raise ValueError(f"size limits work for up to {MOST_CLUSTERS} clusters, not {k}")
+    n = source.n
+    least = read_limit("size_min", 0 if size_min is None else size_min, k)
+    most = [n] * k if size_max is None else read_limit("size_max", size_max, k)
+    if sum(least) > n:
+        raise ValueError(f"size_min needs {total(least)} rows, but X has only {n}")
+    for cluster, (low, high) in enumerate(zip(least, most, strict=True)):
+        if low > high:
+            where = f" for cluster {cluster}" if np.ndim(size_min) or np.ndim(size_max) else ""
+            raise ValueError(f"size_min is {low}{where}, which is more than size_max, {high}")
+    if sum(most) < n:
+        raise ValueError(f"size_max leaves room for only {total(most)} rows, but X has {n}")
+    if k == 1 or (not any(least) and min(most) >= n):
+        return source
+    limits = Limits(np.array(least, np.intp), np.array([min(high, n) for high in most], np.intp))
+    return source.under(source.setting._replace(constrained=partial(SizeLimited, limits)))
+
+
+def read_limit(name: str, value: Any, k: int) -> list[int]:
+    given = np.asarray(value, object)
+    if given.ndim == 0:
+        return [row_count(name, given.item())] * k
+    if given.shape != (k,):
+        raise ValueError(
+            f"{name} must be one number, or one for each of the {k} clusters, "
+            f"but has shape {given.shape}"
+        )
+    return [row_count(f"{name}[{cluster}]", count) for cluster, count in enumerate(given)]
+
+
+def row_count(name: str, value: Any) -> int:
+    """What np.ceil(n / k) gives is whole too, and infinity is no limit."""
+    if isinstance(value, float | np.floating) and (value == np.inf or float(value).is_integer()):
+        value = int(min(float(value), 2**63))
+    return whole_number(name, value, 0)
+
+
+def total(counts: list[int]) -> str:
+    if len(set(counts)) == 1:
+        return f"{len(counts)} x {counts[0]} = {sum(counts)}"
+    shown = counts if len(counts) <= 8 else [*counts[:3], "...", counts[-1]]
+    return f"{' + '.join(map(str, shown))} = {sum(counts)}"

@@ -1,0 +1,18 @@
+from kmeans_fast._core cimport Centers, Rows
+from kmeans_fast.kernels.task cimport Kernel
+from kmeans_fast.kernels.transport cimport PriceJob
+
+
+cdef class Costs:
+    cdef readonly Py_ssize_t n, k
+    cdef Py_ssize_t batch  # the most rows that one call of `of` takes
+    cdef object block, centers, weights
+    cdef const double[:, ::1] table
+    cdef Rows rows
+    cdef Centers placed
+    cdef Kernel kernel
+    cdef PriceJob job
+    cdef list memory
+
+    cdef double* of(self, const Py_ssize_t* listed, Py_ssize_t count) except NULL nogil
+    cdef int ask_block(self, const Py_ssize_t* listed, Py_ssize_t count) except -1

@@ -1,0 +1,78 @@
+"""Rows with keys, in a list that grows, and that can be kept as a heap with the least key on top."""
+
+from libc.stdlib cimport realloc
+
+
+cdef struct Entry:
+    double key
+    Py_ssize_t row
+
+cdef struct Heap:
+    Entry* entries
+    Py_ssize_t size, room
+
+
+cdef inline int reserve(Heap* heap, Py_ssize_t room) except -1 nogil:
+    cdef Entry* entries = <Entry*>realloc(heap.entries, max(room, 1) * sizeof(Entry))
+    if entries == NULL:
+        with gil:
+            raise MemoryError("no memory left for the rows that size limits may move")
+    heap.entries, heap.room = entries, room
+    return 0
+
+
+cdef inline int append(Heap* heap, Entry entry) except -1 nogil:
+    if heap.size == heap.room:
+        reserve(heap, 2 * heap.room + 2)
+    heap.entries[heap.size] = entry
+    heap.size += 1
+    return 0
+
+
+cdef inline int push(Heap* heap, Entry entry) except -1 nogil:
+    cdef Py_ssize_t place = heap.size
+    append(heap, entry)
+    while place and entry.key < heap.entries[(place - 1) >> 1].key:
+        heap.entries[place] = heap.entries[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    heap.entries[place] = entry
+    return 0
+
+
+cdef inline void sink(Heap* heap, Py_ssize_t place, Entry entry) noexcept nogil:
+    cdef Entry* entries = heap.entries
+    cdef Py_ssize_t child = 2 * place + 1, size = heap.size
+    while child < size:
+        child += entries[min(child + 1, size - 1)].key < entries[child].key
+        if not entries[child].key < entry.key:
+            break
+        entries[place] = entries[child]
+        place, child = child, 2 * child + 1
+    entries[place] = entry
+
+
+cdef inline Entry pop(Heap* heap) noexcept nogil:
+    """The entry is also left just past the end."""
+    cdef Entry top = heap.entries[0]
+    heap.size -= 1
+    sink(heap, 0, heap.entries[heap.size])
+    heap.entries[heap.size] = top
+    return top
+
+
+cdef inline void heapify(Heap* heap) noexcept nogil:
+    cdef Py_ssize_t place
+    for place in range(heap.size // 2 - 1, -1, -1):
+        sink(heap, place, heap.entries[place])
+
+
+cdef inline double keep_least(Heap* heap, Py_ssize_t count) noexcept nogil:
+    """Drop all but `count` entries, at most half of them. Returns the least key dropped."""
+    cdef Py_ssize_t last = heap.size - 1, place
+    for place in range(count):
+        pop(heap)
+    cdef double dropped = heap.entries[0].key
+    for place in range(count):
+        heap.entries[place] = heap.entries[last - place]
+    heap.size = count
+    return dropped

@@ -1,0 +1,39 @@
+from libc.stdint cimport int32_t
+
+from kmeans_fast._costs cimport Costs
+from kmeans_fast._heap cimport Heap
+
+
+cdef struct Route:
+    Heap rows  # by the cost of the move; those that have left are dropped as they surface
+    Py_ssize_t quota  # it may hold this many, however little its share
+
+cdef struct Cluster:
+    Heap waiting  # rows whose moves are not yet costed, by margin
+    Heap examined  # the others, in no order
+    double reach  # only a move that is dearer than staying by less than this opens a route
+    Py_ssize_t n_routes
+    # For each destination:
+    double* cheapest  # no move there costs less
+    double* floors  # no move costs less that its route does not hold
+    Route** routes
+
+cdef class Moves:
+    cdef Costs costs
+    cdef Py_ssize_t k
+    cdef int32_t[::1] labels
+    cdef const double[::1] prices, first_prices
+    cdef Cluster* clusters
+    cdef Py_ssize_t* listed
+    cdef double work
+    cdef list memory
+
+    cdef const double* cheapest_from(self, Py_ssize_t a) except NULL nogil
+    cdef bint is_ready(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
+    cdef int look_further(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
+    cdef int make(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
+    cdef int spend(self, double work) except -1 nogil
+    cdef double waiting_floor(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
+    cdef int examine(self, Py_ssize_t a, Py_ssize_t more) except -1 nogil
+    cdef int offer(self, Py_ssize_t a, Py_ssize_t row, const double* costs) except -1 nogil
+    cdef void refresh(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
