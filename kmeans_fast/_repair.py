@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 # Rows fetched for each empty cluster. With more, duplicates force fewer passes.
 ROWS_FOR_EACH = 16
 FEWEST_ROWS = 256
+# Where the farthest rows are copies of a few, more are fetched, within this much working space.
+MOST_ROWS, MOST_ELEMENTS = 1 << 18, 1 << 22
 
 
 class Farthest(NamedTuple):
@@ -52,15 +54,26 @@ def farthest_rows(block: Block, centers: Centers, most: int) -> Farthest:
     return found
 
 
+def gather_candidates(source: Source, centers: Centers, n_empty: int) -> Farthest:
+    def gather(most: int) -> Farthest:
+        return source.map_reduce(lambda block: farthest_rows(block, centers, most), Farthest.merge)
+
+    room = min(MOST_ROWS, MOST_ELEMENTS // source.d)
+    found = gather(max(FEWEST_ROWS, ROWS_FOR_EACH * n_empty))
+    while len(found.rows) == found.most < room:
+        n_different = 1 + np.count_nonzero(np.diff(found.costs))
+        if n_different >= n_empty:
+            break
+        found = gather(min(room, 2 * found.most * n_empty // int(n_different)))
+    return found
+
+
 def fill_empty_clusters(source: Source, centers: Centers, empty: list[int]) -> Centers:
     """Move as many of the empty clusters' centres, in order, as one pass over the rows can decide.
 
     Returns the same array if no row would be better served by a centre of its own.
     """
-    most = max(FEWEST_ROWS, ROWS_FOR_EACH * len(empty))
-    rows, costs, _ = source.map_reduce(
-        lambda block: farthest_rows(block, centers, most), Farthest.merge
-    )
+    rows, costs, most = gather_candidates(source, centers, len(empty))
     if not len(rows):
         return centers
     # No row that was left out comes before this one.
