@@ -1,11 +1,19 @@
 """What users pass, as arrays that the kernels can read, or an error that names the cause."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._frames import is_frame, library_of, read_frame, read_series
+from kmeans_fast._frames import (
+    VECTORS,
+    is_frame,
+    is_number_type,
+    library_of,
+    read_frame,
+    read_series,
+)
 from kmeans_fast._types import Array, Centers, Floats, frozen
 
 LARGEST_VALUE = 1e150  # so that squares stay finite
@@ -27,20 +35,11 @@ def is_sparse(X: Any) -> bool:
 def numbers(values: Any, name: str, columns: tuple[str, ...] | None = None) -> Array:
     """An array of real numbers, of any shape. An array is not copied."""
     if type(values) is not np.ndarray:
-        if library_of(values):
-            return (
-                read_frame(values, columns)[0] if is_frame(values) else read_series(values, columns)
-            )
-        if hasattr(values, "mask") and np.ma.is_masked(values):
-            where = np.argwhere(np.atleast_1d(values.mask))
-            raise ValueError(
-                f"{name} has {len(where)} masked values, the first in row {where[0, 0]}. "
-                "Drop those rows, or fill them"
-            )
-        try:
-            values = np.asarray(values)
-        except ValueError as error:
-            raise ValueError(f"{name} must have rows of equal length: {uneven(values)}") from error
+        if is_frame(values):
+            return read_frame(values, columns, name)[0]
+        values = (
+            read_series(values, columns, name) if library_of(values) else as_array(values, name)
+        )
     if values.dtype.kind == "O":
         return from_objects(values, name)
     if values.dtype.kind not in "biuf":
@@ -52,6 +51,25 @@ def numbers(values: Any, name: str, columns: tuple[str, ...] | None = None) -> A
     return array
 
 
+def as_array(values: Any, name: str) -> Array:
+    if values is None or isinstance(values, Iterator):
+        raise TypeError(f"{name} must be an array, a list or a frame, not {type(values).__name__}")
+    is_list = isinstance(values, list | tuple) and len(values) > 0
+    try:
+        is_masked = hasattr(values[0] if is_list else values, "mask")
+        array: Array = np.ma.asarray(values) if is_masked else np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of equal length: {uneven(values)}") from error
+    if is_masked and np.ma.is_masked(array):
+        where = np.argwhere(np.atleast_1d(np.ma.getmask(array)))
+        raise ValueError(
+            f"{name} has {len(where)} masked values, the first in row {where[0, 0]}. "
+            "Drop those rows, or fill them"
+        )
+    # One word turns a whole list into text. As objects, it can be found.
+    return np.array(values, object) if is_list and array.dtype.kind in "US" else np.asarray(array)
+
+
 def uneven(rows: Any) -> str:
     lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
     odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
@@ -61,13 +79,14 @@ def uneven(rows: Any) -> str:
 
 
 def from_objects(values: Array, name: str) -> Array:
-    for place, value in np.ndenumerate(values):
-        is_number = hasattr(value, "__float__") and not isinstance(
-            value, complex | np.ndarray | str
-        )
-        if value is not None and not is_number:
-            where = f" in row {place[0]}" if place else ""
-            raise TypeError(f"{name} must hold real numbers, not {type(value).__name__}{where}")
+    """None counts as NaN. A column of vectors gives one row for each."""
+    if values.ndim == 1 and len(values) and isinstance(values[0], VECTORS):
+        return numbers(values.tolist(), name)
+    if strays := {kind for kind in set(map(type, values.flat)) if not is_number_type(kind)}:
+        place, value = next(item for item in np.ndenumerate(values) if type(item[1]) in strays)
+        what = f"text ({value[:30]!r})" if isinstance(value, str) else type(value).__name__
+        where = f" in row {place[0]}" if place else ""
+        raise TypeError(f"{name} must hold real numbers, not {what}{where}")
     try:
         return values.astype(np.float64)
     except OverflowError as error:
@@ -125,19 +144,20 @@ def read_centers(
     return frozen(np.array(values, dtype, order="C"))
 
 
-def read_weights(given: Any, n: int | None) -> Floats | None:
+def read_weights(given: Any, n: int | None, start: int = 0) -> Floats | None:
+    """`start` is the number of the first row, for messages."""
     if given is None:
         return None
     weights = np.require(numbers(given, "sample_weight"), np.float64, "CA")
-    if np.ndim(given) != 1 or (n is not None and len(weights) != n):
+    if weights.ndim != 1 or (n is not None and len(weights) != n):
         raise ValueError(
             f"sample_weight must have one number for each of the {n} rows, "
-            f"but has shape {np.shape(given)}"
+            f"but has shape {weights.shape}"
         )
     if len(weights) and not 0 <= weights.min() <= weights.max() <= LARGEST_VALUE:
         row = np.argmin((weights >= 0) & (weights <= LARGEST_VALUE))
         raise ValueError(
             f"sample_weight must be from 0 to {LARGEST_VALUE:g}, neither negative nor NaN, "
-            f"but is {weights[row]} in row {row}"
+            f"but is {weights[row]} in row {start + row}"
         )
     return weights

@@ -34,14 +34,16 @@ class NewerFormat(Exception):
 
 
 def write(saved: Saved, path: str | os.PathLike[str]) -> None:
-    if not isinstance(saved.metric, str):
+    metric, means = saved.metric, not isinstance(saved.metric, str)
+    if means and (callable(metric.distances) or metric.center is not None):
         raise ValueError(
-            "a model with its own metric cannot be saved, because model files hold no code. "
-            "Save model.centers, and pass them to KMeansModel with the metric"
+            "this model cannot be saved: its metric holds a function, and model files hold no "
+            "code. Save model.centers, and pass them to KMeansModel with the metric"
         )
     header = {
         "version": VERSION,
-        "metric": saved.metric,
+        "metric": metric.distances if means else metric,
+        "means": means,
         "scaled": saved.scale is not None,
         "columns": saved.columns,
     }
@@ -109,13 +111,18 @@ def unpack(archive: zipfile.ZipFile, size: int) -> Saved:
             raise NewerFormat(version)
         case {
             "version": 1,
-            "metric": str(metric),
+            "metric": str(name),
             "scaled": bool(scaled),
-            "columns": None | list() as names,
-        } if all(isinstance(name, str) for name in names or ()):
+            "columns": None | list() as columns,
+        } if all(isinstance(column, str) for column in columns or ()):
+            metric: Any = name
+            if header.get("means") is True:
+                from kmeans_fast._custom import Metric
+
+                metric = Metric(name)
             centers = member("centers", 2, "float32", "float64")
             scale = member("scale", 1, "float64") if scaled else None
-            return Saved(centers, metric, scale, None if names is None else tuple(names))
+            return Saved(centers, metric, scale, None if columns is None else tuple(columns))
     raise ValueError("its header lacks a field, or has one of the wrong type")
 
 

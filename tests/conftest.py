@@ -41,3 +41,14 @@ def fine_grain():
 def n_threads(request, fine_grain):
     """To be passed to the call under test."""
     return request.param
+
+
+@pytest.fixture
+def scratch_folder(tmp_path, monkeypatch):
+    """The current folder is a new one, and figures stay off the screen."""
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    monkeypatch.chdir(tmp_path)
+    yield tmp_path
+    pyplot.close("all")
