@@ -21,7 +21,7 @@ PALEST, DARKEST = 0.35, 0.5  # the least saturation and value that show on white
 def axes_for(ax: Axes | None, size: tuple[float, float] = (6.4, 4.8), **options: Any) -> Axes:
     """The axes given, or those of a new figure."""
     if ax is None:
-        return pyplot.figure(figsize=size, layout="constrained").add_subplot(**options)
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot(**options)
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
     return ax

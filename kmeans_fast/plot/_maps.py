@@ -173,7 +173,7 @@ def range_of(places: Floats, margins: int) -> tuple[Floats, Floats]:
     return low - margins * MARGIN * width, high + margins * MARGIN * width
 
 
-def draw_rows(ax: Axes, places: Floats, labels: Labels, k: int, smaller: bool = False) -> None:
+def draw_rows(ax: Any, places: Floats, labels: Labels, k: int, smaller: bool = False) -> None:
     random, palette, n = np.random.default_rng(0), colors(k), len(places)
     if places.shape[1] == 1:  # Heights at random keep equal values apart.
         places = np.column_stack([places, random.uniform(-1, 1, n)])
@@ -189,7 +189,7 @@ def draw_rows(ax: Axes, places: Floats, labels: Labels, k: int, smaller: bool = 
     ax.scatter(*places[top].T, **dots, **unshaded(ax), rasterized=n > MIXED_ROWS)
 
 
-def draw_centers(ax: Axes, centers: Floats, most_numbered: int = MOST_NUMBERED) -> None:
+def draw_centers(ax: Any, centers: Floats, most_numbered: int = MOST_NUMBERED) -> None:
     k = len(centers)
     if centers.shape[1] == 1:
         centers = np.column_stack([centers, np.zeros(k)])

@@ -108,7 +108,7 @@ class Disc(Affine2DBase):
 
     def get_matrix(self) -> Floats:
         low, high = self.ax.bbox.get_points() + self.margins * self.ax.figure.dpi
-        radius = max((high - low).min(), LEAST_DISC * self.ax.bbox.size.min()) / 2
+        radius = max((high - low).min(), LEAST_DISC * min(self.ax.bbox.size)) / 2
         self._inverted = None
         return Affine2D().scale(radius).translate(*(low + high) / 2).get_matrix()
 
@@ -126,14 +126,15 @@ def most_telling(centers: Floats) -> Indices:
 def percentiles(values: Floats, column: Floats) -> Floats:
     """From 0 to 1. Ties share their middle rank, and values between ranks stay distinct."""
     levels, counts = np.unique(column, return_counts=True)
-    return np.interp(values, levels, (counts.cumsum() - counts / 2) / len(column))
+    return np.asarray(np.interp(values, levels, (counts.cumsum() - counts / 2) / len(column)))
 
 
 def among_centers(centers: Floats) -> Floats:
     """From 0 to 1; a half where all are alike."""
     width = np.ptp(centers, axis=0)
-    middle = np.full(centers.shape, 0.5)
-    return np.divide(centers - centers.min(axis=0), width, out=middle, where=width > 0)
+    heights = np.full(centers.shape, 0.5)
+    np.divide(centers - centers.min(axis=0), width, out=heights, where=width > 0)
+    return heights
 
 
 def radius_of(height: Any) -> Any:

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._block import PIECE_ELEMENTS, Block
+from kmeans_fast._block import PIECE_ELEMENTS, Block, Setting
 from kmeans_fast._fit import Fit
 from kmeans_fast._groups import Groups
 from kmeans_fast._input import is_sparse
+from kmeans_fast._kmeans import check_count
+from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._source import Source
+from kmeans_fast._source import Source, open_source
 from kmeans_fast._summary import column_names
+from kmeans_fast._survey import check_values
 from kmeans_fast._types import Array, Centers, Floats, Indices, Labels
 
 SAMPLED_ROWS = 10_000  # fix percentiles and components more finely than the eye can see
@@ -31,9 +34,11 @@ def model_of(fit: Any) -> KMeansModel:
 
 
 def open_rows(model: KMeansModel, X: Any) -> Source:
-    source, _ = model._open(X, None, checked=True)
-    if source.n == 0:
-        raise ValueError("X has no rows")
+    source = open_source(X, None, Setting(model._space, thread_count(None)), model.columns)
+    if source.d != model.d:
+        raise ValueError(f"X has {source.d} columns, but the model's centres have {model.d}")
+    check_count(1, source.n)
+    check_values(source)
     return source
 
 
