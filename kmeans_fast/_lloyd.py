@@ -30,7 +30,7 @@ class Trail:
     def visit(self, step: Step) -> None:
         from hashlib import sha256
 
-        place = sha256(step.centers.tobytes()).digest()  # The centres fix all that follows.
+        place = sha256(step.centers.data).digest()  # The centres fix all that follows.
         self.closed = place in self.visited
         self.visited.add(place)
         if self.best is None or step.inertia < self.best.inertia:
@@ -55,11 +55,18 @@ class Run:
         self.costs_before, self.costs = self.costs, partition.tally.costs
         self.step = Step(iteration, partition.centers, inertia, shift, n_moved)
         self.history.append(Record(iteration, inertia, shift, n_moved))
-        if not partition.source.setting.space.descends:
+        if self.may_go_round():
             self.trail.visit(self.step)
         self.plan.clock.tick("iterating", inertia)
         if self.plan.callback is not None:
             self.plan.callback(self.step)
+
+    def may_go_round(self) -> bool:
+        """Where updates descend, only rounding makes a cycle, and some step of it gains nothing."""
+        if not self.partition.source.setting.space.descends:
+            return True
+        stalled = self.step.iteration > 0 and self.step.inertia >= self.history[-2].inertia
+        return stalled and not self.partition.settled
 
     def reason_to_stop(self) -> str | None:
         if self.partition.settled:

@@ -8,6 +8,7 @@ from kmeans_fast._block import Block, Setting
 from kmeans_fast._core import Coordinates, Rows
 from kmeans_fast._dense import DenseBlock, DirectionBlock
 from kmeans_fast._errors import one_of
+from kmeans_fast._input import LARGEST_VALUE
 from kmeans_fast._members import ManhattanBlock
 from kmeans_fast._support import CUSTOM, SPARSE, require
 from kmeans_fast._types import Array, Centers, Floats
@@ -39,9 +40,9 @@ class Space:
 
     def block(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> Block:
         if type(data) is not np.ndarray:
+            require(SPARSE, self.name)
             from kmeans_fast._sparse import sparse_block
 
-            require(SPARSE, self.name)
             return sparse_block(data, weights, setting, start)
         return self.dense_block(data, weights, setting, start)
 
@@ -64,6 +65,13 @@ class Space:
             raise ValueError(
                 f"row {directed.argmin()} of {name} is all zeros, so it has no direction for cosine"
             )
+        if self.scale is not None:
+            largest = np.maximum(centers.max(axis=0), -centers.min(axis=0), dtype=np.float64)
+            if (beyond := largest / LARGEST_VALUE > self.scale).any():
+                raise ValueError(
+                    f"column {beyond.argmax()} of {name} has a value beyond {LARGEST_VALUE:g} "
+                    "once it is divided by the scale"
+                )
 
     def check_width(self, d: int) -> None:
         if self.scale is not None and len(self.scale) != d:
