@@ -209,8 +209,11 @@ class Block(ABC):
         return np.minimum(self.all_costs(centers).T, caps, order="C")
 
     def take(self, rows: Indices | slice) -> Block:
-        data = self.data[rows]
-        return type(self)(data, None if self.weights is None else self.weights[rows], self.setting)
+        weights = None if self.weights is None else self.weights[rows]
+        return type(self)(self.select(rows), weights, self.setting)
+
+    def select(self, rows: Indices | slice) -> Any:
+        return self.data[rows]
 
     def pieces(self, width: int) -> Iterator[tuple[int, Block]]:
         """Consecutive parts, each with its first row, for work that takes `width` numbers a row."""
@@ -244,6 +247,23 @@ class Block(ABC):
                 row = self.start + first + int(failed.any(axis=1).argmax())
                 faults = faults.merge(Faults(row, failed.sum(axis=0)))
         return faults
+
+
+class Directions(Block):
+    """For cosine. A row of zeros has no direction: it costs 1 at every centre, and pulls none."""
+
+    rows: Any
+
+    def find_pull(self) -> Floats | None:
+        pull, blank = super().find_pull(), self.rows.blank_rows()
+        return pull if not blank.any() else np.where(blank, 0.0, 1.0 if pull is None else pull)
+
+    @property
+    def fixed_cost(self) -> float:
+        if self.pull is None:
+            return 0.0
+        idle = self.pull == 0
+        return float(idle.sum() if self.weights is None else self.weights[idle].sum())
 
 
 def draw_rows(shares: Floats, uniforms: Floats) -> Indices:

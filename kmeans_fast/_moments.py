@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kmeans_fast._input import is_sparse
 from kmeans_fast._types import Floats
 
 if TYPE_CHECKING:
@@ -22,9 +23,9 @@ class Moments(NamedTuple):
     def of(block: Block) -> Moments:
         """Of the block's own numbers, whatever its scale and metric."""
         nothing = Moments(0.0, np.zeros(block.d), np.zeros(block.d))
-        return reduce(
-            Moments.merge, (of_piece(piece) for _, piece in block.pieces(16 * block.d)), nothing
-        )
+        of_piece, room = (of_sparse, 2) if is_sparse(block.data) else (of_dense, 16)
+        pieces = block.pieces(room * block.row_size)
+        return reduce(Moments.merge, (of_piece(piece) for _, piece in pieces), nothing)
 
     def merge(self, other: Moments) -> Moments:
         if not self.weight or not other.weight:
@@ -37,13 +38,18 @@ class Moments(NamedTuple):
         )
 
 
-def of_piece(piece: Block) -> Moments:
+def weigh(piece: Block) -> tuple[float, Floats]:
+    """Its weight, and each row's share of that."""
     weights = np.ones(piece.n) if piece.weights is None else piece.weights
     weight = float(weights.sum())
-    shares = weights / (weight or 1)
+    return weight, weights / (weight or 1)
+
+
+def of_dense(piece: Block) -> Moments:
+    weight, shares = weigh(piece)
     columns = np.array(piece.dense().T, np.float64, order="C")
     # About one of its rows, a constant column is exactly zero.
-    origin = columns[:, weights.argmax()].copy()
+    origin = columns[:, shares.argmax()].copy()
     columns -= origin[:, None]
     mean = (columns * shares).sum(axis=1)
     columns -= mean[:, None]
@@ -51,3 +57,22 @@ def of_piece(piece: Block) -> Moments:
     unit = np.maximum(np.abs(columns).max(axis=1), np.finfo(float).tiny)  # keeps squares in range
     columns /= unit[:, None]
     return Moments(weight, origin + mean, np.sqrt(np.square(columns).sum(axis=1)) * unit)
+
+
+def of_sparse(piece: Block) -> Moments:
+    """As `of_dense`, with each column's zeros as one more value, of their joint weight."""
+    weight, shares = weigh(piece)
+    matrix, d = piece.data, piece.d
+    stored = np.repeat(shares, np.diff(matrix.indptr))
+    # A column without zeros must have exactly none, which a difference of sums would miss.
+    has_zeros = np.bincount(matrix.indices, stored > 0, d) < np.count_nonzero(shares)
+    zeros = np.maximum(1 - np.bincount(matrix.indices, stored, d), 0) * has_zeros
+    origin = piece.take(shares.argmax(keepdims=True)).dense()[0].astype(np.float64)
+    columns, shares = np.append(matrix.indices, np.arange(d)), np.append(stored, zeros)
+    values = np.append(matrix.data.astype(np.float64), np.zeros(d)) - origin[columns]
+    mean = np.bincount(columns, values * shares, d)
+    values = np.abs(values - mean[columns]) * np.sqrt(shares)
+    unit = np.full(d, np.finfo(float).tiny)
+    np.maximum.at(unit, columns, values)
+    squares = np.bincount(columns, np.square(values / unit[columns]), d)
+    return Moments(weight, origin + mean, np.sqrt(squares) * unit)

@@ -1,0 +1,263 @@
+# Sparse rows, and their canonical distance to a dense centre.
+#
+# That is the squared differences at the row's columns, plus the centre's squares at all others:
+# its squared length, less its squares at the row's columns. So that a large column cannot spoil
+# the subtraction, each square is split at a fixed place (Rump, Ogita and Oishi, 2008). The high
+# parts sum exactly. Where the low parts' rounding could still show, the other columns are
+# summed one by one.
+
+from libc.string cimport memset
+
+from kmeans_fast.kernels.sparse cimport *
+
+
+cdef double FAINTEST_SHARE = 1.0 / 16  # of the noise; a smaller distance is summed directly
+
+cdef struct SparseRow:
+    Py_ssize_t count, width  # the values are padded with zeros to the width
+    const int32_t* columns
+    double* values
+    int32_t* narrowed  # room for columns that are stored in 64 bits
+    bint blank  # whether it has no direction to normalise
+
+
+cdef inline Py_ssize_t row_start(const Matrix* rows, Py_ssize_t row) noexcept nogil:
+    return index_at(rows.starts, rows.wide, row)
+
+
+cdef inline Py_ssize_t row_length(const Matrix* rows, Py_ssize_t row) noexcept nogil:
+    return row_start(rows, row + 1) - row_start(rows, row)
+
+
+cdef Py_ssize_t longest_row(const SparseJob* job, Py_ssize_t stripe) noexcept nogil:
+    cdef Py_ssize_t first = stripe * job.stripes.length, i, longest = 0
+    for i in range(first, first + stripe_length(&job.stripes, stripe)):
+        longest = max(longest, row_length(job.rows, i))
+    return longest
+
+
+cdef SparseRow room_for_row(Py_ssize_t longest, Scratch* scratch) noexcept nogil:
+    return SparseRow(0, 0, NULL, <double*>borrow(scratch, longest, 8), <int32_t*>borrow(scratch, longest, 4), False)
+
+
+cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
+    """In the coordinates of the canonical distance: divided, then normalised."""
+    cdef Py_ssize_t start = row_start(rows, i), count = row_length(rows, i), p
+    cdef RowsView stored = rows.values
+    row.count, row.width = count, round_up(count, CANONICAL_LANES)
+    row.columns = row.narrowed if rows.wide else <int32_t*>rows.columns + start
+    for p in range(count if rows.wide else 0):
+        row.narrowed[p] = (<const int64_t*>rows.columns)[start + p]
+    if count:
+        stored.data, stored.d, stored.width = stored.data + start * stored.column_step, count, row.width
+        read_exact(&stored, 0, NULL, 1, row.values)
+    for p in range(count if rows.divisors != NULL else 0):
+        row.values[p] /= rows.divisors[row.columns[p]]
+    if rows.unit and not normalize(row.values, row.width):
+        rows.suspect = True
+    row.blank = rows.unit and (count == 0 or row.values[0] != row.values[0])
+
+
+cdef inline double scaled_at(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+    cdef Py_ssize_t place = center * centers.d + column
+    cdef double value = (<float*>centers.stored)[place] if centers.single else (<double*>centers.stored)[place]
+    return value if centers.divisors == NULL else value / centers.divisors[column]
+
+
+cdef inline double coordinate(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+    cdef const Outline* outline = centers.outlines + center
+    cdef double value = scaled_at(centers, center, column)
+    return value * outline.shrink * outline.stretch if centers.unit else value
+
+
+cdef inline uint64_t* support_of(const Outlined* centers, Py_ssize_t center) noexcept nogil:
+    return centers.supports + center * centers.words
+
+
+cdef inline Py_ssize_t pad_with_zeros(double* values, Py_ssize_t count) noexcept nogil:
+    memset(values + count, 0, 8 * CANONICAL_LANES)
+    return round_up(count, CANONICAL_LANES)
+
+
+cdef void draw_outline(
+    Outlined centers, Py_ssize_t center, const int32_t* columns, Py_ssize_t count, double* values
+) noexcept nogil:
+    """Of a centre that is zero outside these columns. Its support must start empty."""
+    cdef Outline outline = Outline(1, 1, 0, 0, 0, 0, 0)
+    cdef uint64_t* support = support_of(&centers, center)
+    cdef Py_ssize_t p, kept = 0, width
+    cdef double value, square, high
+    cdef int exponent
+    for p in range(count):
+        values[kept] = value = scaled_at(&centers, center, columns[p])
+        support[columns[p] >> 6] |= bit_of(columns[p]) * (value != 0)
+        outline.largest = max(outline.largest, fabs(value))
+        kept += value != 0
+    width = pad_with_zeros(values, kept)
+    if centers.unit and kept:
+        frexp(outline.largest, &exponent)
+        outline.shrink = ldexp(1, -max(exponent, -1000))
+        multiply(values, width, outline.shrink)
+        outline.stretch = 1 / sqrt(squared_length(values, width))
+        multiply(values, width, outline.stretch)
+        outline.largest = outline.largest * outline.shrink * outline.stretch
+    outline.grid = 2 * squared_length(values, width)
+    for p in range(kept):
+        square = values[p] * values[p]
+        high = (square + outline.grid) - outline.grid
+        outline.high += high
+        outline.low += square - high
+        outline.noise += fabs(square - high)
+    centers.outlines[center] = outline
+
+
+cdef inline uint64_t nonzero_bits(const char* stored, bint single, Py_ssize_t count) noexcept nogil:
+    """Of at most a word's columns."""
+    cdef Py_ssize_t j
+    cdef uint64_t found = 0
+    cdef vd values
+    for j from 0 <= j < count by DOUBLE_LANES:
+        values = packed_doubles(stored, j, count, FLOAT32 if single else FLOAT64)
+        found |= <uint64_t>d_less_bits(d_splat(0), d_abs(values)) << j
+    return found
+
+
+cdef int64_t outline_centers(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    cdef OutlineJob* job = <OutlineJob*>argument
+    cdef Outlined centers = job.centers
+    cdef Py_ssize_t first = task * job.clusters.length, center, word, count
+    cdef const char* stored
+    cdef uint64_t* support
+    cdef SparseRow room
+    for center in range(first, first + stripe_length(&job.clusters, task)):
+        support = support_of(&centers, center)
+        for word in range(centers.words):
+            stored = centers.stored + (center * centers.d + word * WORD) * (4 if centers.single else 8)
+            count = centers.d - word * WORD
+            support[word] = (
+                nonzero_bits(stored, centers.single, WORD) if count >= WORD
+                else nonzero_bits(stored, centers.single, count)
+            )
+        room = room_for_row(count_columns(support, support, centers.words), scratch)
+        if scratch.exhausted:
+            return 0
+        count = list_columns(support, support, centers.words, room.narrowed)
+        memset(support, 0, 8 * centers.words)
+        draw_outline(centers, center, room.narrowed, count, room.values)
+        give_back(scratch)
+    return 0
+
+
+cdef double squares_elsewhere(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
+    """The centre's, outside the row's columns."""
+    cdef Py_ssize_t word, p = 0
+    cdef uint64_t rest
+    cdef double value, total = 0
+    for word in range(centers.words):
+        rest = support_of(centers, center)[word]
+        while p < row.count and row.columns[p] < (word + 1) * WORD:
+            rest &= ~bit_of(row.columns[p])
+            p += 1
+        while rest:
+            value = coordinate(centers, center, word * WORD + first_bit(rest))
+            total += value * value
+            rest &= rest - 1
+    return total
+
+
+cdef double sparse_canonical(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
+    """The squared distance."""
+    cdef const Outline* outline = centers.outlines + center
+    cdef double here = 0, highs = 0, lows = 0, value, high, total
+    cdef Py_ssize_t p
+    for p in range(row.count):
+        value = coordinate(centers, center, row.columns[p])
+        here += (row.values[p] - value) * (row.values[p] - value)
+        high = (value * value + outline.grid) - outline.grid
+        highs += high
+        lows += value * value - high
+    total = here + ((outline.high - highs) + (outline.low - lows))
+    if total >= outline.noise * FAINTEST_SHARE:
+        return total
+    return here + squares_elsewhere(row, centers, center)
+
+
+cdef inline double sparse_cost(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
+    return 1 if row.blank else cost_of(sparse_canonical(row, centers, center), centers.unit)
+
+
+cdef int64_t sparse_costs(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
+    """Each row's cost at its own centre; or at all of them, if there are no labels."""
+    cdef SparseJob* job = <SparseJob*>argument
+    cdef Py_ssize_t first = stripe * job.stripes.length, i, center
+    cdef SparseRow row = room_for_row(longest_row(job, stripe), scratch)
+    if scratch.exhausted:
+        return 0
+    for i in range(first, first + stripe_length(&job.stripes, stripe)):
+        read_row(job.rows, i, &row)
+        if job.labels != NULL:
+            job.out[i] = sparse_cost(&row, &job.centers, job.labels[i])
+        else:
+            for center in range(job.centers.k):
+                job.out[i * job.centers.k + center] = sparse_cost(&row, &job.centers, center)
+    return 0
+
+
+cdef int64_t sparse_moves(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    cdef MoveJob* job = <MoveJob*>argument
+    cdef Outlined old = job.old, new = job.new
+    cdef Py_ssize_t first = task * job.clusters.length, center, word, column
+    cdef uint64_t rest
+    cdef double difference, total
+    for center in range(first, first + stripe_length(&job.clusters, task)):
+        total = 0
+        for word in range(old.words):
+            rest = support_of(&old, center)[word] | support_of(&new, center)[word]
+            while rest:
+                column = word * WORD + first_bit(rest)
+                difference = coordinate(&old, center, column) - coordinate(&new, center, column)
+                total += difference * difference
+                rest &= rest - 1
+        job.squared_moves[center] = total
+    return 0
+
+
+cdef int64_t read_sparse(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
+    """Whether each row is blank, into the labels; or its values, if there are no labels."""
+    cdef SparseJob* job = <SparseJob*>argument
+    cdef Py_ssize_t first = stripe * job.stripes.length, i
+    cdef SparseRow row = room_for_row(longest_row(job, stripe), scratch)
+    for i in range(first, first if scratch.exhausted else first + stripe_length(&job.stripes, stripe)):
+        read_row(job.rows, i, &row)
+        if job.labels != NULL:
+            job.labels[i] = row.blank
+        else:
+            memcpy(job.out + row_start(job.rows, i), row.values, 8 * row.count)
+    return 0
+
+
+cdef int64_t sparse_survey(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
+    """Into three numbers for each column: its least and greatest stored value, and their count.
+    The stripes share these, so they take turns. Returns how many values are NaN."""
+    cdef SparseJob* job = <SparseJob*>argument
+    cdef Py_ssize_t first = stripe * job.stripes.length, i, p, missing = 0
+    cdef SparseRow row = room_for_row(longest_row(job, stripe), scratch)
+    cdef double* found
+    cdef double value
+    for i in range(first, first if scratch.exhausted else first + stripe_length(&job.stripes, stripe)):
+        read_row(job.rows, i, &row)
+        for p in range(row.count):
+            found, value = job.out + 3 * <Py_ssize_t>row.columns[p], row.values[p]
+            found[0], found[1], found[2] = min(found[0], value), max(found[1], value), found[2] + 1
+            missing += value != value
+    return missing
+
+
+publish("outline_centers", outline_centers)
+publish("sparse_costs", sparse_costs)
+publish("sparse_moves", sparse_moves)
+publish("read_sparse", read_sparse)
+publish("sparse_survey", sparse_survey)
+
+include "sparse_screen.pxi"
+include "sparse_tally.pxi"

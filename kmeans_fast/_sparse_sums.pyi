@@ -1,0 +1,19 @@
+from kmeans_fast._core import Coordinates
+from kmeans_fast._sparse_rows import SparseRows
+from kmeans_fast._types import Array, Centers, Floats, Labels
+
+class SparseSums:
+    @property
+    def accounts(self) -> Floats: ...
+    def of_cluster(self, cluster: int) -> tuple[Array, Floats]: ...
+    def multiply(self, factors: Floats) -> None: ...
+    def join(self, other: SparseSums, n_threads: int) -> tuple[SparseSums, bool]: ...
+    def means(self, centers: Centers, coordinates: Coordinates, n_threads: int) -> Centers: ...
+
+def sum_sparse_rows(
+    rows: SparseRows,
+    weights: Floats | None,
+    centers: Centers,
+    before: Labels | None,
+    labels: Labels,
+) -> SparseSums: ...

@@ -1,0 +1,219 @@
+# The accumulator for sparse rows. It keeps the accounts of tally.pxi, but each cluster's sums
+# only at the columns that its rows use, so that nothing here takes k x d.
+
+from libc.math cimport fma
+
+
+cdef inline void add_to_pair(double* pair, double high, double low) noexcept nogil:
+    cdef double total = pair[0] + high
+    pair[1] += rounded_away(pair[0], high, total) + low
+    pair[0] = total
+
+
+cdef inline Py_ssize_t posted_row(int64_t posting) noexcept nogil:
+    return ~posting if posting < 0 else posting
+
+
+cdef int64_t mark_postings(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """Find each cluster's support, which sizes its sums."""
+    cdef PostJob* job = <PostJob*>argument
+    cdef Matrix rows = job.rows[0]
+    cdef Py_ssize_t first = task * job.clusters.length, words = job.centers.words, cluster, i, row, p
+    cdef uint64_t* support
+    cdef uint64_t column
+    for cluster in range(first, first + stripe_length(&job.clusters, task)):
+        support = job.sums.supports + cluster * words
+        for i in range(job.starts[cluster], job.starts[cluster + 1]):
+            row = posted_row(job.postings[i])
+            for p in range(row_start(&rows, row), row_start(&rows, row + 1)):
+                column = index_at(rows.columns, rows.wide, p)
+                support[column // WORD] |= bit_of(column)
+        job.sums.counts[cluster] = count_columns(support, support, words)
+    return 0
+
+
+cdef void post_to_cluster(const PostJob* job, Py_ssize_t cluster, Scratch* scratch) noexcept nogil:
+    cdef Py_ssize_t words = job.centers.words, word, i, p, rank = 0
+    cdef const uint64_t* support = job.sums.supports + cluster * words
+    cdef double* pairs = job.sums.pairs + 2 * job.sums.starts[cluster]
+    cdef Account* account = job.sums.accounts + cluster
+    cdef SparseRow row = room_for_row(job.sums.counts[cluster], scratch)
+    cdef int32_t* ranks = <int32_t*>borrow(scratch, words, 4)  # of each word's first column
+    cdef double weight, sign, squared, product
+    cdef uint64_t column
+    if scratch.exhausted:
+        return
+    for word in range(words):
+        ranks[word] = rank
+        rank += count_bits(support[word])
+    memset(pairs, 0, 16 * rank)
+    for i in range(job.starts[cluster], job.starts[cluster + 1]):
+        read_row(job.rows, posted_row(job.postings[i]), &row)
+        sign = -1 if job.postings[i] < 0 else 1
+        weight = 1 if job.weights == NULL else job.weights[posted_row(job.postings[i])]
+        for p in range(row.count):
+            column, product = row.columns[p], sign * weight * row.values[p]
+            add_to_pair(
+                pairs + 2 * (ranks[column // WORD] + count_bits(support[column // WORD] & (bit_of(column) - 1))),
+                product, 0 if weight == 1 else fma(sign * weight, row.values[p], -product),
+            )
+        squared = sparse_canonical(&row, &job.centers, cluster)
+        account.count += sign
+        account.cost += sign * weight * squared
+        add_weight(account, sign * weight, 0)
+        if sign < 0:
+            account.left_weight += weight
+            account.left_mass += weight * sqrt(squared_length(row.values, row.width))
+        else:
+            account.highest = max(account.highest, squared)
+
+
+cdef int64_t post_sparse_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    cdef PostJob* job = <PostJob*>argument
+    cdef Py_ssize_t first = task * job.clusters.length, cluster
+    for cluster in range(first, first + stripe_length(&job.clusters, task)):
+        if job.starts[cluster] < job.starts[cluster + 1]:
+            post_to_cluster(job, cluster, scratch)
+            give_back(scratch)
+    return 0
+
+
+cdef inline const double* next_pair(const double** pairs, const uint64_t* support, int32_t column) noexcept nogil:
+    """Walks along a cluster's sums, for rising columns that include all of its own."""
+    cdef bint held = holds(support, column)
+    pairs[0] += 2 * held
+    return pairs[0] - 2 if held else NO_PAIR
+
+
+cdef double[2] NO_PAIR = [0, 0]
+
+
+cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch) noexcept nogil:
+    """Columns whose sum has returned to zero are dropped. Returns whether the sums are worn."""
+    cdef const uint64_t* one = job.first.supports + cluster * job.words
+    cdef const uint64_t* other = job.second.supports + cluster * job.words
+    cdef uint64_t* support = job.joined.supports + cluster * job.words
+    cdef const double* own = job.first.pairs + 2 * job.first.starts[cluster]
+    cdef const double* more = job.second.pairs + 2 * job.second.starts[cluster]
+    cdef double* pairs = job.joined.pairs + 2 * job.joined.starts[cluster]
+    cdef Account* account = job.joined.accounts + cluster
+    cdef Py_ssize_t room = job.joined.counts[cluster], p, kept = 0
+    cdef int32_t* columns = <int32_t*>borrow(scratch, room, 4)
+    cdef const double* addend
+    cdef double[2] pair
+    cdef double squares = 0
+    if scratch.exhausted:
+        return False
+    for p in range(job.words):
+        support[p] = one[p] | other[p]
+    for p in range(list_columns(one, other, job.words, columns)):
+        memcpy(pair, next_pair(&own, one, columns[p]), 16)
+        addend = next_pair(&more, other, columns[p])
+        add_to_pair(pair, addend[0], addend[1])
+        if pair[0] + pair[1] == 0:
+            support[columns[p] >> 6] ^= bit_of(columns[p])
+        else:
+            pairs[2 * kept], pairs[2 * kept + 1] = pair[0], pair[1]
+            squares += pair[0] * pair[0]
+            kept += 1
+    job.joined.counts[cluster] = kept
+    add_account(account, job.second.accounts + cluster)
+    return has_worn(account, sqrt(squares))
+
+
+cdef inline void add_account(Account* target, const Account* source) noexcept nogil:
+    add_weight(target, source.weight, source.weight_low)
+    target.count += source.count
+    target.cost += source.cost
+    target.highest = max(target.highest, source.highest)
+    target.left_weight += source.left_weight
+    target.left_mass += source.left_mass
+
+
+cdef inline bint has_worn(const Account* account, double remaining) noexcept nogil:
+    return account.left_weight > 4096 * account.weight or account.left_mass > 4096 * remaining
+
+
+cdef int64_t join_sums(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """Returns how many are due to be taken afresh."""
+    cdef JoinJob* job = <JoinJob*>argument
+    cdef Py_ssize_t first = task * job.clusters.length, cluster, worn = 0
+    for cluster in range(first, first + stripe_length(&job.clusters, task)):
+        worn += join_cluster(job, cluster, scratch)
+        give_back(scratch)
+    return worn
+
+
+cdef inline void store_at(const Outlined* centers, Py_ssize_t center, Py_ssize_t column, double value) noexcept nogil:
+    if centers.divisors != NULL:
+        value *= centers.divisors[column]
+    if centers.single:
+        (<float*>centers.stored)[center * centers.d + column] = <float>value
+    else:
+        (<double*>centers.stored)[center * centers.d + column] = value
+
+
+cdef void keep_center(const Outlined* old, const Outlined* new, Py_ssize_t center) noexcept nogil:
+    cdef Py_ssize_t size = old.d * (4 if old.single else 8)
+    memcpy(new.stored + center * size, old.stored + center * size, size)
+    memcpy(support_of(new, center), support_of(old, center), 8 * old.words)
+    new.outlines[center] = old.outlines[center]
+
+
+cdef void move_center(const SparseMeansJob* job, Py_ssize_t cluster, Scratch* scratch) noexcept nogil:
+    """As `move_to_means`, on the columns where the sum or the old centre is not zero."""
+    cdef Outlined old = job.old, new = job.new
+    cdef const uint64_t* support = job.sums.supports + cluster * old.words
+    cdef const double* pairs = job.sums.pairs + 2 * job.sums.starts[cluster]
+    cdef Py_ssize_t count = count_columns(support, support_of(&old, cluster), old.words), p
+    cdef Py_ssize_t width = round_up(count, CANONICAL_LANES)
+    cdef int32_t* columns = <int32_t*>borrow(scratch, count, 4)
+    cdef Account* account = <Account*>borrow(scratch, sizeof(Account) // 8 + 4 * width + CANONICAL_LANES, 8)
+    if scratch.exhausted:
+        return
+    cdef double* sums = sums_of(account)
+    cdef double* mean = sums + 2 * width + CANONICAL_LANES
+    cdef double* rest = mean + width
+    cdef double* point = sums  # once they are divided
+    cdef const double* pair
+    cdef double gain
+    account[0] = job.sums.accounts[cluster]
+    list_columns(support, support_of(&old, cluster), old.words, columns)
+    for p in range(width):
+        pair = next_pair(&pairs, support, columns[p]) if p < count else NO_PAIR
+        sums[p], sums[width + p] = pair[0], pair[1]
+    divide_sums(account, width, mean, rest)
+    memcpy(point, mean, 8 * width)
+    if new.unit:
+        if not squared_length(mean, width) > 1e-30:  # The rows have cancelled.
+            keep_center(&old, &new, cluster)
+            return
+        normalize(point, width)
+    for p in range(count):
+        store_at(&new, cluster, columns[p], point[p])
+        point[p] = coordinate(&old, cluster, columns[p])
+    gain = from_mean(point, mean, rest, width, point)
+    draw_outline(new, cluster, columns, count, sums + width)
+    for p in range(count):
+        point[p] = coordinate(&new, cluster, columns[p])
+    gain -= from_mean(point, mean, rest, width, point)
+    job.sums.accounts[cluster].cost -= (account.weight + account.weight_low) * gain
+
+
+cdef int64_t move_to_sparse_means(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """The new centres and their supports start as zeros."""
+    cdef SparseMeansJob* job = <SparseMeansJob*>argument
+    cdef Py_ssize_t first = task * job.clusters.length, cluster
+    for cluster in range(first, first + stripe_length(&job.clusters, task)):
+        if job.sums.accounts[cluster].count > 0:
+            move_center(job, cluster, scratch)
+            give_back(scratch)
+        else:
+            keep_center(&job.old, &job.new, cluster)
+    return 0
+
+
+publish("mark_postings", mark_postings)
+publish("post_sparse_rows", post_sparse_rows)
+publish("join_sums", join_sums)
+publish("move_to_sparse_means", move_to_sparse_means)
