@@ -209,7 +209,7 @@ class Block(ABC):
         return np.minimum(self.all_costs(centers).T, caps, order="C")
 
     def take(self, rows: Indices | slice) -> Block:
-        weights = None if self.weights is None else self.weights[rows]
+        weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows])
         return type(self)(self.select(rows), weights, self.setting)
 
     def select(self, rows: Indices | slice) -> Any:
