@@ -56,9 +56,10 @@ def check_structure(X: Any) -> None:
                 refuse(f"it has {indices.size} {name} indices for {X.data.size} values")
             if (place := first_outside(indices, size)) is not None:
                 refuse(f"value {place} has {name} index {indices[place]}, of {size} {name}s")
-    elif X.format == "lil":
-        if not len(X.rows) == n or list(map(len, X.rows)) != list(map(len, X.data)):
-            refuse("its lists of columns and of values differ in length")
+    elif X.format == "dia" and len(X.offsets) != len(X.data):
+        refuse(f"it has {len(X.offsets)} offsets for {len(X.data)} diagonals")
+    elif X.format == "lil" and (len(X.rows), *map(len, X.rows)) != (n, *map(len, X.data)):
+        refuse("its lists of columns and of values differ in length")
 
 
 def check_compressed(X: Any, n_lines: int, size: int, line: str, place_name: str) -> None:
@@ -85,4 +86,4 @@ def first_outside(indices: Array, size: int) -> int | None:
 
 
 def refuse(reason: str) -> NoReturn:
-    raise ValueError(f"X is a malformed sparse matrix: {reason}")
+    raise ValueError(f"this is a malformed sparse matrix: {reason}")
