@@ -42,9 +42,10 @@ def elbows(inertias: Mapping[int, float]) -> dict[int, float]:
         gains = np.maximum(-np.diff(np.log([inertias[k] for k in ks])), 0) / np.diff(ks)
     found = dict.fromkeys(ks, nan)
     for i, k in enumerate(ks[1:]):
+        later = gains[i + 1 : i + 1 + LOOK_AHEAD]
         if inertias[k] == 0:
             found[k] = inf
-        elif len(later := gains[i + 1 : i + 1 + LOOK_AHEAD]):
+        elif len(later := later[np.isfinite(later)]):
             # Smaller gains are lost in what a run that stops early leaves undone.
             found[k] = float(gains[i] / max(later.max(), SMALL_GAIN))
     return found

@@ -1,37 +1,65 @@
 """The distances between all pairs of dense rows, summed by cluster."""
 
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport Rows, address_of, run
-from kmeans_fast.kernels.silhouette cimport WIDEST_QUERY_TILE, SilhouetteJob
+from kmeans_fast.kernels.silhouette cimport WIDEST_QUERY_TILE, PairsJob
 from kmeans_fast.kernels.task cimport round_up, stripes_of
 
 import numpy as np
 
 
 cdef enum:
-    # Every stripe reads all rows, so it should be long; but its own must stay in the cache.
-    LONGEST_STRIPE = 512
-    STRIPE_ELEMENTS = 1 << 16
+    # A task's queries repay the reading of the other rows, but must stay in the cache.
+    MOST_QUERIES = 512
+    QUERY_ELEMENTS = 1 << 16
 
 
-def cluster_distances(
-    Rows rows not None,
-    const int32_t[::1] order not None,
-    const Py_ssize_t[::1] starts not None,
-    const double[::1] weights not None,
-    const double[::1] masses not None,
-    bint manhattan,
-):
-    """For the rows in `order`: the weighted sum of the distances to their own cluster, and the
-    least mean distance to another."""
-    cdef SilhouetteJob job
-    cdef Py_ssize_t n = rows.view.n, longest = min(LONGEST_STRIPE, STRIPE_ELEMENTS // rows.view.d)
-    cdef double work_each = 4.0 * n * rows.view.width
-    own, other = np.empty((2, n))
-    job.rows, job.k, job.manhattan = &rows.view, masses.shape[0], manhattan
-    job.order, job.starts, job.weights, job.masses = &order[0], &starts[0], &weights[0], &masses[0]
-    job.own, job.other = <double*>address_of(own), <double*>address_of(other)
-    job.stripes = stripes_of(n, round_up(rows.share(n, work_each, longest).length, WIDEST_QUERY_TILE))
-    run("cluster_distances", &job, job.stripes.count, rows.threads_for(n * work_each))
-    return own, other
+@cython.final
+cdef class Pairs:
+    """`order` has the rows cluster by cluster. The weights, and all results, follow that order."""
+
+    cdef PairsJob job
+    cdef Rows rows
+    cdef tuple arrays
+    cdef Py_ssize_t n, most_queries
+    cdef double work_each
+
+    def __init__(
+        self, Rows rows not None, const int32_t[::1] order not None, const double[::1] weights not None,
+        bint manhattan,
+    ):
+        self.rows, self.arrays, self.n = rows, (order, weights), rows.view.n
+        self.job.rows, self.job.manhattan = &rows.view, manhattan
+        self.job.order, self.job.weights = &order[0], &weights[0]
+        self.work_each = 4.0 * self.n * rows.view.width
+        self.most_queries = round_up(min(MOST_QUERIES, 1 + QUERY_ELEMENTS // rows.view.d), WIDEST_QUERY_TILE)
+
+    def own_and_other(self, const Py_ssize_t[::1] starts not None, const double[::1] masses not None):
+        """The weighted sum of the distances to a row's own cluster, and the least mean to another."""
+        cdef PairsJob job = self.job
+        cdef Py_ssize_t length = self.rows.share(self.n, self.work_each, self.most_queries).length
+        own, other = np.empty((2, self.n))
+        job.starts, job.count, job.masses = &starts[0], masses.shape[0], &masses[0]
+        job.own, job.other = <double*>address_of(own), <double*>address_of(other)
+        job.stripes = stripes_of(self.n, round_up(length, WIDEST_QUERY_TILE))
+        run("pair_stripe", &job, job.stripes.count, self.rows.threads_for(self.n * self.work_each))
+        return own, other
+
+    def all_sums(self, starts):
+        """k x n weighted sums of distances, for which each pair is measured once."""
+        cdef PairsJob job = self.job
+        cdef Py_ssize_t k = len(starts) - 1
+        # The clusters and the width alone fix the parts, and so the order of every sum.
+        parts = [np.arange(starts[j], starts[j + 1], self.most_queries) for j in range(k)]
+        cdef const Py_ssize_t[::1] firsts = np.concatenate([*parts, starts[k:]])
+        cdef const Py_ssize_t[::1] clusters = np.arange(k).repeat([len(part) for part in parts])
+        sums = np.zeros((k, self.n))
+        job.starts, job.clusters, job.count = &firsts[0], &clusters[0], clusters.shape[0]
+        job.sums = <double*>address_of(sums)
+        for job.round in range(job.count):
+            run("pair_parts", &job, job.count, self.rows.threads_for(self.n * self.work_each / job.count))
+            PyErr_CheckSignals()
+        return sums

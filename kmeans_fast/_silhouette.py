@@ -8,11 +8,14 @@ import numpy as np
 
 from kmeans_fast._block import PIECE_ELEMENTS, Block
 from kmeans_fast._groups import Groups
-from kmeans_fast._pairs import cluster_distances
+from kmeans_fast._pairs import Pairs
 from kmeans_fast._types import Floats, Indices, Random
 
 FEWEST_SAMPLED = 10  # from a cluster: with fewer, its distances would be mostly noise
 FEWEST_QUERIES = 16  # in a pass over all rows; more hide the cost of reading them, and take memory
+# Measuring each pair only once halves the work, but keeps n x k sums and wastes lanes on small
+# clusters.
+MOST_MIRRORED_SUMS, MIRRORED_ROWS_A_CLUSTER = 1 << 22, 64
 
 # For each row: the weighted sum of its distances to its own cluster, and the least mean distance
 # to another.
@@ -41,15 +44,13 @@ def by_kernel(block: Block, groups: Groups) -> Distances:
     if block.n >= 2**31:
         raise ValueError(f"{block.n} rows have too many pairs to measure: set sample_size")
     order, weights = groups.order, groups.weighted(np.ones(block.n))
+    manhattan = block.setting.space.name == "manhattan"
+    pairs = Pairs(block.scaled_rows(), order.astype(np.int32), weights[order], manhattan)
     own, other = np.empty((2, block.n))
-    own[order], other[order] = cluster_distances(
-        block.scaled_rows(),
-        order.astype(np.int32),
-        groups.starts,
-        weights[order],
-        groups.masses,
-        block.setting.space.name == "manhattan",
-    )
+    if groups.k * MIRRORED_ROWS_A_CLUSTER <= block.n <= MOST_MIRRORED_SUMS // groups.k:
+        own[order], other[order] = own_and_other(pairs.all_sums(groups.starts).T, groups, order)
+    else:
+        own[order], other[order] = pairs.own_and_other(groups.starts, groups.masses)
     return own, other
 
 

@@ -24,7 +24,7 @@ def blobs(n=150, d=5, k=4):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
-@pytest.mark.parametrize(("n", "d", "k"), [(3, 2, 2), (67, 3, 40), (300, 9, 3), (70, 600, 5)])
+@pytest.mark.parametrize(("n", "d", "k"), [(3, 2, 2), (67, 3, 40), (1100, 3, 2), (70, 600, 5)])
 def test_silhouettes_equal_scikit_learns(instruction_set, metric, n, d, k):
     X, labels = blobs(n, d, k)
     X[0] = 0  # has no direction
@@ -33,7 +33,7 @@ def test_silhouettes_equal_scikit_learns(instruction_set, metric, n, d, k):
     assert scores.silhouette(X, labels, metric=metric) == pytest.approx(expected.mean())
 
 
-@pytest.mark.parametrize(("n", "d", "k"), [(6, 1, 2), (300, 9, 3), (2400, 2, 1100)])
+@pytest.mark.parametrize(("n", "d", "k"), [(6, 1, 2), (300, 9, 3), (1200, 2, 1100)])
 def test_centre_scores_equal_scikit_learns(n, d, k):
     X, labels = blobs(n, d, k)
     assert scores.calinski_harabasz(X, labels) == pytest.approx(
@@ -51,8 +51,9 @@ def test_a_users_metric():
     assert_allclose(scores.silhouette_samples(X, labels, metric=metric), expected, atol=1e-12)
 
 
-def test_the_same_bits_everywhere(instruction_set, n_threads):
-    X, labels = np.random.default_rng(1).normal(size=(1300, 11)), np.arange(1300) % 7
+@pytest.mark.parametrize("k", [2, 70])
+def test_the_same_bits_everywhere(instruction_set, n_threads, k):
+    X, labels = np.random.default_rng(1).normal(size=(1100, 5)), np.arange(1100) % k
     found = scores.silhouette_samples(X, labels, n_threads=n_threads)
     _core.use_instruction_set(_core.instruction_sets()[0])
     assert_array_equal(found, scores.silhouette_samples(np.asfortranarray(X), labels, n_threads=1))
@@ -107,7 +108,7 @@ def test_scale(score):
     "score", [*SCORES, lambda *a, **k: scores.silhouette(*a, metric="cosine", **k)]
 )
 def test_whole_weights_are_copies_and_equal_fractions_are_none(score, form):
-    X, labels = blobs()
+    X, labels = blobs(260)
     weights = np.random.default_rng(2).integers(0, 4, len(X)) * (labels != 1)
     copied = score(X.repeat(weights, axis=0), labels.repeat(weights))
     assert score(form(X), labels, sample_weight=weights) == pytest.approx(copied)

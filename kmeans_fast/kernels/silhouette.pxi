@@ -1,102 +1,147 @@
 # The distances between all pairs of rows, summed by cluster as they are made.
 #
 # They come from float64 differences, so an offset costs no digits. Each lane holds one query and
-# adds its columns, and then the members of a cluster, in rising order. So neither the width of
-# a vector nor the stripes change a bit.
+# adds its columns, and then the members of a cluster, in rising order. A member's mirrored sum
+# runs over the queries in the canonical eight lanes. So the width of a vector changes no bit.
 
 from libc.math cimport INFINITY
 
-from kmeans_fast.kernels.silhouette cimport SilhouetteJob
+from kmeans_fast.kernels.silhouette cimport PairsJob
 
 
 cdef enum:
     QUERY_VECTORS = 4
     QUERY_TILE = QUERY_VECTORS * DOUBLE_LANES
     MEMBER_TILE = REGISTERS // 8  # so that half the registers hold sums
+    MEMBER_BATCH = 16  # rows that are read at once, and stay in the first cache
+
+cdef struct Pairing:
+    Py_ssize_t n_queries  # padded to whole tiles, with rows of no weight
+    double* queries  # tiles, each column by column
+    double* query_weights
+    double* query_sums
+    double* members  # a batch
+    const double* member_weights
+    vd* member_sums  # PARTS vectors for each
 
 
-cdef inline void add_tile_distances(
-    const RowsView* rows, const double* queries, const double* members, const double* weights,
-    double* sums, int n_members, bint manhattan,
+cdef void read_queries(
+    PairsJob* job, Py_ssize_t first, Py_ssize_t count, Pairing* pairing, Scratch* scratch
 ) noexcept nogil:
+    cdef Py_ssize_t i, j, d = job.rows.d
+    cdef double* lane
+    pairing.n_queries = round_up(count, QUERY_TILE)
+    pairing.queries = <double*>borrow(scratch, pairing.n_queries * d, 8)
+    pairing.query_weights = <double*>borrow(scratch, pairing.n_queries, 8)
+    pairing.query_sums = <double*>borrow(scratch, pairing.n_queries, 8)
+    pairing.members = <double*>borrow(scratch, MEMBER_BATCH * job.rows.width, 8)
+    pairing.member_sums = <vd*>borrow(scratch, MEMBER_BATCH * CANONICAL_LANES, 8)
+    if scratch.exhausted:
+        return
+    for i in range(pairing.n_queries):
+        read_exact(job.rows, 0, job.order + first + min(i, count - 1), 1, pairing.members)
+        pairing.query_weights[i] = job.weights[first + i] if i < count else 0
+        lane = pairing.queries + i // QUERY_TILE * QUERY_TILE * d + i % QUERY_TILE
+        for j in range(d):
+            lane[j * QUERY_TILE] = pairing.members[j]
+
+
+cdef inline void pair_tiles(
+    const RowsView* rows, Pairing* pairing, Py_ssize_t query, Py_ssize_t member, int n_members, bint manhattan
+) noexcept nogil:
+    cdef const double* queries = pairing.queries + query * rows.d
+    cdef const double* members = pairing.members + member * rows.width
+    cdef const double* member_weights = pairing.member_weights + member
+    cdef vd* mirrored = pairing.member_sums + member * PARTS
     cdef vd[4][QUERY_VECTORS] totals
-    cdef vd gap, distance, total
-    cdef Py_ssize_t j, member, v
-    for member in range(n_members):
+    cdef vd gap, distance, total, weight
+    cdef Py_ssize_t j, m, v
+    for m in range(n_members):
         for v in range(QUERY_VECTORS):
-            totals[member][v] = d_splat(0)
+            totals[m][v] = d_splat(0)
     for j in range(rows.d):
-        for member in range(n_members):
+        for m in range(n_members):
             for v in range(QUERY_VECTORS):
                 gap = d_load(queries + j * QUERY_TILE + v * DOUBLE_LANES)
-                gap = gap - d_splat(members[member * rows.width + j])
-                total = totals[member][v]
-                totals[member][v] = total + d_abs(gap) if manhattan else d_fma(gap, gap, total)
+                gap = gap - d_splat(members[m * rows.width + j])
+                totals[m][v] = totals[m][v] + d_abs(gap) if manhattan else d_fma(gap, gap, totals[m][v])
     for v in range(QUERY_VECTORS):
-        total = d_load(sums + v * DOUBLE_LANES)
-        for member in range(n_members):
-            distance = totals[member][v] if manhattan else d_sqrt(totals[member][v])
-            total = total + distance * d_splat(weights[member])
-        d_store(sums + v * DOUBLE_LANES, total)
+        total = d_load(pairing.query_sums + query + v * DOUBLE_LANES)
+        weight = d_load(pairing.query_weights + query + v * DOUBLE_LANES)
+        for m in range(n_members):
+            distance = totals[m][v] if manhattan else d_sqrt(totals[m][v])
+            total = total + distance * d_splat(member_weights[m])
+            mirrored[m * PARTS + v % PARTS] += distance * weight
+        d_store(pairing.query_sums + query + v * DOUBLE_LANES, total)
 
 
-cdef inline void add_batch_distances(
-    const RowsView* rows, const double* queries, const double* members, const double* weights,
-    double* sums, Py_ssize_t count, bint manhattan,
+cdef inline void pair_batch(
+    const RowsView* rows, Pairing* pairing, Py_ssize_t count, bint manhattan
 ) noexcept nogil:
-    cdef Py_ssize_t i, tiled = count - count % MEMBER_TILE
-    for i from 0 <= i < tiled by MEMBER_TILE:
-        add_tile_distances(rows, queries, members + i * rows.width, weights + i, sums, MEMBER_TILE, manhattan)
-    for i in range(tiled, count):
-        add_tile_distances(rows, queries, members + i * rows.width, weights + i, sums, 1, manhattan)
+    cdef Py_ssize_t query, member, tiled = count - count % MEMBER_TILE
+    for query from 0 <= query < pairing.n_queries by QUERY_TILE:
+        for member from 0 <= member < tiled by MEMBER_TILE:
+            pair_tiles(rows, pairing, query, member, MEMBER_TILE, manhattan)
+        for member in range(tiled, count):
+            pair_tiles(rows, pairing, query, member, 1, manhattan)
 
 
-cdef void sum_cluster_distances(
-    SilhouetteJob* job, Py_ssize_t cluster, const double* queries, Py_ssize_t n_queries,
-    double* members, Py_ssize_t batch, double* sums,
-) noexcept nogil:
-    cdef RowsView* rows = job.rows
-    cdef Py_ssize_t i, place, count, end = job.starts[cluster + 1]
-    cdef const double* weights
-    for i in range(n_queries):
-        sums[i] = 0
-    for place from job.starts[cluster] <= place < end by batch:
-        count, weights = min(batch, end - place), job.weights + place
-        read_exact(rows, 0, job.order + place, count, members)
-        for i from 0 <= i < n_queries by QUERY_TILE:
-            if job.manhattan:
-                add_batch_distances(rows, queries + i * rows.d, members, weights, sums + i, count, True)
-            else:
-                add_batch_distances(rows, queries + i * rows.d, members, weights, sums + i, count, False)
+cdef void pair_with(PairsJob* job, Pairing* pairing, Py_ssize_t part, double* mirrored) noexcept nogil:
+    """Sum each query's distances to a part or a cluster. Add each member's to `mirrored`, if any."""
+    cdef Py_ssize_t i, place, count, end = job.starts[part + 1]
+    for i in range(pairing.n_queries):
+        pairing.query_sums[i] = 0
+    for place from job.starts[part] <= place < end by MEMBER_BATCH:
+        count, pairing.member_weights = min(MEMBER_BATCH, end - place), job.weights + place
+        read_exact(job.rows, 0, job.order + place, count, pairing.members)
+        for i in range(count * PARTS):
+            pairing.member_sums[i] = d_splat(0)
+        if job.manhattan:
+            pair_batch(job.rows, pairing, count, True)
+        else:
+            pair_batch(job.rows, pairing, count, False)
+        for i in range(0 if mirrored == NULL else count):
+            mirrored[place + i] += fold_lanes(pairing.member_sums + i * PARTS)
 
 
-cdef int64_t cluster_distances(void* untyped, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
-    cdef SilhouetteJob* job = <SilhouetteJob*>untyped
-    cdef RowsView* rows = job.rows
+cdef int64_t pair_stripe(void* untyped, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
+    cdef PairsJob* job = <PairsJob*>untyped
     cdef Py_ssize_t first = stripe * job.stripes.length, count = stripe_length(&job.stripes, stripe)
-    cdef Py_ssize_t padded = round_up(count, QUERY_TILE), batch = round_up(batch_rows(rows), MEMBER_TILE)
-    cdef Py_ssize_t i, j, cluster
-    cdef double* queries = <double*>borrow(scratch, padded * rows.d, 8)  # tiles, column by column
-    cdef double* members = <double*>borrow(scratch, batch * rows.width, 8)
-    cdef double* sums = <double*>borrow(scratch, padded, 8)
+    cdef Py_ssize_t i, cluster
+    cdef Pairing pairing
+    read_queries(job, first, count, &pairing, scratch)
     if scratch.exhausted:
         return 0
-    for i in range(padded):
-        read_exact(rows, 0, job.order + first + min(i, count - 1), 1, members)
-        for j in range(rows.d):
-            queries[(i // QUERY_TILE * rows.d + j) * QUERY_TILE + i % QUERY_TILE] = members[j]
     for i in range(first, first + count):
         job.own[i], job.other[i] = 0, INFINITY
-    for cluster in range(job.k):
+    for cluster in range(job.count):
         if job.masses[cluster] == 0:
             continue
-        sum_cluster_distances(job, cluster, queries, padded, members, batch, sums)
+        pair_with(job, &pairing, cluster, NULL)
         for i in range(first, first + count):
             if job.starts[cluster] <= i < job.starts[cluster + 1]:
-                job.own[i] = sums[i - first]
+                job.own[i] = pairing.query_sums[i - first]
             else:
-                job.other[i] = min(job.other[i], sums[i - first] / job.masses[cluster])
-    return count * rows.n
+                job.other[i] = min(job.other[i], pairing.query_sums[i - first] / job.masses[cluster])
+    return 0
 
 
-publish("cluster_distances", cluster_distances)
+cdef int64_t pair_parts(void* untyped, Py_ssize_t part, Scratch* scratch) noexcept nogil:
+    """A part has one partner in each round, so no two tasks write to the same place."""
+    cdef PairsJob* job = <PairsJob*>untyped
+    cdef Py_ssize_t partner = (job.count + job.round - part) % job.count, n = job.rows.n, i
+    cdef Py_ssize_t first = job.starts[part], count = job.starts[part + 1] - first
+    cdef Pairing pairing
+    if partner < part:
+        return 0
+    read_queries(job, first, count, &pairing, scratch)
+    if scratch.exhausted:
+        return 0
+    pair_with(job, &pairing, partner, NULL if partner == part else job.sums + job.clusters[part] * n)
+    for i in range(count):
+        job.sums[job.clusters[partner] * n + first + i] += pairing.query_sums[i]
+    return 0
+
+
+publish("pair_stripe", pair_stripe)
+publish("pair_parts", pair_parts)
