@@ -47,7 +47,7 @@ def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
     legend: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1}
     # It sits above the axis's own note of an offset.
     legend |= {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 1.2}
-    ax.legend(handles=lines, ncols=3 if ax.bbox.width > 4 * ax.figure.dpi else 1, **legend)
+    ax.legend(handles=lines, ncols=3 if ax.bbox.width > 3.5 * ax.figure.dpi else 1, **legend)
     return ax
 
 

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from kmeans_fast._errors import whole_number
 from kmeans_fast._fit import Fit
-from kmeans_fast._frames import is_frame
+from kmeans_fast._frames import is_frame, names_of
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._summary import column_names
 from kmeans_fast._types import Array, Floats, Labels
@@ -118,7 +118,7 @@ def steps(
     run = last_run(list(steps))
     if model is None:
         named = is_frame(X) and X.shape[1] == run[0].centers.shape[1]
-        model = KMeansModel(run[0].centers, columns=X.columns if named else None)
+        model = KMeansModel(run[0].centers, columns=names_of(X) if named else None)
     model = model_of(model)
     if (model.k, model.d) != run[0].centers.shape:
         raise ValueError(

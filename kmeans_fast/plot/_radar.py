@@ -77,7 +77,8 @@ def radar(
     ax.set_axis_off()
     ax.set_title(caption, size="medium")
 
-    angles = np.pi / 2 - np.arange(len(columns)) * 2 * np.pi / len(columns)
+    # Two spokes in one line would put all the polygons on top of each other.
+    angles = np.pi / 2 - np.arange(len(columns)) * 2 * np.pi / max(len(columns), 3)
     spokes = np.column_stack([np.cos(angles), np.sin(angles)])
     disc = Disc(ax, (across, above), (across + beside, above))
     draw_web(ax, spokes, disc)
