@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kmeans_fast._metrics import Space
 
 PIECE_ELEMENTS = 1 << 20  # of a temporary array: enough to hide Python's overhead, and no more
+MOST_INSERTED = 64  # nearest centres found by insertion, which is quadratic; for more, a sort
 
 
 class Assigner(Protocol):
@@ -180,7 +181,12 @@ class Block(ABC):
         """For each row, its `count` closest centres and then their distances."""
         found = np.empty((self.n, 2 * count))
         for first, piece in self.pieces(len(centers)):
-            least_in_rows(piece.all_costs(centers), found[first : first + piece.n])
+            costs, out = piece.all_costs(centers), found[first : first + piece.n]
+            if count <= MOST_INSERTED:
+                least_in_rows(costs, out)
+            else:
+                out[:, :count] = closest = costs.argsort(kind="stable")[:, :count]
+                out[:, count:] = np.take_along_axis(costs, closest, axis=1)
         if self.setting.space.squared:
             np.sqrt(found[:, count:], out=found[:, count:])
         return found
