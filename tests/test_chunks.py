@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import tracemalloc
-from itertools import count
+from itertools import count, cycle
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from scipy import sparse
 from streams import OPTIONS, assert_same_answers, assert_same_fit, make_rows
 
 import kmeans_fast as kf
-from kmeans_fast import _chunks, _source
+from kmeans_fast import _chunks, _reader, _source
 
 X = make_rows()
 START = X[:8]
@@ -26,8 +26,8 @@ NAMES = list("abcdef")
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """So that small pieces are joined, and large ones cut."""
-    monkeypatch.setattr(_chunks, "FEWEST_VALUES", 3000)
-    monkeypatch.setattr(_chunks, "MOST_VALUES", 6000)
+    monkeypatch.setattr(_reader, "FEWEST_ROWS", 125)
+    monkeypatch.setattr(_reader, "FEWEST_VALUES", 1)
 
 
 def pieces(rows=X):
@@ -76,10 +76,12 @@ def test_pieces_may_be_cut_differently_on_each_pass(expected):
     assert_same_fit(kf.kmeans(recut, 8, init=START), expected)
 
 
-def test_one_buffer_may_be_refilled(expected):
+@pytest.mark.parametrize("n_buffers", [1, 3])
+@pytest.mark.parametrize("length", [20, 200])
+def test_buffers_may_be_refilled(expected, n_buffers, length):
     def refill():
-        buffer = np.empty((100, 6))
-        for piece in np.split(X, 30):
+        buffers = cycle(np.empty((n_buffers, length, 6)))
+        for piece, buffer in zip(X.reshape(-1, length, 6), buffers, strict=False):
             buffer[:] = piece
             yield buffer
 
@@ -155,15 +157,14 @@ def test_the_passes_are_those_that_the_manual_counts(options, besides):
 
 
 def test_the_next_block_is_read_while_this_one_is_computed():
-    read_second, overlapped = threading.Event(), []
+    read_second = threading.Event()
 
     def blocks():
-        yield X
+        yield X, 0
         read_second.set()
-        yield X
+        yield X, 3000
 
-    _chunks.visit_while_reading(blocks(), lambda *_: overlapped.append(read_second.wait(10)))
-    assert overlapped == [True, True]
+    assert all(_chunks.visit_while_reading(blocks(), lambda *_: read_second.wait(10), 1))
 
 
 @pytest.mark.parametrize(
