@@ -43,10 +43,7 @@ class Place(NamedTuple):
     def open(self, rows: Any, weights: Any) -> Block:
         start, data = self.start or 0, read_table(rows).data
         threads = max(1, min(self.setting.n_threads, system.CPU_COUNT // self.slots))
-        try:
-            weights = read_weights(weights, data.shape[0])
-        except ValueError as error:
-            raise ValueError(f"{error} of the block that starts at row {start}") from None
+        weights = read_weights(weights, data.shape[0], start)
         setting = self.setting._replace(n_threads=threads)
         return setting.space.block(data, weights, setting, start)
 

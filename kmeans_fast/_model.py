@@ -11,7 +11,7 @@ import numpy as np
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._clustering import HardClustering, read_off
 from kmeans_fast._errors import whole_number
-from kmeans_fast._frames import is_frame, listed
+from kmeans_fast._frames import is_frame, listed, names_of
 from kmeans_fast._input import Table, is_sparse, numbers, read_centers
 from kmeans_fast._limits import limit_sizes
 from kmeans_fast._machine import thread_count
@@ -46,7 +46,9 @@ class KMeansModel:
         self, centers: Any, metric: Any = "euclidean", *, scale: Any = None, columns: Any = None
     ) -> None:
         if columns is None and is_frame(centers):
-            columns = centers.columns
+            columns = names_of(centers)
+        if isinstance(columns, str):
+            raise TypeError(f"columns must be a list of names, not the one string {columns!r}")
         self._columns = None if columns is None else tuple(map(str, columns))
         self._centers = read_centers(centers, "centers", columns=self._columns)
         if self._columns is not None and len(self._columns) != self.d:
@@ -90,7 +92,7 @@ class KMeansModel:
 
     def predict(self, x: Any, *, n_threads: int | None = None) -> Any:
         """The closest centre: an int for one query, an int32 array for a collection."""
-        if type(x) is np.ndarray and n_threads is None and self._space.has_means:
+        if type(x) is np.ndarray and n_threads is None and isinstance(self._space.metric, str):
             quick = self._space.coordinates.label_few(self._centers, x)
             if quick is not None:
                 return quick
@@ -130,13 +132,18 @@ class KMeansModel:
         found = found[0] if single else found
         return found[..., :n].astype(np.int32), found[..., n:].copy()
 
-    def quantize(self, X: Any, *, n_threads: int | None = None) -> Array:
-        """Each row replaced by its centre, rounded to the type of X."""
+    def quantize(self, X: Any, *, n_threads: int | None = None) -> Any:
+        """Each row replaced by its centre, rounded to the type of X. Sparse rows stay sparse."""
         source, single = self._open(X, n_threads)
         palette = rounded_to(self._centers, source.dtype)
+        label = self._labeller(source)
+        if is_sparse(X):
+            from scipy.sparse import csr_array, csr_matrix, isspmatrix
+
+            kept = (csr_matrix if isspmatrix(X) else csr_array)(palette)[source.per_row(label)]
+            return kept.reshape(X.shape) if X.ndim == 1 else kept
         if self.d == 1 and not is_streamed(X) and np.ndim(X) < 2:
             palette = palette[:, 0]
-        label = self._labeller(source)
         rows = source.per_row(lambda block: palette.take(label(block), axis=0))
         return rows[0] if single else rows
 
@@ -156,7 +163,11 @@ class KMeansModel:
     def _open(self, X: Any, n_threads: int | None, weights: Any = None) -> tuple[Source, bool]:
         """The rows, and whether they were given as one query."""
         single = False
-        if not (is_streamed(X) or is_sparse(X) or is_frame(X)):
+        if is_sparse(X) and X.ndim == 1 and self.d > 1:
+            from kmeans_fast._csr import read_sparse
+
+            X, single = read_sparse(X).T, True
+        elif not (is_streamed(X) or is_sparse(X) or is_frame(X)):
             X = numbers(X, "X", self._columns)
             single = X.ndim == 0 or (X.ndim == 1 and self.d > 1 and X.size > 0)
             if single or X.shape == (0,):

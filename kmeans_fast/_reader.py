@@ -80,11 +80,9 @@ class Reader:
                     f"X changed its width: the block at row {row} has {width} columns, "
                     f"but the first that was read had {self.d}"
                 )
-            if self.is_sparse:
-                from scipy.sparse import csr_array
-
-                data = csr_array(data)
-            yield data.toarray() if is_sparse(data) and not self.is_sparse else data
+            if self.is_sparse or is_sparse(data):
+                data = as_csr(data) if self.is_sparse else as_csr(data).toarray()
+            yield data
             row += data.shape[0]
 
     def blocks(self) -> Iterator[Any]:
@@ -146,6 +144,15 @@ class Reader:
             raise length_changed(layout, "more")
 
 
+def as_csr(data: Any) -> Any:
+    """With checked indices, since SciPy's slicing trusts them."""
+    from scipy.sparse import csr_array
+
+    from kmeans_fast._csr import read_sparse
+
+    return read_sparse(data) if is_sparse(data) else csr_array(data)
+
+
 def least_blocks_in(n_rows: int, n_values: int) -> float:
     by_rows = max(n_rows, n_values / WIDEST_ROW) / FEWEST_ROWS
     return min(by_rows, max(n_rows, n_values) / FEWEST_VALUES)
@@ -174,5 +181,3 @@ def mark(data: Any) -> int:
     arrays = (data.data, data.indices) if is_sparse(data) else (data,)
     samples = (array[:: max(1, len(array) // MARKED_ROWS)].astype(np.float64) for array in arrays)
     return crc32(b"".join(sample.tobytes() for sample in samples))
-
-

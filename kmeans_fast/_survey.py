@@ -62,13 +62,13 @@ def check_values(source: Source) -> Survey:
     return survey
 
 
-def check_for_fitting(source: Source, labels_first: bool) -> None:
-    """Where the first use of the rows is to label them, that may vet them on the way."""
+def check_for_fitting(source: Source, labels_first: bool) -> bool:
+    """Returns whether it checked every value. If not, labelling the rows vets them on the way."""
     if labels_first and source.whole is not None and source.whole.vets_as_it_labels:
         step = source.n * source.d // GLANCED_ELEMENTS
         glance = Survey.of(source.whole.take(slice(None, None, step))) if step > 16 else None
         if glance and glance.n_pulling and glance.spread >= SMALLEST_SPREAD:
-            return
+            return False
     survey = check_values(source)
     if 0 < survey.spread < SMALLEST_SPREAD and not source.setting.space.unit:
         raise ValueError(
@@ -77,7 +77,10 @@ def check_for_fitting(source: Source, labels_first: bool) -> None:
         )
     if survey.n_pulling == 0:
         zeros = ", or the row is all zeros" if source.setting.space.unit else ""
-        raise ValueError(f"no row can move a centre: every sample_weight is zero{zeros}")
+        raise ValueError(
+            f"no row can move a centre: every sample_weight is zero or under {SMALLEST_SPREAD:g}{zeros}"
+        )
+    return True
 
 
 def check_suspects(source: Source) -> None:
@@ -122,7 +125,10 @@ def refuse_values(source: Source) -> None:
             )
             if len(columns) > COLUMNS_SHOWN:
                 counts += f", and some in {len(columns) - COLUMNS_SHOWN} more columns"
-            raise BadValues(f"X has {kind}, first in row {faults.first_row}: {counts}")
+            remedy = "fill the gaps" if test is np.isnan else "replace those values"
+            raise BadValues(
+                f"X has {kind}, first in row {faults.first_row}: {counts}. Drop those rows, or {remedy}"
+            )
 
 
 def is_too_large(values: Floats) -> Floats:
