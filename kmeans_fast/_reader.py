@@ -18,8 +18,8 @@ from kmeans_fast._types import Array
 
 # A block costs a set-up and a tally, which grow with k. It has at least these rows and these
 # stored values; smaller pieces are joined, which costs a copy.
-FEWEST_ROWS, FEWEST_VALUES = 4096, 1 << 17
-JOINED, CUT = 3, 8  # times the least block: what small pieces are joined to, and large ones cut to
+FEWEST_ROWS, FEWEST_VALUES = 4096, 1 << 18
+JOINED, CUT = 4, 16  # times the least block: what small pieces are joined to, and large ones cut to
 WIDEST_ROW = 512  # values; of wider rows a block has fewer, to bound its memory
 MARKED_ROWS = 16  # of each block, by which a later pass knows it again
 

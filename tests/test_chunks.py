@@ -26,7 +26,7 @@ NAMES = list("abcdef")
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """So that small pieces are joined, and large ones cut."""
-    monkeypatch.setattr(_reader, "FEWEST_ROWS", 125)
+    monkeypatch.setattr(_reader, "FEWEST_ROWS", 64)
     monkeypatch.setattr(_reader, "FEWEST_VALUES", 1)
 
 
