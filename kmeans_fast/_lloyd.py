@@ -97,6 +97,7 @@ def lloyd(source: Source, start: Centers | Partition, plan: Plan) -> Run:
     else:
         partition = Partition(source)
         partition.assign(start)
+    del start  # Wide centres are large.
     run = Run(partition, plan)
     run.record(shift=0.0)
     while not (reason := run.reason_to_stop()):

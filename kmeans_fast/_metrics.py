@@ -10,6 +10,7 @@ from kmeans_fast._dense import DenseBlock, DirectionBlock
 from kmeans_fast._errors import one_of
 from kmeans_fast._input import LARGEST_VALUE
 from kmeans_fast._members import ManhattanBlock
+from kmeans_fast._sparse_rows import have_met_sparse_rows, largest_sparse_move
 from kmeans_fast._support import CUSTOM, SPARSE, require
 from kmeans_fast._types import Array, Centers, Floats
 
@@ -78,4 +79,6 @@ class Space:
             raise ValueError(f"X has {d} columns, but the scale has {len(self.scale)}")
 
     def largest_move(self, before: Centers, after: Centers) -> float:
+        if have_met_sparse_rows(before):  # The dense way would copy both.
+            return largest_sparse_move(self.coordinates, before, after)
         return self.coordinates.largest_move(before, after)
