@@ -114,7 +114,7 @@ def test_equal_weights_change_nothing(weight):
 
 
 def test_a_huge_cluster_is_copied_in_narrow_panels():
-    X = np.random.default_rng(0).random((500_000, 5), np.float32)
+    X = np.random.default_rng(0).random((500_000, 9), np.float32)
     assert np.array_equal(median_of(X, n_threads=1), np.median(X, axis=0))
 
 

@@ -10,8 +10,8 @@ from kmeans_fast.kernels.medians cimport *
 
 
 cdef enum:
-    PANEL_COLUMNS = 16  # are copied out at once: more use whole cache lines, fewer stay in the cache
-    PANEL_ELEMENTS = 1 << 21  # and a huge cluster gets a narrower panel, to bound the copy
+    PANEL_COLUMNS = 32  # are copied out at once: more use whole cache lines, fewer stay in the cache
+    PANEL_ELEMENTS = 1 << 22  # and a huge cluster gets a narrower panel, to bound the copy
     GATHERED_ROWS = 32
     EDGE_SAMPLE = 7  # near an end of the values, the pivot is the outermost of this many
 
@@ -23,7 +23,9 @@ cdef struct Part:
     double weight
 
 
-cdef inline void keep_chosen(Part* part, vd values, vd weights, uint32_t chosen, bint weighted) noexcept nogil:
+cdef inline void keep_chosen(
+    Part* part, vd values, vd weights, uint32_t chosen, bint weighted
+) noexcept nogil:
     if weighted:
         d_append(part.weights + part.count, weights, chosen)
     part.count += d_append(part.values + part.count, values, chosen)
