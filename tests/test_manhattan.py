@@ -71,8 +71,9 @@ def test_screen_and_bounds_give_exact_labels(kind, d, k, instruction_set):
 @pytest.mark.parametrize("d", [3, 40, 3000])
 def test_near_ties_go_to_the_canonical_distance(d, instruction_set):
     random = np.random.default_rng(0)
-    centers = random.normal(size=(12, d))
-    X = centers[random.integers(12, size=(2, 300))].mean(axis=0) + random.random((300, d)) * 1e-8
+    # Every centre is the same terms away from a row, summed in another order.
+    centers = random.permuted(np.tile(random.normal(size=d), (12, 1)), axis=1)
+    X = random.normal(size=(300, 1)) + random.random((300, d)) * 1e-8
     model = kf.KMeansModel(centers, "manhattan")
     assert np.array_equal(model.assign(X).labels, model.transform(X).argmin(axis=1))
 
