@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 import kmeans_fast as kf
 from kmeans_fast._block import Setting
+from kmeans_fast._clock import Clock
 from kmeans_fast._judge import INDICES
 from kmeans_fast._metrics import Space
 from kmeans_fast._sweep import merge_centers
@@ -127,7 +128,7 @@ def test_a_cluster_for_each_row_never_wins(index):
 
 
 @pytest.mark.parametrize(
-    "form", [sparse.csr_array, np.float32, lambda X: kf.Chunks([X[:70], X[70:]])]
+    "form", [sparse.csr_array, np.float32, lambda X: kf.Chunks(lambda: iter([X[:70], X[70:]]))]
 )
 def test_other_forms_of_x(form):
     X, weights = blobs(), np.arange(200) % 4
@@ -170,14 +171,12 @@ def test_stop_rules_and_callback_reach_every_k():
     assert "time ran out" in str(caught[0].message)
 
 
-def test_one_bar_for_the_whole_sweep(monkeypatch, capsys):
-    from tqdm import auto
-
-    bars, tqdm = [], auto.tqdm
-    monkeypatch.setattr(auto, "tqdm", lambda **options: bars.append(tqdm(**options)) or bars[-1])
+def test_one_bar_for_the_whole_sweep(monkeypatch):
+    opened, open_bar = [], Clock.open_bar
+    monkeypatch.setattr(Clock, "open_bar", lambda clock: opened.append(clock) or open_bar(clock))
     choose(blobs(), progress=True)
-    assert len(bars) == 1
-    assert "k=" in bars[0].postfix
+    assert len(opened) == 1
+    assert "k=" in opened[0].bar.postfix
 
 
 def test_it_prints_plots_and_pickles():

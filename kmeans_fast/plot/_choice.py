@@ -26,8 +26,7 @@ def draw_choice(choice: Choice, ax: Axes | None) -> Axes:
         errors = table["gap_error"]
         ax.fill_between(ks, values - errors, values + errors, color="black", alpha=0.15, lw=0)
     ax.axvline(choice.best_k, color="crimson", linestyle=":", zorder=1)
-    edge = ", at the edge of the range" if choice.at_edge else ""
-    ax.set(xlabel="k", ylabel=TITLES[choice.index], title=f"best k = {choice.best_k}{edge}")
+    ax.set(xlabel="k", ylabel=TITLES[choice.index], title=title(choice))
     ax.xaxis.set_major_locator(
         MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
     )
@@ -40,3 +39,11 @@ def draw_choice(choice: Choice, ax: Axes | None) -> Axes:
     if 0 < 10 * np.min(inertias) < np.max(inertias):
         right.set_yscale("log")
     return ax
+
+
+def title(choice: Choice) -> str:
+    best, ks = f"best k = {choice.best_k}", choice.table["k"]
+    if choice.at_edge:
+        return f"{best} ({'edge of range' if choice.best_k in (2, ks[0], ks[-1]) else 'or larger'})"
+    # An infinite index draws no point.
+    return f"{best} (inertia 0)" if choice.fit.inertia == 0 else best
