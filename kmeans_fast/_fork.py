@@ -9,12 +9,14 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 FORKED_WITHOUT_EXEC = 0x40  # among the flags in /proc/self/stat
+LOOK_SECONDS = 0.05  # for a signal that another thread received, which ends no wait
 
 
 def born_of_fork() -> bool:
@@ -41,13 +43,22 @@ def run_on_fresh_thread(work: Callable[[], None], cancel: Callable[[], None]) ->
     from concurrent.futures import ThreadPoolExecutor, wait
 
     fresh_thread = fresh_thread or ThreadPoolExecutor(1, "kmeans-fast")
-    running = fresh_thread.submit(work)
     try:
-        running.result()
+        running = fresh_thread.submit(work)
+        while not wait([running], LOOK_SECONDS).done:
+            pass
     except BaseException:
         cancel()
-        wait([running])  # Its kernels still use the caller's memory.
+        wait_until_idle(fresh_thread)
         raise
+    running.result()
+
+
+def wait_until_idle(thread: ThreadPoolExecutor) -> None:
+    """Its kernels use the caller's memory, so not even a second Ctrl-C may cut this short."""
+    while True:
+        with suppress(KeyboardInterrupt):
+            return thread.submit(lambda: None).result()
 
 
 if hasattr(os, "register_at_fork"):

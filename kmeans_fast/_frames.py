@@ -77,7 +77,7 @@ def read_frame(
     ]:
         raise TypeError(
             f"{what} has columns that are not numbers: {listed(text)}. "
-            "Drop them, or encode them first"
+            f"Drop them{reader.how_to_drop}, or encode them first"
         )
     try:
         return np.ascontiguousarray(reader.values(frame)), names
@@ -95,6 +95,8 @@ def read_series(series: Any, wanted: tuple[str, ...] | None, what: str) -> Array
 
 
 class Pandas:
+    how_to_drop = ", as with select_dtypes('number')"
+
     def select(self, frame: Any, positions: list[int]) -> Any:
         return frame.iloc[:, positions]
 
@@ -119,6 +121,8 @@ class Pandas:
 
 
 class Polars:
+    how_to_drop = ", as with select(polars.selectors.numeric())"
+
     def select(self, frame: Any, positions: list[int]) -> Any:
         return frame[:, positions]
 
@@ -142,6 +146,8 @@ class Polars:
 
 
 class Arrow:
+    how_to_drop = ", as with drop_columns"
+
     def select(self, frame: Any, positions: list[int]) -> Any:
         return frame.select(positions)
 
