@@ -104,12 +104,12 @@ def test_ctrl_c_ends_a_long_call_and_leaves_the_library_sound(forked):
         import kmeans_fast as kf
 
         def interrupt_each():
-            rows = np.broadcast_to(X[0], (4_000_000, 8))
-            tied = kf.KMeansModel(np.zeros((20_000, 8)))
+            rows = np.broadcast_to(X[:3].ravel(), (4_000_000, 24))
+            model = kf.KMeansModel(X[3:].reshape(-1, 24))
             calls = [
-                lambda: tied.predict(rows, n_threads=1),
-                lambda: tied.predict(rows, n_threads=2),
-                lambda: tied.nearest_centers(rows, 1, n_threads=2),
+                lambda: model.predict(rows, n_threads=1),
+                lambda: model.predict(rows, n_threads=2),
+                lambda: model.nearest_centers(rows, 1, n_threads=2),
                 lambda: kf.kmeans(X, 29_000, init="k-means++", n_threads=2),
             ]
             right = fit()
