@@ -1,0 +1,200 @@
+"""What the two estimators share: reading input as scikit-learn does, and using the centres."""
+
+from __future__ import annotations
+
+import warnings
+from numbers import Integral, Number, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kmeans_fast._errors import KMeansWarning
+from kmeans_fast._fit import Fit
+from kmeans_fast._input import Table, center_type, numbers
+from kmeans_fast._kmeans import kmeans, on_spare_centers
+from kmeans_fast._model import KMeansModel
+from kmeans_fast._source import is_streamed
+from kmeans_fast._survey import check_values
+from kmeans_fast._types import Array, Random
+
+COUNT = Interval(Integral, 1, None, closed="left")
+AMOUNT = Interval(Real, 0, None, closed="left")
+# The values are checked later, on the way through the kernels, and any real type is read in place.
+READING = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+
+
+class SpareCentersWarning(ConvergenceWarning, KMeansWarning):  # type: ignore[misc]
+    """A filter for either library's warning catches it."""
+
+
+def warn_of_spare_centers(n_distinct: int, k: int) -> None:
+    warnings.warn(
+        f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters ({k}). "
+        "Possibly due to duplicate points in X.",
+        SpareCentersWarning,
+        stacklevel=6,
+    )
+
+
+def read_random(seed: Any) -> Random:
+    random: Random = seed if isinstance(seed, np.random.Generator) else check_random_state(seed)
+    return random
+
+
+def spread_weight(weights: Any, rows: Any) -> Any:
+    """scikit-learn takes one number as the weight of every row."""
+    if isinstance(weights, Number):
+        return np.full((rows.data if isinstance(rows, Table) else rows).shape[0], weights)
+    return weights
+
+
+def check_enough_rows(rows: Any, n_clusters: int) -> None:
+    if isinstance(rows, Table) and (n := rows.data.shape[0]) < n_clusters:
+        raise ValueError(f"n_samples={n} should be >= n_clusters={n_clusters}.")
+
+
+def refuse_masked(X: Any) -> Any:
+    """scikit-learn's reader would drop the mask, and use what lies under it."""
+    return numbers(X, "X") if isinstance(X, np.ma.MaskedArray) else X
+
+
+class CenterEstimator(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [COUNT],
+        "init": [
+            StrOptions({"k-means++", "random", "uniform", "auto"}),
+            callable,
+            "array-like",
+            KMeansModel,
+        ],
+        "n_init": [StrOptions({"auto"}), COUNT],
+        "max_iter": [COUNT],
+        "tol": [AMOUNT],
+        "verbose": ["verbose"],
+        "random_state": ["random_state", np.random.Generator],
+    }
+    cluster_centers_: Array
+
+    @property
+    def model_(self) -> KMeansModel:
+        """The predictor for `cluster_centers_` as they are now."""
+        check_is_fitted(self)
+        metric, scale = getattr(self, "_measure", (self.metric, None))
+        columns = getattr(self, "feature_names_in_", None)
+        return KMeansModel(self.cluster_centers_, metric, scale=scale, columns=columns)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return each row's cluster."""
+        self.fit(X, sample_weight=sample_weight)
+        return self.labels_ if hasattr(self, "labels_") else self.predict(X)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return the distance from each row to every centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Any:
+        """Each row's closest centre."""
+        return self.model_.predict(self._read_queries(X), n_threads=self.n_threads)
+
+    def transform(self, X: Any) -> Any:
+        """The distance from each row to every centre; float32 where both of them are."""
+        model, rows = self.model_, self._read_queries(X)
+        if is_streamed(rows):
+            return model.transform(rows, n_threads=self.n_threads)
+        source, _ = model._open(rows, self.n_threads)
+        check_values(source)
+        centers = model.centers
+        assert source.whole is not None
+        out = np.empty((source.n, model.k), np.result_type(centers, center_type(source.dtype)))
+        for first, piece in source.whole.pieces(model.k):
+            out[first : first + piece.n] = piece.all_distances(centers)
+        return out
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of X at its closest centres."""
+        model, rows = self.model_, self._read_queries(X)
+        weights = spread_weight(sample_weight, rows)
+        return -model.assign(rows, sample_weight=weights, n_threads=self.n_threads).inertia
+
+    def _read(self, X: Any, reset: bool = False) -> Any:
+        """A Table; or, as it came, a source that is read a block at a time."""
+        if (
+            not reset
+            and type(X) is np.ndarray
+            and X.dtype.kind == "f"
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and X.size
+            and not hasattr(self, "feature_names_in_")
+        ):
+            return Table(X, None)  # The checks below would take longer than a small batch does.
+        if is_streamed(X):
+            return X
+        data = validate_data(self, refuse_masked(X), reset=reset, **READING)
+        names = getattr(self, "feature_names_in_", None)
+        data = numbers(data, "X") if isinstance(data, np.ndarray) else data
+        return Table(data, None if names is None else tuple(names))
+
+    def _read_queries(self, X: Any) -> Any:
+        rows = self._read(X)
+        return rows.data if isinstance(rows, Table) else rows
+
+    def _count_runs(self, usual: int) -> int:
+        """`usual` is what "auto" means for the starts that are a matter of luck."""
+        init = self.init
+        if self.n_init == "auto":
+            by_luck = init in ("random", "uniform") if isinstance(init, str) else callable(init)
+            return usual if by_luck else 1
+        if self.n_init > 1 and not (isinstance(init, str) or callable(init)):
+            warnings.warn(
+                "Explicit initial center position passed: performing only one init in "
+                f"{type(self).__name__} instead of n_init={self.n_init}.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+            return 1
+        return int(self.n_init)
+
+    def _run(self, rows: Any, **options: Any) -> Fit:
+        """Call `kmeans`, and keep what it found."""
+        usual = on_spare_centers.set(warn_of_spare_centers)
+        try:
+            fit = kmeans(rows, self.n_clusters, n_threads=self.n_threads, **options)
+        finally:
+            on_spare_centers.reset(usual)
+        model = fit.model
+        self.cluster_centers_, self._measure = model.centers.copy(), (model.metric, model.scale)
+        self.labels_, self.inertia_ = fit.labels, fit.inertia
+        if not isinstance(rows, Table):
+            self.n_features_in_ = model.d
+            vars(self).pop("feature_names_in_", None)
+            if model.columns:
+                self.feature_names_in_ = np.array(model.columns, object)
+        return fit
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cluster_centers_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.metric in ("euclidean", "cosine")
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

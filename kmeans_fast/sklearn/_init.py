@@ -1,0 +1,75 @@
+"""The `init` parameter, with scikit-learn's meaning and its random draws."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kmeans_fast._frames import listed
+from kmeans_fast._input import Table, numbers, read_centers
+from kmeans_fast._kmeans import read_start
+from kmeans_fast._model import KMeansModel
+from kmeans_fast._starts import OwnStart, Problem, random_rows
+from kmeans_fast._types import Centers, Random
+
+
+def translate_init(init: Any, k: int, rows: Any, centred: bool) -> Any:
+    """As `kmeans` takes it. With `centred`, a function sees dense rows about their mean."""
+    if isinstance(init, str):
+        return OwnStart(chosen_rows) if init == "random" else init
+    if callable(init):
+        return OwnStart(partial(ask_function, init, centred))
+    if not isinstance(rows, Table):
+        return init
+    if not isinstance(init, KMeansModel):
+        check_shape(np.shape(init), k, rows.data.shape[1])
+        return numbers(init, "init")  # A frame's columns go by position.
+    if rows.columns and init.columns and rows.columns != init.columns:
+        raise ValueError(
+            f"X has the columns {listed(rows.columns)}, but the model in init has "
+            f"{listed(init.columns)}"
+        )
+    return init
+
+
+def check_shape(shape: tuple[int, ...], k: int, d: int) -> None:
+    if shape != (k, d):
+        wanted = f"clusters {k}" if shape[:1] != (k,) else f"features of the data {d}"
+        raise ValueError(
+            f"The shape of the initial centers {shape} does not match the number of {wanted}."
+        )
+
+
+def chosen_rows(problem: Problem, random: Random) -> Centers:
+    block = problem.source.whole
+    if block is None:
+        return random_rows(problem, random)
+    pull = np.ones(block.n) if block.pull is None else block.pull
+    shares = pull / pull.sum()
+    if np.count_nonzero(shares) < problem.k:
+        return random_rows(problem, random)
+    rows = random.choice(block.n, problem.k, replace=False, p=shares)
+    return block.take(rows).as_centers(problem.dtype)
+
+
+def ask_function(
+    function: Callable[..., Any], centred: bool, problem: Problem, random: Random
+) -> Centers:
+    source, k = problem.source, problem.k
+    if source.whole is None:
+        raise ValueError("init can be a function only where X is in memory")
+    X, origin = source.whole.data.astype(problem.dtype), 0.0
+    if centred and isinstance(X, np.ndarray) and source.setting.space.squared:
+        origin = X.mean(axis=0)
+        X -= origin
+    centers = read_centers(function(X, k, random_state=random), "init", problem.dtype)
+    check_shape(centers.shape, k, source.d)
+    return given_start(centers + origin, problem, random)
+
+
+def given_start(init: Any, problem: Problem, random: Random) -> Centers:
+    """Draw the start that a translated `init` stands for."""
+    return read_start(init, problem.k, 1, problem.source)(problem, random)
