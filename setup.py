@@ -24,6 +24,8 @@ OPENMP = (
     if sys.platform == "darwin"
     else (["-fopenmp"], ["-fopenmp"])
 )
+# MSVC lacks the vector extensions, so Windows builds with llvm-mingw, whose clock is in pthread.
+WINDOWS = sys.platform == "win32"
 CHECKED = bool(os.environ.get("KMEANS_FAST_BOUNDSCHECK"))
 
 
@@ -35,6 +37,7 @@ def extension(source, flags=(), macros=()):
         depends=["kmeans_fast/kernels/vector.h"],
         define_macros=[("Py_LIMITED_API", "0x030B0000"), *macros],
         extra_compile_args=[*FLAGS, *flags],
+        libraries=["pthread"] if WINDOWS else [],
         py_limited_api=True,
     )
 
@@ -85,5 +88,8 @@ setup(
         },
     ),
     cmdclass={"build_ext": BuildWithOpenMP},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+    options={
+        "bdist_wheel": {"py_limited_api": "cp311"},
+        "build_ext": {"parallel": os.cpu_count(), **({"compiler": "mingw32"} if WINDOWS else {})},
+    },
 )

@@ -1,0 +1,45 @@
+"""Train a faiss IVF-PQ index with our centres: the coarse quantiser, and each PQ codebook."""
+
+import faiss
+import numpy as np
+
+import kmeans_fast as kf
+
+ROWS_A_CENTER = 256  # faiss trains on no more than this, too
+
+
+def empty_index(d, n_lists, n_parts, bits=8):
+    return faiss.IndexIVFPQ(faiss.IndexFlatL2(d), d, n_lists, n_parts, bits)
+
+
+def train(index, X, seed=0):
+    """In place of `index.train(X)`."""
+    pq, random = index.pq, np.random.default_rng(seed)
+    coarse = kf.kmeans(X, index.nlist, effort="fast", random_state=random)
+    index.quantizer.add(coarse.centers)
+
+    # The codebooks describe what the coarse centres leave over, a few columns each.
+    rows = random.permutation(len(X))[: ROWS_A_CENTER * pq.ksub]
+    residuals = X[rows] - coarse.centers[coarse.labels[rows]]
+    codebooks = [
+        kf.kmeans(np.ascontiguousarray(part), pq.ksub, effort="fast", random_state=random).centers
+        for part in np.hsplit(residuals, pq.M)
+    ]
+    faiss.copy_array_to_vector(np.ravel(codebooks), pq.centroids)
+    index.is_trained = True
+    index.precompute_table()
+
+
+def recall(index, X, queries, n_probes=8):
+    """How often a query's nearest row is among the first ten that the index finds."""
+    index.add(X)
+    index.nprobe = n_probes
+    return (index.search(queries, 10)[1] == faiss.knn(queries, X, 1)[1]).any(axis=1).mean()
+
+
+if __name__ == "__main__":
+    vectors = np.random.default_rng(0).standard_normal((10_500, 16), np.float32)
+    X, queries = vectors[500:], vectors[:500]
+    index = empty_index(16, n_lists=32, n_parts=4)
+    train(index, X)
+    print(f"recall at 10: {recall(index, X, queries):.3f}")

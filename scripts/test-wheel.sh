@@ -1,0 +1,42 @@
+#!/bin/bash
+# Build the Linux wheel from the source distribution, repair it, audit it and test it; then install
+# from a git URL. OLDEST and NEWEST name the two Pythons. The wheel is left in wheelhouse/.
+. "$(dirname "$0")/common.sh"
+OLDEST=${OLDEST:-python3.11} NEWEST=${NEWEST:-python3.13}
+OLDEST_NUMPY=$(sed -n 's/^dependencies = \["numpy>=\(.*\)"\]/\1.0/p' "$REPO/pyproject.toml")
+
+# Usage: enter_environment NAME PYTHON PACKAGE...
+enter_environment() {
+    "$2" -m venv --clear "$WORK/venv-$1"
+    . "$WORK/venv-$1/bin/activate"
+    pip install --quiet --disable-pip-version-check --no-compile "${@:3}"
+}
+
+say "Building the source distribution, and the wheel from it"
+rm -rf "$WORK/wheel"
+enter_copy wheel
+enter_environment tools "$OLDEST" abi3audit auditwheel build patchelf
+python -m build > build.log 2>&1 || { tail -40 build.log; exit 1; }
+
+say "Repairing and auditing"
+auditwheel repair --wheel-dir repaired dist/*.whl 2> repair.log || { cat repair.log; exit 1; }
+wheel=$(echo "$PWD"/repaired/*.whl)
+abi3audit --strict --summary "$wheel"
+mkdir -p "$REPO/wheelhouse" && cp --verbose "$wheel" "$REPO/wheelhouse"
+rm -r kmeans_fast  # so that only an installed copy can be imported
+
+say "The oldest Python and NumPy"
+enter_environment oldest "$OLDEST" "$wheel" "numpy==$OLDEST_NUMPY" pytest hypothesis
+python scripts/smoke.py
+pytest -q tests/test_kernels.py tests/test_storage.py
+
+say "The newest, and beside scikit-learn and faiss"
+enter_environment newest "$NEWEST" "$wheel" pytest hypothesis scikit-learn faiss-cpu
+python scripts/smoke.py kmeans_fast sklearn faiss
+python scripts/smoke.py faiss sklearn kmeans_fast
+pytest -q tests/test_kernels.py tests/test_minibatch.py
+
+say "From a git URL (the last commit)"
+enter_environment git "$NEWEST" "git+file://$REPO"
+python scripts/smoke.py
+say "Passed"
