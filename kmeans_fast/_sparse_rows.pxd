@@ -8,6 +8,7 @@ from kmeans_fast.kernels.task cimport Stripes
 cdef class Outlines:
     cdef Outlined view
     cdef object divisors, watcher
+    cdef object origin, squared_moves  # of an update: a weak reference to the old centres, and from those
     cdef list memory
 
     cdef remember(self, centers)

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from kmeans_fast._core cimport address_of, allocate, allocate_zeros, run
+from kmeans_fast._core cimport address_of, allocate, run
 from kmeans_fast.kernels.rows cimport LEAD_BYTES
 from kmeans_fast.kernels.sparse cimport WORD, MoveJob, Outline, OutlineJob, index_at
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
@@ -45,7 +45,7 @@ cdef Outlines blank_outlines(centers, Coordinates coordinates):
     view.k, view.d = centers.shape
     view.words, view.unit = ceil_div(view.d, WORD), coordinates.unit
     view.divisors = <double*>address_of(blank.divisors)
-    view.supports = <uint64_t*>allocate_zeros(blank.memory, view.k * view.words, 8)
+    view.supports = <uint64_t*>allocate(blank.memory, view.k * view.words, 8)
     view.outlines = <Outline*>allocate(blank.memory, view.k, sizeof(Outline))
     return blank
 
@@ -72,9 +72,12 @@ def have_met_sparse_rows(centers):
 
 def largest_sparse_move(Coordinates coordinates not None, before, after):
     cdef Outlines old = outlines_of(before, coordinates, 1), new = outlines_of(after, coordinates, 1)
-    squared = np.empty(old.view.k)
-    cdef MoveJob job = MoveJob(old.view, new.view, stripes_of(old.view.k, 1), <double*>address_of(squared))
-    run("sparse_moves", &job, job.clusters.count, 1)
+    cdef MoveJob job
+    squared = new.squared_moves
+    if new.origin is None or new.origin() is not before:
+        squared = np.empty(old.view.k)
+        job = MoveJob(old.view, new.view, stripes_of(old.view.k, 1), <double*>address_of(squared))
+        run("sparse_moves", &job, job.clusters.count, 1)
     return float(np.sqrt(squared.max()))
 
 
@@ -175,7 +178,7 @@ cdef class SparseRows:
     def read(self):
         """The stored values, in the coordinates where they are measured."""
         cdef SparseJob job
-        out = np.empty(self.view.values.d)
+        out = np.zeros(self.view.values.d)
         job.labels, job.out = NULL, <double*>address_of(out)
         self.sweep("read_sparse", &job, 32)
         return out

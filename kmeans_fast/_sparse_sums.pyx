@@ -11,6 +11,8 @@ from kmeans_fast.kernels.sparse cimport (
 from kmeans_fast.kernels.tally cimport Account
 from kmeans_fast.kernels.task cimport ceil_div
 
+import weakref
+
 import numpy as np
 
 
@@ -84,8 +86,10 @@ cdef class SparseSums:
         cdef Outlines old = outlines_of(centers, coordinates, n_threads)
         moved = np.zeros(centers.shape, centers.dtype)
         cdef Outlines new = blank_outlines(moved, coordinates)
+        new.origin, new.squared_moves = weakref.ref(centers), np.zeros(self.k)
         cdef SparseMeansJob job = SparseMeansJob(
-            self.view(), old.view, new.view, share_clusters(self.k, len(self.pairs) + centers.size / WORD)
+            self.view(), old.view, new.view, share_clusters(self.k, len(self.pairs) + centers.size / WORD),
+            <double*>address_of(new.squared_moves),
         )
         run("move_to_sparse_means", &job, job.clusters.count, n_threads)
         new.remember(moved)

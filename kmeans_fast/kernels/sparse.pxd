@@ -25,13 +25,18 @@ cdef struct Matrix:
     bint unit
     bint suspect
 
+cdef struct Squares:
+    # A sum of squares, each split in two.
+    double high  # exact
+    double low
+    double noise  # the sum of the low parts' magnitudes
+
 cdef struct Outline:
     # What a row needs to know of a centre beyond the row's own columns.
     double shrink, stretch  # their product brings it to length one; both 1 for the Euclidean metric
     double largest  # magnitude of a coordinate
     double grid  # twice its squared length. Adding this rounds a square to its high part.
-    double high, low  # the sums of the two parts of its squares; the first is exact
-    double noise  # the sum of the low parts' magnitudes
+    Squares squares
 
 cdef struct Outlined:
     char* stored  # k x d
@@ -95,6 +100,7 @@ cdef struct SparseMeansJob:
     Sums sums
     Outlined old, new
     Stripes clusters
+    double* squared_moves  # zeros at first
 
 
 cdef inline Py_ssize_t index_at(const void* indices, bint wide, Py_ssize_t place) noexcept nogil:
@@ -134,3 +140,7 @@ cdef inline uint64_t bit_of(uint64_t column) noexcept nogil:
 
 cdef inline bint holds(const uint64_t* support, uint64_t column) noexcept nogil:
     return support[column // WORD] >> (column % WORD) & 1
+
+
+cdef inline void drop_column(uint64_t* support, uint64_t column) noexcept nogil:
+    support[column // WORD] &= ~bit_of(column)

@@ -14,10 +14,11 @@ from kmeans_fast.kernels.sparse cimport *
 cdef double FAINTEST_SHARE = 1.0 / 16  # of the noise; a smaller distance is summed directly
 
 cdef struct SparseRow:
-    Py_ssize_t count, width  # the values are padded with zeros to the width
+    Py_ssize_t count, width  # of the values that are not zero; they are padded to the width
     const int32_t* columns
     double* values
-    int32_t* narrowed  # room for columns that are stored in 64 bits
+    double* met  # room for a centre's values in those columns
+    int32_t* listed  # room for columns that cannot be read in place
     bint blank  # whether it has no direction to normalise
 
 
@@ -37,7 +38,28 @@ cdef Py_ssize_t longest_row(const SparseJob* job, Py_ssize_t stripe) noexcept no
 
 
 cdef SparseRow room_for_row(Py_ssize_t longest, Scratch* scratch) noexcept nogil:
-    return SparseRow(0, 0, NULL, <double*>borrow(scratch, longest, 8), <int32_t*>borrow(scratch, longest, 4), False)
+    return SparseRow(
+        0, 0, NULL, <double*>borrow(scratch, longest, 8), <double*>borrow(scratch, longest, 8),
+        <int32_t*>borrow(scratch, longest, 4), False,
+    )
+
+
+cdef inline Py_ssize_t pad_with_zeros(double* values, Py_ssize_t count) noexcept nogil:
+    memset(values + count, 0, 8 * CANONICAL_LANES)
+    return round_up(count, CANONICAL_LANES)
+
+
+cdef inline void drop_zeros(SparseRow* row) noexcept nogil:
+    """So that storing them changes no bit."""
+    cdef Py_ssize_t p, kept = 0
+    for p from 0 <= p < row.width by DOUBLE_LANES:
+        kept += count_bits(d_less_bits(d_splat(0), d_abs(d_load(row.values + p))))
+    if kept < row.count:
+        kept = 0
+        for p in range(row.count):
+            row.values[kept], row.listed[kept] = row.values[p], row.columns[p]
+            kept += row.values[kept] != 0
+        row.columns, row.count, row.width = row.listed, kept, pad_with_zeros(row.values, kept)
 
 
 cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
@@ -45,22 +67,27 @@ cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
     cdef Py_ssize_t start = row_start(rows, i), count = row_length(rows, i), p
     cdef RowsView stored = rows.values
     row.count, row.width = count, round_up(count, CANONICAL_LANES)
-    row.columns = row.narrowed if rows.wide else <int32_t*>rows.columns + start
+    row.columns = row.listed if rows.wide else <int32_t*>rows.columns + start
     for p in range(count if rows.wide else 0):
-        row.narrowed[p] = (<const int64_t*>rows.columns)[start + p]
+        row.listed[p] = (<const int64_t*>rows.columns)[start + p]
     if count:
         stored.data, stored.d, stored.width = stored.data + start * stored.column_step, count, row.width
         read_exact(&stored, 0, NULL, 1, row.values)
-    for p in range(count if rows.divisors != NULL else 0):
+    drop_zeros(row)
+    for p in range(row.count if rows.divisors != NULL else 0):
         row.values[p] /= rows.divisors[row.columns[p]]
     if rows.unit and not normalize(row.values, row.width):
         rows.suspect = True
-    row.blank = rows.unit and (count == 0 or row.values[0] != row.values[0])
+    row.blank = rows.unit and (row.count == 0 or row.values[0] != row.values[0])
+
+
+cdef inline char* place_of(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+    return centers.stored + (center * centers.d + column) * (4 if centers.single else 8)
 
 
 cdef inline double scaled_at(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
-    cdef Py_ssize_t place = center * centers.d + column
-    cdef double value = (<float*>centers.stored)[place] if centers.single else (<double*>centers.stored)[place]
+    cdef char* place = place_of(centers, center, column)
+    cdef double value = (<float*>place)[0] if centers.single else (<double*>place)[0]
     return value if centers.divisors == NULL else value / centers.divisors[column]
 
 
@@ -74,26 +101,50 @@ cdef inline uint64_t* support_of(const Outlined* centers, Py_ssize_t center) noe
     return centers.supports + center * centers.words
 
 
-cdef inline Py_ssize_t pad_with_zeros(double* values, Py_ssize_t count) noexcept nogil:
-    memset(values + count, 0, 8 * CANONICAL_LANES)
-    return round_up(count, CANONICAL_LANES)
+cdef inline Squares split_squares(const double* values, Py_ssize_t width, double grid) noexcept nogil:
+    """Summed in the canonical order."""
+    cdef vd[4] highs, lows, noises
+    cdef vd square, high
+    cdef Py_ssize_t j, part
+    for part in range(PARTS):
+        highs[part] = lows[part] = noises[part] = d_splat(0)
+    for j from 0 <= j < width by CANONICAL_LANES:
+        for part in range(PARTS):
+            square = d_load(values + j + part * DOUBLE_LANES)
+            square = square * square
+            high = (square + d_splat(grid)) - d_splat(grid)
+            highs[part], lows[part] = highs[part] + high, lows[part] + (square - high)
+            noises[part] = noises[part] + d_abs(square - high)
+    return Squares(fold_lanes(highs), fold_lanes(lows), fold_lanes(noises))
+
+
+cdef inline double greatest_lane(vd lanes) noexcept nogil:
+    cdef double[CANONICAL_LANES] values
+    cdef int lane
+    d_store(values, lanes)
+    for lane in range(1, DOUBLE_LANES):
+        values[0] = max(values[0], values[lane])
+    return values[0]
 
 
 cdef void draw_outline(
     Outlined centers, Py_ssize_t center, const int32_t* columns, Py_ssize_t count, double* values
 ) noexcept nogil:
-    """Of a centre that is zero outside these columns. Its support must start empty."""
-    cdef Outline outline = Outline(1, 1, 0, 0, 0, 0, 0)
-    cdef uint64_t* support = support_of(&centers, center)
+    """Of a centre that is zero outside its support, which is these columns. Zeros leave that."""
+    cdef Outline* outline = centers.outlines + center
     cdef Py_ssize_t p, kept = 0, width
-    cdef double value, square, high
+    cdef vd largest = d_splat(0)
     cdef int exponent
     for p in range(count):
-        values[kept] = value = scaled_at(&centers, center, columns[p])
-        support[columns[p] >> 6] |= bit_of(columns[p]) * (value != 0)
-        outline.largest = max(outline.largest, fabs(value))
-        kept += value != 0
+        values[kept] = scaled_at(&centers, center, columns[p])
+        if values[kept] == 0:
+            drop_column(support_of(&centers, center), columns[p])
+        else:
+            kept += 1
     width = pad_with_zeros(values, kept)
+    for p from 0 <= p < width by DOUBLE_LANES:
+        largest = d_max(largest, d_abs(d_load(values + p)))
+    outline.largest, outline.shrink, outline.stretch = greatest_lane(largest), 1, 1
     if centers.unit and kept:
         frexp(outline.largest, &exponent)
         outline.shrink = ldexp(1, -max(exponent, -1000))
@@ -102,13 +153,7 @@ cdef void draw_outline(
         multiply(values, width, outline.stretch)
         outline.largest = outline.largest * outline.shrink * outline.stretch
     outline.grid = 2 * squared_length(values, width)
-    for p in range(kept):
-        square = values[p] * values[p]
-        high = (square + outline.grid) - outline.grid
-        outline.high += high
-        outline.low += square - high
-        outline.noise += fabs(square - high)
-    centers.outlines[center] = outline
+    outline.squares = split_squares(values, width, outline.grid)
 
 
 cdef inline uint64_t nonzero_bits(const char* stored, bint single, Py_ssize_t count) noexcept nogil:
@@ -132,7 +177,7 @@ cdef int64_t outline_centers(void* argument, Py_ssize_t task, Scratch* scratch) 
     for center in range(first, first + stripe_length(&job.clusters, task)):
         support = support_of(&centers, center)
         for word in range(centers.words):
-            stored = centers.stored + (center * centers.d + word * WORD) * (4 if centers.single else 8)
+            stored = place_of(&centers, center, word * WORD)
             count = centers.d - word * WORD
             support[word] = (
                 nonzero_bits(stored, centers.single, WORD) if count >= WORD
@@ -141,9 +186,8 @@ cdef int64_t outline_centers(void* argument, Py_ssize_t task, Scratch* scratch) 
         room = room_for_row(count_columns(support, support, centers.words), scratch)
         if scratch.exhausted:
             return 0
-        count = list_columns(support, support, centers.words, room.narrowed)
-        memset(support, 0, 8 * centers.words)
-        draw_outline(centers, center, room.narrowed, count, room.values)
+        count = list_columns(support, support, centers.words, room.listed)
+        draw_outline(centers, center, room.listed, count, room.values)
         give_back(scratch)
     return 0
 
@@ -168,16 +212,15 @@ cdef double squares_elsewhere(const SparseRow* row, const Outlined* centers, Py_
 cdef double sparse_canonical(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
     """The squared distance."""
     cdef const Outline* outline = centers.outlines + center
-    cdef double here = 0, highs = 0, lows = 0, value, high, total
+    cdef Outlined own = centers[0]
     cdef Py_ssize_t p
     for p in range(row.count):
-        value = coordinate(centers, center, row.columns[p])
-        here += (row.values[p] - value) * (row.values[p] - value)
-        high = (value * value + outline.grid) - outline.grid
-        highs += high
-        lows += value * value - high
-    total = here + ((outline.high - highs) + (outline.low - lows))
-    if total >= outline.noise * FAINTEST_SHARE:
+        row.met[p] = coordinate(&own, center, row.columns[p])
+    pad_with_zeros(row.met, row.count)
+    cdef Squares met = split_squares(row.met, row.width, outline.grid)
+    cdef double here = canonical(row.values, row.met, row.width)
+    cdef double total = here + ((outline.squares.high - met.high) + (outline.squares.low - met.low))
+    if total >= outline.squares.noise * FAINTEST_SHARE:
         return total
     return here + squares_elsewhere(row, centers, center)
 
@@ -225,14 +268,18 @@ cdef int64_t sparse_moves(void* argument, Py_ssize_t task, Scratch* scratch) noe
 cdef int64_t read_sparse(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
     """Whether each row is blank, into the labels; or its values, if there are no labels."""
     cdef SparseJob* job = <SparseJob*>argument
-    cdef Py_ssize_t first = stripe * job.stripes.length, i
+    cdef Py_ssize_t first = stripe * job.stripes.length, i, p, place
     cdef SparseRow row = room_for_row(longest_row(job, stripe), scratch)
     for i in range(first, first if scratch.exhausted else first + stripe_length(&job.stripes, stripe)):
         read_row(job.rows, i, &row)
         if job.labels != NULL:
             job.labels[i] = row.blank
-        else:
-            memcpy(job.out + row_start(job.rows, i), row.values, 8 * row.count)
+            continue
+        place = row_start(job.rows, i)
+        for p in range(row.count):
+            while index_at(job.rows.columns, job.rows.wide, place) != row.columns[p]:
+                place += 1
+            job.out[place] = row.values[p]
     return 0
 
 

@@ -15,12 +15,15 @@ from libc.stdint cimport INT16_MAX
 cdef enum:
     PAIRED = 2 * LANES  # centres in a vector: each lane has one in its low half and one in its high
     PASS_VECTORS = 4  # whose sums stay in registers
+    LEAD_VALUES = 32  # the panel is fetched this far ahead, for it seldom fits the nearer caches
     LONGEST_SCREENED = 1 << 22  # values in a row; beyond, the bound fails
 
 cdef double SPARSE_MARGIN = 1.0 / (1 << 28)  # of the two squared lengths
 
 cdef struct Screening:
     SparseRow row
+    const int32_t* coming  # the low halves of the indices, some way ahead
+    Py_ssize_t index_step
     float* shares  # the values over the sum of their magnitudes
     float* dots
     double* floors  # for each centre: at most the squared distance, less the row's squared length
@@ -47,6 +50,7 @@ cdef int64_t fill_panel(void* argument, Py_ssize_t task, Scratch* scratch) noexc
         levels = panel.levels + first * panel.width + center // PAIRED * PAIRED
         levels += 2 * (center % LANES) + center // LANES % 2
         for p in range(list_columns(support, support, words, columns)):
+            prefetch(place_of(&centers, center + 1, first + columns[p]))  # Centres use like columns.
             level = coordinate(&centers, center, first + columns[p]) * per_step
             levels[columns[p] * panel.width] = <short>(level + copysign(0.5, level))
     return 0
@@ -61,27 +65,30 @@ cdef int64_t size_panel(void* argument, Py_ssize_t task, Scratch* scratch) noexc
         job.panel.steps[center], squared = 0, INFINITY
         if center < job.centers.k:
             job.panel.steps[center] = max(job.centers.outlines[center].largest / INT16_MAX, 1e-300)
-            squared = job.centers.outlines[center].high + job.centers.outlines[center].low
+            squared = job.centers.outlines[center].grid / 2
             unfit += not squared < 1e305
         job.panel.below[center] = squared * (1 - SPARSE_MARGIN)
         job.panel.above[center] = squared * (1 + SPARSE_MARGIN)
     return unfit
 
 
-cdef inline void add_value(vf* sums, const short* levels, float share, int vectors) noexcept nogil:
+cdef inline void add_value(
+    vf* sums, const short* levels, Py_ssize_t width, const Screening* at, Py_ssize_t p, int vectors
+) noexcept nogil:
     """Each sum takes 2**16 times the level."""
+    cdef vf share = f_splat(at.shares[p])
     cdef int v
     cdef vi both
     for v in range(vectors):
-        both = i_load(levels + v * PAIRED)
-        sums[2 * v] = f_fma(f_from_ints(both << 16), f_splat(share), sums[2 * v])
-        sums[2 * v + 1] = f_fma(f_from_ints(both & i_splat(-(1 << 16))), f_splat(share), sums[2 * v + 1])
+        prefetch(levels + at.coming[p * at.index_step] * width + v * PAIRED)
+        both = i_load(levels + at.row.columns[p] * width + v * PAIRED)
+        sums[2 * v] = f_fma(f_from_ints(both << 16), share, sums[2 * v])
+        sums[2 * v + 1] = f_fma(f_from_ints(both & i_splat(-(1 << 16))), share, sums[2 * v + 1])
 
 
 cdef inline void dot_levels(const Panel* panel, Screening* at, Py_ssize_t first, int vectors) noexcept nogil:
     cdef vf[2 * PASS_VECTORS] sums
     cdef const short* levels = panel.levels + first
-    cdef const int32_t* columns = at.row.columns
     cdef Py_ssize_t p, width = panel.width, count = at.row.count
     cdef Py_ssize_t paired = count - count % 2 if vectors == 1 else 0
     cdef int v
@@ -89,26 +96,22 @@ cdef inline void dot_levels(const Panel* panel, Screening* at, Py_ssize_t first,
         sums[v] = f_splat(0)
     # A single vector would wait on its own sums, so it takes two values at a time.
     for p from 0 <= p < paired by 2:
-        add_value(sums, levels + columns[p] * width, at.shares[p], 1)
-        add_value(sums + 2, levels + columns[p + 1] * width, at.shares[p + 1], 1)
+        add_value(sums, levels, width, at, p, 1)
+        add_value(sums + 2, levels, width, at, p + 1, 1)
     for p in range(paired, count):
-        add_value(sums, levels + columns[p] * width, at.shares[p], vectors)
+        add_value(sums, levels, width, at, p, vectors)
     for v in range(2 * vectors):
         f_store(at.dots + first + v * LANES, sums[v] + sums[v + 2] if vectors == 1 else sums[v])
 
 
-cdef inline double least_lane(vd lanes) noexcept nogil:
-    cdef double[CANONICAL_LANES] values
-    cdef int lane, half = DOUBLE_LANES // 2
-    d_store(values, lanes)
-    while half:
-        for lane in range(half):
-            values[lane] = min(values[lane], values[lane + half])
-        half //= 2
-    return values[0]
+cdef inline void look_ahead(const Matrix* rows, Py_ssize_t i, Screening* at) noexcept nogil:
+    cdef Py_ssize_t place = min(row_start(rows, i) + LEAD_VALUES, row_start(rows, rows.n) - at.row.count)
+    at.index_step = 2 if rows.wide else 1
+    at.coming = <const int32_t*>rows.columns + place * at.index_step
+    prefetch_bytes(<const char*>at.coming + LEAD_BYTES // 2, 4 * at.index_step * at.row.count)
 
 
-cdef void screen_row(const SparseJob* job, Screening* at) noexcept nogil:
+cdef void screen_row(const SparseJob* job, Py_ssize_t i, Screening* at) noexcept nogil:
     cdef const Panel* panel = &job.panel
     cdef Py_ssize_t j, vectors
     cdef vd lanes = d_splat(0), steps, dots, slack, scale
@@ -125,6 +128,7 @@ cdef void screen_row(const SparseJob* job, Screening* at) noexcept nogil:
         return
     for j from 0 <= j < at.row.width by DOUBLE_LANES:
         d_store_floats(at.shares + j, d_load(at.row.values + j) * d_splat(1 / total))
+    look_ahead(job.rows, i, at)
     for j from 0 <= j < panel.width by PASS_VECTORS * PAIRED:
         vectors = (panel.width - j) // PAIRED
         if vectors == 1:
@@ -141,14 +145,15 @@ cdef void screen_row(const SparseJob* job, Screening* at) noexcept nogil:
         steps, dots = d_load(panel.steps + j) * scale, d_load_floats(at.dots + j)
         d_store(at.floors + j, d_load(panel.below + j) - steps * (dots + slack))
         lanes = d_min(lanes, d_load(panel.above + j) - steps * (dots - slack))
-    at.ceiling, at.margin = least_lane(lanes), SPARSE_MARGIN * total * total + DBL_MIN
+    at.ceiling, at.margin = -greatest_lane(-lanes), SPARSE_MARGIN * total * total + DBL_MIN
 
 
 cdef Screening room_for_screening(const SparseJob* job, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
     cdef Screening at
+    memset(&at, 0, sizeof(at))
     cdef Py_ssize_t longest = longest_row(job, stripe), j
     at.row, at.shares = room_for_row(longest, scratch), <float*>borrow(scratch, longest, 4)
-    at.dots, at.ceiling, at.margin = <float*>borrow(scratch, job.panel.width, 4), 0, 0
+    at.dots = <float*>borrow(scratch, job.panel.width, 4)
     at.floors = <double*>borrow(scratch, job.panel.width, 8)
     for j in range(0 if scratch.exhausted else job.panel.width):
         at.floors[j] = INFINITY
@@ -170,7 +175,7 @@ cdef int64_t sparse_labels(void* argument, Py_ssize_t stripe, Scratch* scratch) 
         if at.row.blank:
             job.labels[i] = 0
             continue
-        screen_row(job, &at)
+        screen_row(job, i, &at)
         count, reach = 0, d_splat(at.ceiling + 2 * at.margin)
         for j from 0 <= j < job.centers.k by DOUBLE_LANES:
             count += i_append(rivals + count, i_count_from(j), d_less_bits(d_load(at.floors + j), reach))
@@ -194,7 +199,7 @@ cdef int64_t sparse_capped_costs(void* argument, Py_ssize_t stripe, Scratch* scr
     for i in range(first, first + stripe_length(&job.stripes, stripe)):
         read_row(job.rows, i, &at.row)
         if not at.row.blank:
-            screen_row(job, &at)
+            screen_row(job, i, &at)
             reach = job.caps[i] * (2 if job.centers.unit else 1) * (1 + SPARSE_MARGIN)
             reach += at.margin - squared_length(at.row.values, at.row.width)
         for center in range(job.centers.k):

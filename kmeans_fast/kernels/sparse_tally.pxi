@@ -4,6 +4,12 @@
 from libc.math cimport fma
 
 
+cdef enum:
+    LEAD_POSTINGS = 4  # rows are fetched this far ahead, for a cluster's rows lie scattered
+
+cdef double[2] NO_PAIR = [0, 0]
+
+
 cdef inline void add_to_pair(double* pair, double high, double low) noexcept nogil:
     cdef double total = pair[0] + high
     pair[1] += rounded_away(pair[0], high, total) + low
@@ -12,6 +18,16 @@ cdef inline void add_to_pair(double* pair, double high, double low) noexcept nog
 
 cdef inline Py_ssize_t posted_row(int64_t posting) noexcept nogil:
     return ~posting if posting < 0 else posting
+
+
+cdef inline void fetch_ahead(const PostJob* job, Py_ssize_t i, Py_ssize_t end, bint values) noexcept nogil:
+    cdef const Matrix* rows = job.rows
+    cdef Py_ssize_t row = posted_row(job.postings[min(i + LEAD_POSTINGS, end - 1)])
+    cdef Py_ssize_t start = row_start(rows, row), count = min(row_length(rows, row), LEAD_BYTES // 8)
+    cdef Py_ssize_t size = 8 if rows.wide else 4
+    prefetch_bytes(<const char*>rows.columns + start * size, count * size)
+    if values:
+        prefetch_bytes(rows.values.data + start * rows.values.column_step, count * rows.values.itemsize)
 
 
 cdef int64_t mark_postings(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
@@ -24,6 +40,7 @@ cdef int64_t mark_postings(void* argument, Py_ssize_t task, Scratch* scratch) no
     for cluster in range(first, first + stripe_length(&job.clusters, task)):
         support = job.sums.supports + cluster * words
         for i in range(job.starts[cluster], job.starts[cluster + 1]):
+            fetch_ahead(job, i, job.starts[cluster + 1], False)
             row = posted_row(job.postings[i])
             for p in range(row_start(&rows, row), row_start(&rows, row + 1)):
                 column = index_at(rows.columns, rows.wide, p)
@@ -48,6 +65,7 @@ cdef void post_to_cluster(const PostJob* job, Py_ssize_t cluster, Scratch* scrat
         rank += count_bits(support[word])
     memset(pairs, 0, 16 * rank)
     for i in range(job.starts[cluster], job.starts[cluster + 1]):
+        fetch_ahead(job, i, job.starts[cluster + 1], True)
         read_row(job.rows, posted_row(job.postings[i]), &row)
         sign = -1 if job.postings[i] < 0 else 1
         weight = 1 if job.weights == NULL else job.weights[posted_row(job.postings[i])]
@@ -81,11 +99,10 @@ cdef int64_t post_sparse_rows(void* argument, Py_ssize_t task, Scratch* scratch)
 cdef inline const double* next_pair(const double** pairs, const uint64_t* support, int32_t column) noexcept nogil:
     """Walks along a cluster's sums, for rising columns that include all of its own."""
     cdef bint held = holds(support, column)
+    cdef const double* choices[2]  # A branch here would be mispredicted.
+    choices[0], choices[1] = NO_PAIR, pairs[0]
     pairs[0] += 2 * held
-    return pairs[0] - 2 if held else NO_PAIR
-
-
-cdef double[2] NO_PAIR = [0, 0]
+    return choices[held]
 
 
 cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch) noexcept nogil:
@@ -106,12 +123,16 @@ cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch)
         return False
     for p in range(job.words):
         support[p] = one[p] | other[p]
+    if job.second.counts[cluster] == 0 and job.second.accounts[cluster].left_weight == 0:
+        memcpy(pairs, own, 16 * room)
+        add_account(account, job.second.accounts + cluster)
+        return False
     for p in range(list_columns(one, other, job.words, columns)):
         memcpy(pair, next_pair(&own, one, columns[p]), 16)
         addend = next_pair(&more, other, columns[p])
         add_to_pair(pair, addend[0], addend[1])
         if pair[0] + pair[1] == 0:
-            support[columns[p] >> 6] ^= bit_of(columns[p])
+            drop_column(support, columns[p])
         else:
             pairs[2 * kept], pairs[2 * kept + 1] = pair[0], pair[1]
             squares += pair[0] * pair[0]
@@ -148,14 +169,13 @@ cdef inline void store_at(const Outlined* centers, Py_ssize_t center, Py_ssize_t
     if centers.divisors != NULL:
         value *= centers.divisors[column]
     if centers.single:
-        (<float*>centers.stored)[center * centers.d + column] = <float>value
+        (<float*>place_of(centers, center, column))[0] = <float>value
     else:
-        (<double*>centers.stored)[center * centers.d + column] = value
+        (<double*>place_of(centers, center, column))[0] = value
 
 
 cdef void keep_center(const Outlined* old, const Outlined* new, Py_ssize_t center) noexcept nogil:
-    cdef Py_ssize_t size = old.d * (4 if old.single else 8)
-    memcpy(new.stored + center * size, old.stored + center * size, size)
+    memcpy(place_of(new, center, 0), place_of(old, center, 0), old.d * (4 if old.single else 8))
     memcpy(support_of(new, center), support_of(old, center), 8 * old.words)
     new.outlines[center] = old.outlines[center]
 
@@ -168,40 +188,48 @@ cdef void move_center(const SparseMeansJob* job, Py_ssize_t cluster, Scratch* sc
     cdef Py_ssize_t count = count_columns(support, support_of(&old, cluster), old.words), p
     cdef Py_ssize_t width = round_up(count, CANONICAL_LANES)
     cdef int32_t* columns = <int32_t*>borrow(scratch, count, 4)
-    cdef Account* account = <Account*>borrow(scratch, sizeof(Account) // 8 + 4 * width + CANONICAL_LANES, 8)
+    cdef Account* account = <Account*>borrow(scratch, sizeof(Account) // 8 + 2 * width, 8)
+    cdef double* mean = <double*>borrow(scratch, 3 * width, 8)
     if scratch.exhausted:
         return
-    cdef double* sums = sums_of(account)
-    cdef double* mean = sums + 2 * width + CANONICAL_LANES
     cdef double* rest = mean + width
-    cdef double* point = sums  # once they are divided
+    cdef double* before = rest + width
+    cdef double* sums = sums_of(account)
+    cdef double* after = sums  # once those are divided
+    cdef double* work = sums + width
     cdef const double* pair
-    cdef double gain
     account[0] = job.sums.accounts[cluster]
     list_columns(support, support_of(&old, cluster), old.words, columns)
-    for p in range(width):
-        pair = next_pair(&pairs, support, columns[p]) if p < count else NO_PAIR
-        sums[p], sums[width + p] = pair[0], pair[1]
+    for p in range(count):
+        prefetch(pairs + LEAD_BYTES // 32)
+        prefetch(place_of(&old, cluster, columns[min(p + LEAD_VALUES, count - 1)]))
+        prefetch(place_of(&new, cluster, columns[p]))
+        pair = next_pair(&pairs, support, columns[p])
+        sums[p], sums[width + p], before[p] = pair[0], pair[1], coordinate(&old, cluster, columns[p])
+    for p in range(count, width):
+        sums[p] = sums[width + p] = before[p] = 0
     divide_sums(account, width, mean, rest)
-    memcpy(point, mean, 8 * width)
+    memcpy(after, mean, 8 * width)
     if new.unit:
         if not squared_length(mean, width) > 1e-30:  # The rows have cancelled.
             keep_center(&old, &new, cluster)
             return
-        normalize(point, width)
+        normalize(after, width)
     for p in range(count):
-        store_at(&new, cluster, columns[p], point[p])
-        point[p] = coordinate(&old, cluster, columns[p])
-    gain = from_mean(point, mean, rest, width, point)
-    draw_outline(new, cluster, columns, count, sums + width)
-    for p in range(count):
-        point[p] = coordinate(&new, cluster, columns[p])
-    gain -= from_mean(point, mean, rest, width, point)
-    job.sums.accounts[cluster].cost -= (account.weight + account.weight_low) * gain
+        store_at(&new, cluster, columns[p], after[p])
+    for p in range(old.words):
+        support_of(&new, cluster)[p] = support[p] | support_of(&old, cluster)[p]
+    draw_outline(new, cluster, columns, count, work)
+    for p in range(count if new.single or new.unit or new.divisors != NULL else 0):
+        after[p] = coordinate(&new, cluster, columns[p])
+    job.squared_moves[cluster] = canonical(before, after, width)
+    job.sums.accounts[cluster].cost += (account.weight + account.weight_low) * (
+        from_mean(after, mean, rest, width, work) - from_mean(before, mean, rest, width, work)
+    )
 
 
 cdef int64_t move_to_sparse_means(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
-    """The new centres and their supports start as zeros."""
+    """The new centres start as zeros."""
     cdef SparseMeansJob* job = <SparseMeansJob*>argument
     cdef Py_ssize_t first = task * job.clusters.length, cluster
     for cluster in range(first, first + stripe_length(&job.clusters, task)):
