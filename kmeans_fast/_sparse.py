@@ -107,6 +107,5 @@ class SparseBlock(Block):
 class SparseDirectionBlock(Directions, SparseBlock):
     def center_values(self) -> Array:
         space = self.setting.space
-        space.check_centers(~self.rows.blank_rows()[:, None], "init")
         values: Array = self.rows.read()
         return values if space.scale is None else values * space.scale[self.data.indices]

@@ -20,7 +20,7 @@ cdef inline Py_ssize_t posted_row(int64_t posting) noexcept nogil:
     return ~posting if posting < 0 else posting
 
 
-cdef inline void fetch_ahead(const PostJob* job, Py_ssize_t i, Py_ssize_t end, bint values) noexcept nogil:
+cdef inline void fetch_posting(const PostJob* job, Py_ssize_t i, Py_ssize_t end, bint values) noexcept nogil:
     cdef const Matrix* rows = job.rows
     cdef Py_ssize_t row = posted_row(job.postings[min(i + LEAD_POSTINGS, end - 1)])
     cdef Py_ssize_t start = row_start(rows, row), count = min(row_length(rows, row), LEAD_BYTES // 8)
@@ -40,7 +40,7 @@ cdef int64_t mark_postings(void* argument, Py_ssize_t task, Scratch* scratch) no
     for cluster in range(first, first + stripe_length(&job.clusters, task)):
         support = job.sums.supports + cluster * words
         for i in range(job.starts[cluster], job.starts[cluster + 1]):
-            fetch_ahead(job, i, job.starts[cluster + 1], False)
+            fetch_posting(job, i, job.starts[cluster + 1], False)
             row = posted_row(job.postings[i])
             for p in range(row_start(&rows, row), row_start(&rows, row + 1)):
                 column = index_at(rows.columns, rows.wide, p)
@@ -65,7 +65,7 @@ cdef void post_to_cluster(const PostJob* job, Py_ssize_t cluster, Scratch* scrat
         rank += count_bits(support[word])
     memset(pairs, 0, 16 * rank)
     for i in range(job.starts[cluster], job.starts[cluster + 1]):
-        fetch_ahead(job, i, job.starts[cluster + 1], True)
+        fetch_posting(job, i, job.starts[cluster + 1], True)
         read_row(job.rows, posted_row(job.postings[i]), &row)
         sign = -1 if job.postings[i] < 0 else 1
         weight = 1 if job.weights == NULL else job.weights[posted_row(job.postings[i])]
@@ -203,7 +203,6 @@ cdef void move_center(const SparseMeansJob* job, Py_ssize_t cluster, Scratch* sc
     for p in range(count):
         prefetch(pairs + LEAD_BYTES // 32)
         prefetch(place_of(&old, cluster, columns[min(p + LEAD_VALUES, count - 1)]))
-        prefetch(place_of(&new, cluster, columns[p]))
         pair = next_pair(&pairs, support, columns[p])
         sums[p], sums[width + p], before[p] = pair[0], pair[1], coordinate(&old, cluster, columns[p])
     for p in range(count, width):
