@@ -10,6 +10,7 @@ from kmeans_fast._types import Centers, Indices, Labels
 
 SCREEN_WORK = 16_000  # n k d; below it, setting up a screen costs more than it saves
 SCREEN_ROWS = 6  # and so it does for fewer rows, however many the centres
+MOST_SCREENED = 2**27  # centres; sort keys have 32 bits
 WIDEST_FLOAT_SCREEN = 500_000  # columns; beyond, its error bound fails
 WIDEST_BYTE_SCREEN = 60_000  # and here its sums could overflow
 BYTES_AN_ELEMENT, BYTES_A_ROW = 1.5, 16  # the default budget for caches and bounds
@@ -93,7 +94,12 @@ def neighbours_together(points: Centers, order: Indices, group: int) -> Indices:
 
 def nearest_center_assigner(rows: Rows, k: int, max_memory: int | None) -> Assigner:
     n, d = rows.data.shape
-    if n * k * (d + 8) < SCREEN_WORK or n < SCREEN_ROWS or k == 1 or d > WIDEST_FLOAT_SCREEN:
+    if (
+        n * k * (d + 8) < SCREEN_WORK
+        or n < SCREEN_ROWS
+        or not 1 < k < MOST_SCREENED
+        or d > WIDEST_FLOAT_SCREEN
+    ):
         return BruteForce(rows)
     default = int(n * (BYTES_AN_ELEMENT * d + BYTES_A_ROW))
     return Screened(rows, k, default if max_memory is None else max_memory)

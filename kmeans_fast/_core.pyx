@@ -170,6 +170,7 @@ cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) excep
         team.work()
     if team.error is not None:
         raise team.error
+    PyErr_CheckSignals()  # for loops of short jobs
     return team.total
 
 
@@ -255,9 +256,9 @@ cdef class Coordinates:
         cdef Rows rows
         cdef DistanceJob job
         cdef int32_t label
-        cdef bint single = array.ndim == 1
-        if single:
-            array = array[None]
+        cdef bint single = array.ndim == 1 and centers.rows.view.d > 1
+        if array.ndim == 1:
+            array = array[None] if single else array[:, None]
         if array.ndim != 2 or array.dtype not in NUMBERS or array.shape[1] != centers.rows.view.d:
             return None
         rows = Rows(array, self, 1)

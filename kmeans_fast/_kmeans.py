@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from functools import partial
 from math import inf, isfinite
 from typing import Any
 
+from kmeans_fast._auto import automatic_start
 from kmeans_fast._block import Setting
 from kmeans_fast._clock import Clock
 from kmeans_fast._clustering import read_off
+from kmeans_fast._effort import EFFORTS
 from kmeans_fast._errors import non_negative, one_of, warn, whole_number
 from kmeans_fast._fit import Fit
+from kmeans_fast._identifiers import warn_of_identifiers
 from kmeans_fast._input import center_type, read_centers
 from kmeans_fast._limits import limit_sizes
 from kmeans_fast._lloyd import Plan, Run, lloyd
@@ -19,7 +23,7 @@ from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._restarts import keep_one
-from kmeans_fast._rules import default_rules, read_rules
+from kmeans_fast._rules import FIXED_POINT_ROWS, SMALL_GAIN, default_rules, read_rules
 from kmeans_fast._scale import read_scale, standard_scale
 from kmeans_fast._source import Source, open_source
 from kmeans_fast._starts import STARTS, OwnStart, Problem, Start, read_random_state
@@ -52,19 +56,23 @@ def kmeans(
     """Find k clusters among the rows of X.
 
     Args:
-        X: rows of numbers: an array, a list, or a pandas or Polars frame. A flat sequence is
-            one-dimensional points.
+        X: rows of numbers: an array, a memory map, a list, a pandas or Polars frame, a SciPy
+            sparse matrix, a Dask array or `kf.Chunks`. A flat sequence is one-dimensional points.
         k: the number of clusters.
-        metric: "euclidean" or "cosine".
-        scale: "standard", or a divisor for each column. Centres stay in the units of X.
+        metric: "euclidean", "cosine", "manhattan", or a `kf.Metric`.
+        scale: "standard", or a divisor for each column, in order or by name. Centres stay in the
+            units of X.
         sample_weight: one for each row; a whole number acts as that many copies.
-        init: "auto", "k-means++", "random" (rows), "uniform" (in the bounding box), an array of
-            centres, or a model, whose metric, scale, column names and numbering carry over.
+        size_min, size_max: limits on the rows of a cluster: one number, or one for each cluster.
+        init: "auto" searches for good centres. The others start plain Lloyd iterations:
+            "k-means++", "random" (rows), "uniform" (in the bounding box), an array of centres,
+            or a model, whose metric, scale, column names and numbering carry over.
+        effort: how hard "auto" searches: "fast", "normal" or "best".
         n_init: how many runs to make.
         keep: the "best" run, or the "most_common" partition.
         stop: a rule from `kf.stop`, a function of a `Step`, or a list of which the first to fire
             ends the run. By default, fewer than 5,000 rows run until nothing changes, and more
-            until an iteration gains under 0.01% of the inertia.
+            until an iteration gains under 0.01% of the inertia (0.04% after "auto").
         max_iter: the most centre updates.
         random_state: an int, a RandomState or a Generator; None is NumPy's global state.
         n_threads: by default, the cores that the process may use. It never changes the result.
@@ -77,6 +85,8 @@ def kmeans(
     (array([2, 2]), 1.0)
     """
     k, n_init = whole_number("k", k, 1), whole_number("n_init", n_init, 1)
+    max_iter = whole_number("max_iter", max_iter, 0)
+    one_of("effort", effort, tuple(EFFORTS))
     if one_of("keep", keep, ("best", "most_common")) == "most_common" and n_init == 1:
         raise ValueError("keep='most_common' needs several runs: set n_init to more than 1")
     if callback is not None and not callable(callback):
@@ -86,18 +96,25 @@ def kmeans(
     budget = None if max_memory is None else int(min(non_negative("max_memory", max_memory), 2**62))
 
     with Clock(progress, limit) as clock:
+        init = init.model if isinstance(init, Fit) else init
         model = init if isinstance(init, KMeansModel) else None
         source = open_rows(X, sample_weight, metric, scale, model, thread_count(n_threads), budget)
         check_count(k, source.n)
         if size_min is not None or size_max is not None:
             source = limit_sizes(source, k, size_min, size_max)
-        start = read_start(init, k, n_init, source)
-        check_for_fitting(source, labels_first=not isinstance(init, str | OwnStart))
-        problem = Problem(source, k, clock)
-        random = read_random_state(random_state)
-        rules = default_rules(source.n) if rules is None else rules
-        plan = Plan(rules, whole_number("max_iter", max_iter, 0), clock, callback)
-        return fit_runs(problem, start, plan, random, n_init, keep)
+        is_auto = isinstance(init, str) and init == "auto"
+        gain = EFFORTS[effort].final_gain if is_auto else SMALL_GAIN
+        only_labels = gain is None and rules is None and source.n >= FIXED_POINT_ROWS
+        if only_labels:  # Bounds would never be used.
+            source, max_iter = source.under(source.setting._replace(max_memory=0)), 0
+        start = read_start(init, effort, k, n_init, source)
+        checked = check_for_fitting(source, is_auto or not isinstance(init, str | OwnStart))
+        rules = default_rules(source.n, gain or 0) if rules is None else rules
+        problem, plan = Problem(source, k, clock, checked), Plan(rules, max_iter, clock, callback)
+        fit = fit_runs(problem, start, plan, read_random_state(random_state), n_init, keep)
+    if only_labels and fit.stop_reason == "max_iter":
+        fit.stop_reason = "effort"
+    return fit
 
 
 def open_rows(
@@ -122,6 +139,8 @@ def open_rows(
         if source.d != model.d:
             raise ValueError(f"X has {source.d} columns, but the model in init has {model.d}")
         source.columns = model.columns or source.columns
+    else:
+        warn_of_identifiers(source)
     if scale is None or source.n == 0:
         return source
     if isinstance(scale, str):
@@ -140,11 +159,15 @@ def check_count(k: int, n: int) -> None:
         raise ValueError(f"k must be under 2**31, not {k}")
 
 
-def read_start(init: Any, k: int, n_init: int, source: Source) -> Start:
+def read_start(init: Any, effort: str, k: int, n_init: int, source: Source) -> Start:
+    if isinstance(init, str) and one_of("init", init, ("auto", *STARTS)) == "auto":
+        return partial(automatic_start, EFFORTS[effort])
+    if effort != "normal":
+        raise ValueError(f"effort={effort!r} needs init='auto'; any other start is plain Lloyd")
     if isinstance(init, OwnStart):
         return init.start
     if isinstance(init, str):
-        return STARTS[one_of("init", init, tuple(STARTS))]
+        return STARTS[init]
     if n_init > 1:
         raise ValueError("every run from given centres is the same, so n_init must be 1")
     dtype, space = center_type(source.dtype), source.setting.space

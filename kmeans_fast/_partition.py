@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from operator import add
-
 import numpy as np
 
 from kmeans_fast._block import Tally
@@ -24,10 +22,14 @@ class Partition:
         self.afresh = True
         self.repaired = False
         self.n_distinct: int | None = None  # set once there prove to be fewer such rows than k
-        self.fixed_cost = 0.0
-        if source.setting.space.unit:
-            self.fixed_cost = source.map_reduce(lambda block: block.fixed_cost, add)
+        self.fixed_cost = source.fixed_cost
         source.forget()
+
+    @classmethod
+    def of(cls, source: Source, centers: Centers) -> Partition:
+        partition = cls(source)
+        partition.assign(centers)
+        return partition
 
     @property
     def inertia(self) -> float:

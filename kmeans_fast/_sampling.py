@@ -12,55 +12,75 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast._block import Block
-from kmeans_fast._input import is_sparse
 from kmeans_fast._source import Source
+from kmeans_fast._stream import stacked
+from kmeans_fast._survey import Survey
 from kmeans_fast._types import Centers, Floats, Indices, Random
 
 FEWEST_DRAWN = 8  # from each piece, so that a small block of strange rows is seen
-PILOT_ROWS = 512
-# Costing every row is skipped in a larger block whose pilot rows' costs stay within this ratio.
-CHEAP_PASS, LIGHT_TAIL = 1 << 21, 20
+PILOT_ROWS, LANDMARKS = 400, 24
+# The pilot's highest cost over its median: from the central row, and from the nearest landmark.
+HEAVY_TAIL, TAIL = 300, 20
+CHEAP_PASS = 1 << 18  # elements; a smaller block is costed whatever the pilot says
 PIECE_WIDTH = 4  # temporaries for each row
 
 
 def draw_sample(source: Source, size: int, random: Random, centers: Centers | None = None) -> Block:
-    """About `size` rows, in one pass. Costs are at the centres, or else at a central row."""
+    """About `size` rows, in one pass. Costs are at the centres, for which the blocks hold labels;
+    or else at landmarks that each block finds."""
     entropy, share = int(random.random() * 2**53), size / source.n
 
     def draw(block: Block) -> list[tuple[Any, Floats]]:
         generator = np.random.default_rng([entropy, block.start])
-        labels = None if centers is None else block.labelled(centers)
-        landmarks = central_row(block, generator) if centers is None else centers
+        landmarks = find_landmarks(block, generator) if centers is None and share < 1 else centers
         parts = []
         for first, piece in block.pieces(PIECE_WIDTH):
             costs = None
-            if landmarks is not None:
-                own = np.zeros(piece.n, np.int32) if labels is None else labels[first:][: piece.n]
-                costs = piece.own_costs(landmarks, own)
-            rows, weights = draw_rows(piece, max(FEWEST_DRAWN, share * piece.n), costs, generator)
+            if centers is not None:
+                costs = piece.own_costs(centers, block.labelled(centers)[first:][: piece.n])
+            elif landmarks is not None:
+                alone = len(landmarks) == 1
+                labels = np.zeros(piece.n, np.int32) if alone else piece.labelled(landmarks)
+                costs = piece.own_costs(landmarks, labels)
+            rows, weights = choose_rows(piece, max(FEWEST_DRAWN, share * piece.n), costs, generator)
             parts.append((piece.take(rows).data, weights))
         return parts
 
     with np.errstate(all="ignore"):  # The values may not have been checked yet.
         parts, weights = zip(*source.map_reduce(draw, add), strict=True)
-    return source.setting.space.block(stack(parts), np.concatenate(weights), source.setting)
+    setting = source.setting._replace(max_memory=None)  # Its size does not grow with the source.
+    return setting.space.block(
+        stacked(list(parts)).astype(source.dtype, copy=False), np.concatenate(weights), setting
+    )
 
 
-def central_row(block: Block, generator: np.random.Generator) -> Centers | None:
-    """The medoid of a few rows; or None, where no row seems to be far from it."""
-    rows = generator.integers(block.n, size=PILOT_ROWS * bool(block.n))
+def find_landmarks(block: Block, generator: np.random.Generator) -> Centers | None:
+    """A few rows from which some others are unusually far; or None, if a pilot sample finds none.
+
+    One central row is the cheapest to measure from. More tell odd rows from ordinary variety.
+    """
+    rows = generator.integers(block.n, size=PILOT_ROWS if block.n else 0)
     pilot = block.take(rows if block.pull is None else rows[block.pull[rows] > 0])
-    if not pilot.n:
+    if pilot.n <= LANDMARKS or not Survey.of(pilot).n_pulling:
         return None
-    costs = pilot.all_costs(few := pilot.take(slice(5)).as_centers())
-    central = int(np.minimum(costs, costs[:5].max()).sum(axis=0).argmin())
-    costs = np.sort(costs[:, central])
-    if block.n * block.d > CHEAP_PASS and costs[-1] < LIGHT_TAIL * costs[pilot.n // 2]:
-        return None
-    return few[central : central + 1]
+    landmarks = pilot.take(slice(LANDMARKS)).as_centers()
+    costs = pilot.take(slice(LANDMARKS, None)).all_costs(landmarks)
+    central = int(np.sqrt(costs[:LANDMARKS]).sum(axis=0).argmin())
+    if has_tail(costs[:, central], HEAVY_TAIL):
+        return landmarks[central : central + 1]
+    return (
+        landmarks
+        if block.n * block.row_size < CHEAP_PASS or has_tail(costs.min(axis=1), TAIL)
+        else None
+    )
 
 
-def draw_rows(
+def has_tail(costs: Floats, ratio: float) -> bool:
+    ranked = np.sort(costs)
+    return bool(ranked[-1] > ratio * ranked[len(ranked) // 2])
+
+
+def choose_rows(
     block: Block, quota: float, costs: Floats | None, generator: np.random.Generator
 ) -> tuple[Indices, Floats]:
     pull = block.pull
@@ -88,11 +108,3 @@ def chances_by(shares: Floats, uniforms: Floats, quota: float) -> Floats:
     rank = max(0, len(priorities) - 1 - int(quota / step))
     threshold = np.partition(priorities, rank)[rank]
     return np.multiply(shares, 1 / threshold, out=shares) if threshold > 1e-300 else np.sign(shares)
-
-
-def stack(parts: tuple[Any, ...]) -> Any:
-    if not any(map(is_sparse, parts)):
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-    from scipy import sparse
-
-    return sparse.vstack([sparse.csr_array(part) for part in parts], "csr")

@@ -122,6 +122,6 @@ cdef class Seeder:
             chosen.append(drawn[job.winner])
             memcpy(job.seeds.values + job.seeds.k * width, job.trials.values + job.winner * width, 8 * width)
             job.seeds.k += 1
-            if n * width > 65536 and clock.tick("seeding"):
+            if (n * width > 65536 or round_ % 64 == 63) and clock.tick("seeding"):
                 break
         return chosen

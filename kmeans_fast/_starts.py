@@ -14,9 +14,10 @@ from kmeans_fast._block import PIECE_ELEMENTS, Block, draw_rows
 from kmeans_fast._clock import Clock
 from kmeans_fast._errors import whole_number
 from kmeans_fast._input import center_type
+from kmeans_fast._partition import Partition
 from kmeans_fast._sampling import draw_sample
 from kmeans_fast._source import Source
-from kmeans_fast._survey import Survey
+from kmeans_fast._survey import Survey, check_values
 from kmeans_fast._types import Centers, Floats, Indices, Random, frozen
 
 STREAM_ROWS = 64  # for each seed, where k-means++ must make do with a sample
@@ -28,6 +29,12 @@ class Problem(NamedTuple):
     source: Source
     k: int
     clock: Clock
+    checked: bool = True  # if not, labelling all rows vets their values
+
+    def check(self) -> None:
+        """Before any other use of all rows."""
+        if not self.checked:
+            check_values(self.source)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -90,6 +97,8 @@ def uniform_points(problem: Problem, random: Random) -> Centers:
     source = problem.source
     least, greatest, _ = source.map_reduce(box, Survey.merge)
     space, centers = source.setting.space, np.empty((problem.k, source.d), problem.dtype)
+    if space.unit:  # Lengths must not matter, so the box is that of unit rows with these signs.
+        least, greatest = -1.0 * (least < 0), 1.0 * (greatest > 0)
     for part in np.array_split(centers, min(problem.k, 1 + centers.size // PIECE_ELEMENTS)):
         points = least + (greatest - least) * random.random(part.shape)
         part[:] = space.tidy(space.unscaled(points), problem.dtype)
@@ -122,7 +131,7 @@ def plus_plus(problem: Problem, random: Random) -> Centers:
     )
 
 
-Start = Callable[[Problem, Random], Centers]
+Start = Callable[[Problem, Random], Centers | Partition]
 
 
 class OwnStart(NamedTuple):
@@ -132,7 +141,6 @@ class OwnStart(NamedTuple):
 
 
 STARTS: dict[str, Start] = {
-    "auto": plus_plus,
     "k-means++": plus_plus,
     "random": random_rows,
     "uniform": uniform_points,

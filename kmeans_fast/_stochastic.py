@@ -1,7 +1,20 @@
 """Stochastic steps: each centre is a fading average of the batches' rows (Sculley, 2010)."""
 
+import numpy as np
+
 from kmeans_fast._block import Block, Tally
-from kmeans_fast._types import Centers
+from kmeans_fast._clock import Clock
+from kmeans_fast._tally import MeanTally
+from kmeans_fast._twins import costliest_first, merge_costs, twins_of
+from kmeans_fast._types import Centers, Labels, Random, frozen
+
+# A batch is every so-manieth row, which copies nothing and suits sorted rows. Being prime, the
+# stride seldom falls in step with a pattern in their order.
+STRIDES = (7, 11, 13, 17, 23, 29, 37, 47, 59, 79, 101, 127)
+SMALLEST_BATCH = 2048  # rows; fewer would be mostly overhead
+REVIVING = 0.6  # the share of the steps, from the first, in which idle centres are moved
+SPLIT_GAIN = 0.03  # the share of a cluster's cost that a split is taken to save
+APART = 10  # a centre whose gap is this many times its neighbour's mean cost is never idle
 
 
 class RunningMeans:
@@ -23,3 +36,56 @@ class RunningMeans:
             news = self.tally.merge(news)
         self.tally, self.centers = news, news.update(self.centers)
         return inertia
+
+
+def take_passes(
+    block: Block, centers: Centers, passes: int, random: Random, clock: Clock
+) -> Centers:
+    """Long steps shake the centres out of poor places, and the last pass averages the noise away.
+
+    The sizes of batches and steps follow e-means (arXiv 2611.09501).
+    """
+    n, k = block.n, len(centers)
+    batch = 0.035 * k**0.135 * n**0.876 * passes**0.813 / (2 if block.d <= 16 else 1)
+    batch = max(round(batch), 2 * k, SMALLEST_BATCH)
+    stride = next((stride for stride in STRIDES if stride * batch >= n), STRIDES[-1])
+    # Rounded, since a power may differ in its last bit from one machine to another.
+    rate = min(0.9, round(k**-0.46 * (n / stride) ** 0.9 * n**-0.45 * passes**-0.11, 2))
+    offsets = np.argsort(random.random((passes, stride)), kind="stable").ravel().tolist()
+    means = RunningMeans(centers)
+    for step, offset in enumerate(offsets):
+        rows, done = block.take(slice(offset, None, stride)), step / len(offsets)
+        labels = rows.labelled(means.centers)
+        means.learn(rows, 1 - rate * (1 - 0.9 * done) if step <= len(offsets) - stride else 1)
+        if step and done < REVIVING:
+            revive(means, rows, labels, random)
+        if clock.tick("stochastic passes"):
+            break
+    return means.centers
+
+
+def revive(means: RunningMeans, batch: Block, labels: Labels, random: Random) -> None:
+    """Move centres that are nearly free to lose into costly clusters.
+
+    In many dimensions a centre easily gets stuck on a row or two. A random half of the centres
+    is labelled by the other half, which is far cheaper than comparing all pairs.
+    """
+    tally, centers = means.tally, means.centers
+    if not isinstance(tally, MeanTally) or len(centers) < 8:
+        return
+    weights, costs = tally.weights, tally.costs
+    movable, staying = np.array_split(random.random(len(centers)).argsort(kind="stable"), 2)
+    rows = batch.setting.space.block(centers[movable], None, batch.setting)
+    partners = staying[rows.labelled(centers[staying])]
+    gaps = rows.own_costs(centers, partners.astype(np.int32))
+    losses = merge_costs(weights[movable], weights[partners], gaps)
+    losses[gaps * weights[partners] > APART * costs[partners]] = np.inf
+    cheapest = losses.argsort(kind="stable")[: len(centers) // 8]
+    hosts = staying[costliest_first(costs[staying])[: len(cheapest)]]
+    worthwhile = losses[cheapest] < SPLIT_GAIN * costs[hosts]
+    if worthwhile.any():
+        hosts, twins = twins_of(batch, centers, labels, hosts[worthwhile], random)
+        idle, centers = movable[cheapest[: len(hosts)]], centers.copy()
+        centers[idle] = twins
+        tally.share(hosts, idle)
+        means.centers = frozen(centers)

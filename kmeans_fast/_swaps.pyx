@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from kmeans_fast._core cimport Centers, Rows, address_of, allocate, allocate_zeros, run
-from kmeans_fast.kernels.swaps cimport Cluster, SwapSearch
+from kmeans_fast.kernels.swaps cimport Cluster, SwapSearch, goes_on
 
 import numpy as np
 
@@ -20,7 +20,10 @@ cdef class SwapSearches:
     cdef Rows rows
     cdef list memory
 
-    def __init__(self, Rows rows not None, weights, list starts, int64_t patience, double tolerance, double precision, double optimism):
+    def __init__(
+        self, Rows rows not None, weights, list starts, int64_t patience, double notable, double precision,
+        bint thorough,
+    ):
         cdef Py_ssize_t n = rows.view.n, width = rows.view.width, k = len(starts[0]), i
         cdef SwapSearch* search
         cdef Centers start
@@ -43,7 +46,8 @@ cdef class SwapSearches:
             search.following = search.failures + 2 * k
             search.preceding = search.following + n + k
             search.best_cost, search.patience = INFINITY, patience
-            search.tolerance, search.precision, search.optimism = tolerance, precision, optimism
+            search.notable, search.precision = notable, precision
+            search.tolerance, search.optimism = (0.03 / k, 6.0) if thorough else (0.0, 1.5)
 
     def advance(self, const double[:, :, ::1] uniforms not None, int64_t work_limit):
         """Three uniforms for each trial of each search. Returns whether any search is worth more."""
@@ -55,11 +59,8 @@ cdef class SwapSearches:
 
     @property
     def work(self):
-        return min([self.searches[i].work for i in range(self.count)])
-
-    @property
-    def trials(self):
-        return min([self.searches[i].trials for i in range(self.count)])
+        """Of the search that has done the least, among those that go on."""
+        return min([self.searches[i].work for i in range(self.count) if goes_on(self.searches + i)], default=0)
 
     def results(self):
         """Each search's least cost, and the centres that had it, as points."""

@@ -111,6 +111,13 @@ cdef class MeanTally:
             for j in range(2 * self.width if account.opened else 0):
                 sums[j] *= factors[cluster]
 
+    def share(self, hosts, twins):
+        """Each twin forgets its own rows, and takes half the weight of its host's."""
+        memory = np.ones(self.k)
+        memory[hosts] = 0.5
+        self.fade(memory)
+        self.table[twins] = self.table[hosts]
+
     def grand_mean(self):
         cdef double[::1] mean = np.zeros(self.d)
         cdef double weight = 0
@@ -144,7 +151,7 @@ cdef class MeanTally:
         return stored
 
 
-def tally_rows(Rows rows not None, weights, centers, before, const int32_t[::1] labels not None, bint afresh):
+def tally_rows(Rows rows not None, const double[::1] weights, centers, before, const int32_t[::1] labels not None, bint afresh):
     """The accounts of the rows that moved since `before`; of all, if that is None or `afresh`."""
     cdef Centers placed = rows.place(centers)
     cdef Py_ssize_t n = rows.view.n, k = placed.view.k, width = placed.view.width
@@ -157,13 +164,17 @@ def tally_rows(Rows rows not None, weights, centers, before, const int32_t[::1] 
         n // max(FEWEST_ROWS, FEWEST_ROWS_A_CLUSTER * k), MOST_STRIPES, MOST_STRIPE_BYTES // table_bytes
     )
     n_stripes = n_stripes - n_stripes % 2 or 1
-    n_ranges = max(ceil_div(n_threads, n_stripes), n * width // (n_stripes * <Py_ssize_t>LONGEST_TASK))
-    job.rows, job.centers, job.weights = &rows.view, placed.view, <double*>address_of(weights)
+    n_ranges = ceil_div(n_threads, n_stripes)
+    job.rows, job.centers, job.weights = &rows.view, placed.view, &weights[0] if weights is not None else <const double*>NULL
     job.before, job.labels, job.afresh = <int32_t*>address_of(before), &labels[0], afresh
     job.stripes, job.clusters = stripes_of(n, ceil_div(n, n_stripes)), stripes_of(k, ceil_div(k, n_ranges))
     job.accounts = tally.accounts if n_stripes == 1 else <double*>allocate(memory, n_stripes, table_bytes)
-    tally.n_moved = run("tally_rows", &job, job.stripes.count * job.clusters.count, n_threads)
-    if n_stripes > 1:
+    job.lap_start, job.lap_length = 0, max(1, LONGEST_TASK // width)
+    while job.lap_start < job.stripes.length:
+        tally.n_moved += run("tally_rows", &job, job.stripes.count * job.clusters.count, n_threads)
+        job.lap_start += job.lap_length
+    if n_stripes > 1 or n == 0:
         tally.table[:, :sizeof(Account) // 8] = 0
+    if n_stripes > 1:
         tally.add(job.accounts, job.stripes.count)
     return tally

@@ -41,7 +41,7 @@ def test_a_small_angle_keeps_its_digits():
     assert kf.KMeansModel([[1, 0]], "cosine").transform([1, 2**-40]) == [2**-81]
 
 
-@pytest.mark.parametrize("init", STARTS[:3])
+@pytest.mark.parametrize("init", STARTS)
 def test_length_never_matters(init):
     lengths = 2.0 ** np.random.default_rng(1).integers(-900, 480, (len(X), 1))
     fit, stretched = (spherical(rows, 5, init=init, random_state=0) for rows in (X, X * lengths))

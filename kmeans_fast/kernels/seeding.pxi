@@ -18,7 +18,7 @@ cdef int64_t prepare_trials(void* argument, Py_ssize_t task, Scratch* scratch) n
         # With few rows to each seed, the test costs more than it saves.
         for trial in range(job.trials.k if job.rows.n > 16 * job.seeds.k else 0):
             least = min(least, to_center(job.seeds.values + seed * width, &job.trials, trial))
-        job.safe_costs[seed] = least * halfway - 1e-300 if least < INFINITY else 0
+        job.safe_costs[seed] = max(least * halfway - 1e-300, 0.0) if least < INFINITY else 0
     for trial in range(job.trials.k if job.cache.bytes != NULL else 0):
         into_frame(&job.frame, <char*>(job.trials.values + trial * width), job.rows.d, framed)
         place_bytes(&job.frame, framed, job.rows.d, &job.packed, trial)

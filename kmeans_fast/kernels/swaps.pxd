@@ -1,5 +1,6 @@
 """The state of a local search on a few thousand points."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 
@@ -27,6 +28,7 @@ cdef struct SwapSearch:
     double* best_centers
     double best_cost
     double tolerance  # a swap may leave the cost this share above the best
+    double notable  # and one that gains less than this share is no success
     double precision  # a round of sweeps that gains less than this share ends a descent
     double optimism  # and so does one that would need more rounds than this to reach the goal
     int64_t clock, round_began
@@ -34,3 +36,7 @@ cdef struct SwapSearch:
     int64_t trials, last_success, patience
     const double* uniforms  # three for each trial
     Py_ssize_t n_trials
+
+
+cdef inline bint goes_on(const SwapSearch* search) noexcept nogil:
+    return search.trials - search.last_success < search.patience and 0 < search.best_cost < INFINITY

@@ -84,7 +84,7 @@ cdef void conclude(SwapSearch* search, double cost, int64_t began, bint accept, 
         recompute_changed(search, work)
         memcpy(search.clusters, search.accepted_clusters, search.k * sizeof(Cluster))
     if accept and cost < search.best_cost:
-        if cost < search.best_cost * (1 - search.precision):
+        if cost < search.best_cost * (1 - search.notable):
             search.last_success = search.trials
         search.best_cost = cost
         memcpy(search.best_centers, search.centers, search.k * search.width * 8)
@@ -119,7 +119,7 @@ cdef int64_t search_swaps(void* argument, Py_ssize_t task, Scratch* scratch) noe
             link(search, i, nearest_cluster(search, i, -1))
         conclude(search, descend(search, INFINITY, rivals, work), 0, True, work)
     for i in range(search.n_trials + 1):
-        if search.trials - search.last_success >= search.patience or not 0 < search.best_cost < INFINITY:
+        if not goes_on(search):
             return 0
         if i == search.n_trials or search.work >= search.work_limit:
             break

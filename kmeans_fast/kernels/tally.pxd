@@ -26,6 +26,7 @@ cdef struct TallyJob:
     const int32_t* labels
     bint afresh  # count every row, not only those that moved
     Stripes stripes, clusters  # a task is one stripe of rows and one range of clusters
+    Py_ssize_t lap_start, lap_length  # the rows of each stripe that this run covers
     double* accounts  # k for each stripe
 
 cdef struct MergeJob:

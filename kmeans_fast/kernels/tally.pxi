@@ -156,8 +156,9 @@ cdef int64_t tally_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexc
     """What the rows that moved add to each account. Returns how many moved."""
     cdef TallyJob* job = <TallyJob*>argument
     cdef Py_ssize_t stripe = task // job.clusters.count, width = job.centers.width
-    cdef Py_ssize_t start = stripe * job.stripes.length
-    cdef Py_ssize_t end = start + stripe_length(&job.stripes, stripe), first, count, found, i, n_moved = 0
+    cdef Py_ssize_t length = min(job.lap_length, stripe_length(&job.stripes, stripe) - job.lap_start)
+    cdef Py_ssize_t start = stripe * job.stripes.length + job.lap_start, end = start + max(length, 0)
+    cdef Py_ssize_t first, count, found, i, n_moved = 0
     cdef int32_t* picks = <int32_t*>borrow(scratch, min(MOVERS, end - start), 4)
     cdef double* values = <double*>borrow(scratch, batch_rows(job.rows) * width, 8)
     cdef Share share
@@ -167,7 +168,7 @@ cdef int64_t tally_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexc
     share.lowest = task % job.clusters.count * job.clusters.length
     share.n_clusters = stripe_length(&job.clusters, task % job.clusters.count)
     share.before = <const int32_t*>NULL if job.afresh else job.before
-    for i in range(share.lowest, share.lowest + share.n_clusters):
+    for i in range(share.lowest, share.lowest + share.n_clusters if job.lap_start == 0 else 0):
         memset(account_of(share.accounts, i, width), 0, sizeof(Account))
     for first from start <= first < end by MOVERS:
         found = count = min(MOVERS, end - first)
