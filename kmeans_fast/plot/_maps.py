@@ -225,13 +225,13 @@ def name_axes(ax: Any, names: list[str]) -> None:
     inches = ax.bbox.size / ax.figure.dpi
     if len(names) == 3:
         inches = np.full(3, 0.5 * inches.min())
-        ax.set_box_aspect(None, zoom=0.85)  # Layout engines overlook the labels of 3D axes.
+        ax.set_box_aspect(None, zoom=0.8)  # Layout engines overlook the labels of 3D axes.
     for name, letter, length in zip(names, "xyz", inches, strict=False):
         axis = getattr(ax, f"{letter}axis")
         axis.set_label_text(fitted(name, max(22, int(length * LETTERS_PER_INCH)), 3), **PLAIN)
         # Few enough for numbers of six digits to fit side by side.
         axis.set_major_locator(MaxNLocator(max(3, int(length * 1.4)), steps=[1, 2, 2.5, 5, 10]))
         if len(names) == 3:
-            axis.labelpad = 14
+            axis.labelpad = 14 + 6 * axis.get_label_text().count("\n")
     if len(names) == 1:
         ax.set_yticks([])
