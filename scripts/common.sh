@@ -13,7 +13,8 @@ say() { printf '\n== %s (%d s)\n' "$*" "$SECONDS"; }
 enter_copy() {
     mkdir -p "$WORK/$1"
     git -C "$REPO" ls-files -z --cached --others --exclude-standard |
-        tar -C "$REPO" --null --files-from - --create | tar -C "$WORK/$1" --extract
+        tar -C "$REPO" --null --files-from - --ignore-failed-read --create |
+        tar -C "$WORK/$1" --extract
     cd "$WORK/$1"
 }
 

@@ -57,7 +57,7 @@ def test_a_sorted_stream_of_sparse_rows_or_of_directions():
 
 @pytest.mark.parametrize("init", ["k-means++", "random", "uniform", "auto"])
 def test_a_first_batch_may_have_fewer_rows_than_clusters(init):
-    X, centers = sorted_blobs(5, 1)
+    X = sorted_blobs(5, 1)[0]
     model = kf.MiniBatchKMeans(5, init=init, random_state=0).partial_fit(X[:2])
     assert model.cluster_centers_.shape == (5, 2)
     assert model.inertia_ == pytest.approx(0)
@@ -124,3 +124,11 @@ def test_threads_do_not_change_the_result(fine_grain):
     X = np.random.default_rng(0).normal(size=(3000, 5))
     one, three = (kf.MiniBatchKMeans(20, random_state=0, n_threads=n, max_iter=2) for n in (1, 3))
     assert_array_equal(one.fit(X).cluster_centers_, three.fit(X).cluster_centers_)
+
+
+@pytest.mark.parametrize(("distance", "moves"), [(3, True), (300, False)])
+def test_a_starved_centre_moves_unless_it_is_well_apart(distance, moves):
+    X = np.random.default_rng(0).uniform(-1, 1, size=(6000, 2))
+    X[0] = outlier = [distance, 0]
+    model = feed(kf.MiniBatchKMeans(2, init=[[0, 0], outlier], random_state=0), X, 200)
+    assert (np.abs(model.cluster_centers_).max() < 1) == moves

@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._clock import Clock
-from kmeans_fast._input import Table, read_centers
+from kmeans_fast._input import Table
 from kmeans_fast._kmeans import open_rows
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
@@ -22,7 +22,7 @@ from kmeans_fast._model import KMeansModel
 from kmeans_fast._source import ArraySource, Source, is_streamed, open_source
 from kmeans_fast._starts import Problem
 from kmeans_fast._survey import check_for_fitting, check_suspects, check_values
-from kmeans_fast._types import Centers, Indices, Labels, Random, frozen
+from kmeans_fast._types import Centers, Indices, Labels, Random
 from kmeans_fast.sklearn._base import (
     AMOUNT,
     COUNT,
@@ -76,8 +76,9 @@ class MiniBatchKMeans(CenterEstimator):
     n_init : "auto" or int
         The starts to choose from. "auto" is 3 for "random", "uniform" and a function, else one.
     reassignment_ratio : float
-        A centre with less than this share of the largest one's weight is moved, if that lowers
-        the inertia. At 0 no centre is ever moved, not even to a new cluster in a sorted stream.
+        A centre with less than this share of the largest one's weight is moved, unless it is
+        well apart from the others. At 0 no centre is ever moved, not even to a new cluster in a
+        sorted stream.
     metric : "euclidean" or "cosine"
 
     Attributes

@@ -11,15 +11,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kmeans_fast._block import Block, draw_rows
+from kmeans_fast._block import Block, Tally, draw_rows
 from kmeans_fast._starts import usual_trials
 from kmeans_fast._stochastic import RunningMeans
-from kmeans_fast._types import Centers, Floats, Random, frozen
+from kmeans_fast._types import Centers, Floats, Indices, Random, frozen
 
 # A row counts as this power of its place in the stream, since early rows met poor centres.
 # Higher forgets the start sooner, and averages fewer rows.
-RECENCY = 2
+RECENCY = 1
 SURPRISE = 4.0  # rows that cost this many times the usual are taken for a new cluster
+REVIEW_GROWTH = 1.5  # starved centres are looked at each time the stream has grown this much
+GLANCED_ELEMENTS, FEWEST_GLANCED = 32_768, 64  # enough of a batch, and of its rows, to see that
+SPLIT_GAIN = 0.1  # the share of a cluster's inertia that a second centre is expected to save
+SPLIT_STEP = 0.2  # of the way to one of its rows; all the way, it would win that row alone
+TINY = np.finfo(float).tiny
 MOST_ROUNDS = 8  # of merges for one batch; each can free up to half of the centres
 
 
@@ -53,14 +58,12 @@ class Stream:
         if not weight:
             return 0.0
         seen = float(self.weights.sum())
-        inertia = batch.measure(self.centers, batch.labelled(self.centers))[1]
-        if inertia and self.starved_share:
-            inertia = self.review(batch, inertia, weight, seen)
+        if self.starved_share and len(self.weights) > 1:
+            self.review(batch, weight, seen)
         if self.storage is not type(batch):
             self.restore_tally(batch)
-        labels = batch.labelled(self.centers)
-        self.means.learn(batch, (seen / (seen + weight)) ** RECENCY)
-        self.weights += np.bincount(labels, batch.pull, len(self.weights))
+        inertia = self.means.learn(batch, (seen / (seen + weight)) ** RECENCY)
+        self.weights += np.bincount(batch.labelled(self.centers), batch.pull, len(self.weights))
         self.usual_cost += (inertia - self.usual_cost * weight) / (seen + weight)
         return inertia
 
@@ -73,24 +76,63 @@ class Stream:
         self.means.tally = past.tally(self.centers, None, np.arange(past.n, dtype=np.int32), True)
         self.storage = type(batch)
 
-    def review(self, batch: Block, inertia: float, weight: float, seen: float) -> float:
-        """Move centres to the batch if it calls for that. Returns its inertia afterwards."""
-        weights = self.weights
-        surprised = seen and inertia > SURPRISE * self.usual_cost * weight
-        if seen > 2 * self.reviewed:
+    def review(self, batch: Block, weight: float, seen: float) -> None:
+        """Move centres to the batch, if it calls for that."""
+        surprised = seen and self.glance(batch) > SURPRISE * self.usual_cost * weight
+        if surprised or not self.weights.all():
+            # However small the batch, a new cluster is expected to grow as large as the others.
+            outlook = max(1, seen / len(self.weights) / weight) if surprised else 1
+            for _ in range(MOST_ROUNDS if seen else 0):
+                if not self.relocate(batch, outlook):
+                    break
+        elif seen > REVIEW_GROWTH * self.reviewed and self.means.tally is not None:
             self.reviewed = seen
-            due = weights.min() < self.starved_share * weights.max()
-        else:
-            due = not weights.all()
-        if not (surprised or due) or len(weights) == 1:
-            return inertia
-        # However small the batch, a new cluster is expected to grow as large as the others.
-        outlook = max(1, seen / len(weights) / weight) if surprised else 1
-        for _ in range(MOST_ROUNDS):
-            if not self.relocate(batch, outlook):
-                break
-            batch.forget()
-        return batch.measure(self.centers, batch.labelled(self.centers))[1]
+            self.replace_starved(batch, self.means.tally)
+
+    def glance(self, batch: Block) -> float:
+        """The batch's inertia; if it is large, estimated from evenly spaced rows."""
+        labels = batch.labelled(self.centers)
+        step = min(batch.n * batch.d // GLANCED_ELEMENTS, batch.n // FEWEST_GLANCED)
+        if step < 2:
+            return batch.measure(self.centers, labels)[1]
+        rows = slice(step - 1, None, step)
+        return step * batch.take(rows).measure(self.centers, labels[rows].copy())[1]
+
+    def replace_starved(self, batch: Block, tally: Tally) -> None:
+        """Starved centres go to split the costliest clusters, unless they are well apart."""
+        weights, labels = self.weights, batch.labelled(self.centers)
+        starved = np.flatnonzero(weights < self.starved_share * weights.max())
+        if not len(starved):
+            return
+        rows = np.arange(batch.n) if batch.pull is None else np.flatnonzero(batch.pull)
+        clusters, first = np.unique(labels[rows], return_index=True)
+        costs = (tally.costs / np.maximum(tally.weights, TINY) * weights)[clusters]
+        hosts = (-costs).argsort(kind="stable")[: len(starved)]
+        starved = starved[: len(hosts)]
+        losses = weights[starved] * self.neighbours(batch, starved)[1]
+        worthwhile = losses < SPLIT_GAIN * costs[hosts]
+        if not worthwhile.any():
+            return
+        starved, hosts = starved[worthwhile], hosts[worthwhile]
+        centers = self.centers.copy()
+        origins = centers[clusters[hosts]]
+        towards = batch.take(rows[first[hosts]]).as_centers(centers.dtype) - origins
+        centers[starved] = batch.setting.space.tidy(origins + SPLIT_STEP * towards, centers.dtype)
+        # The host shares its weight, which gives the newcomer time to settle.
+        weights[clusters[hosts]] /= 2
+        weights[starved] = weights[clusters[hosts]]
+        memory = np.ones(len(weights))
+        memory[starved] = 0
+        tally.fade(memory)
+        self.means.centers = frozen(centers)
+        batch.forget()
+
+    def neighbours(self, batch: Block, clusters: Indices) -> tuple[Indices, Floats]:
+        """For each, the closest other centre, and its cost there."""
+        space = batch.setting.space
+        found = space.block(self.centers[clusters], None, batch.setting).nearest(self.centers, 2)
+        others = np.where(found[:, 0] == clusters, found[:, 1], found[:, 0]).astype(np.intp)
+        return others, found[:, 3] ** 2 if space.squared else found[:, 3]
 
     def relocate(self, batch: Block, outlook: float) -> bool:
         """One round, in which no cluster is merged twice. Returns whether a centre moved."""
@@ -103,10 +145,12 @@ class Stream:
             if costs.sum() * outlook <= loss:
                 break
             uniforms = self.random.random(usual_trials(len(centers)))
-            trials = batch.take(draw_rows(costs, uniforms)).as_centers(centers.dtype)
+            drawn = draw_rows(costs, uniforms)
+            trials = batch.take(drawn).as_centers(centers.dtype)
             outcomes = np.minimum(batch.all_costs(trials) * pull[:, None], costs[:, None])
-            best = int(outcomes.sum(axis=0).argmin())
-            if (costs - outcomes[:, best]).sum() * outlook <= loss:
+            gains = (costs[:, None] - outcomes).sum(axis=0)
+            best = int(gains.argmax())
+            if gains[best] * outlook <= loss:
                 break
             if weights[freed]:
                 share = weights[freed] / (weights[freed] + weights[heir])
@@ -116,6 +160,7 @@ class Stream:
             centers[freed], costs, moved = trials[best], outcomes[:, best], True
         if moved:
             self.move_to(frozen(batch.setting.space.tidy(centers, centers.dtype)))
+            batch.forget()
         return moved
 
     def merges(self, batch: Block, weights: Floats) -> Iterator[tuple[float, int, int]]:
@@ -124,10 +169,7 @@ class Stream:
         if unused:
             yield from ((0.0, cluster, cluster) for cluster in unused)
             return
-        space, own = batch.setting.space, np.arange(len(weights))
-        found = space.block(self.centers, None, batch.setting).nearest(self.centers, 2)
-        heirs = np.where(found[:, 0] == own, found[:, 1], found[:, 0]).astype(np.intp)
-        gaps = found[:, 3] ** 2 if space.squared else found[:, 3]
+        heirs, gaps = self.neighbours(batch, np.arange(len(weights)))
         losses = gaps * (weights * (weights[heirs] / (weights + weights[heirs])))
         touched: set[int] = set()
         for cluster in losses.argsort(kind="stable").tolist():
