@@ -60,16 +60,10 @@ cdef inline Entry pop(Heap* heap) noexcept nogil:
     return top
 
 
-cdef inline void heapify(Heap* heap) noexcept nogil:
-    cdef Py_ssize_t place
-    for place in range(heap.size // 2 - 1, -1, -1):
-        sink(heap, place, heap.entries[place])
-
-
 cdef inline double keep_least(Heap* heap, Py_ssize_t count) noexcept nogil:
     """Drop all but `count` entries, at most half of them. Returns the least key dropped."""
     cdef Py_ssize_t last = heap.size - 1, place
-    for place in range(count):
+    for _ in range(count):
         pop(heap)
     cdef double dropped = heap.entries[0].key
     for place in range(count):

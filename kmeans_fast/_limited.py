@@ -73,7 +73,9 @@ class Transport:
         labels = np.empty(sample.block.n, np.int32)
         drawn = sample.choose(prices, labels)
         # Rounding running totals keeps the sums, so that the sample's limits can be met.
-        least, most = (drawn + np.diff((end - sizes).cumsum() // stride, prepend=0) for end in limits)
+        least, most = (
+            drawn + np.diff((end - sizes).cumsum() // stride, prepend=0) for end in limits
+        )
         least, most = np.minimum(least, most).clip(0), np.maximum(least, most).clip(0)
         while (over := least.sum() - len(labels)) > 0:
             least[least.argmax()] -= min(over, least.max())

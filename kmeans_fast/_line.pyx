@@ -130,7 +130,8 @@ cdef class Line:
             return self.join(self.join(left, low << bits, self.to_middle[low]), (low + 1) << bits, right)
         level = bit_length(low ^ high)
         runs = self.to_middle + level * self.n_blocks
-        left, right = self.join(left, low << bits, runs[low]), self.join(runs[high], (high + 1) << bits, right)
+        left = self.join(left, low << bits, runs[low])
+        right = self.join(runs[high], (high + 1) << bits, right)
         return self.join(left, high >> (level - 1) << (level - 1) << bits, right)
 
     cdef inline bint pays(self, Run left, Py_ssize_t cut, Py_ssize_t end, double price) noexcept nogil:
@@ -174,11 +175,13 @@ cdef class Line:
 
     cdef void extend(self, Py_ssize_t start, Py_ssize_t stop, double penalty) noexcept nogil:
         cdef Py_ssize_t end, cut
+        cdef double cost
         for end in range(start + 1, stop + 1):
             if self.front < self.back and self.queue[self.front + 1].reign <= end:
                 self.front += 1
             cut = self.queue[self.front].cut
-            self.best[end] = Prefix(self.best[cut].cost + self.run(cut, end).cost, self.best[cut].n_runs + 1, cut)
+            cost = self.best[cut].cost + self.run(cut, end).cost
+            self.best[end] = Prefix(cost, self.best[cut].n_runs + 1, cut)
             if end < self.n:
                 self.offer(end, penalty)
 

@@ -6,14 +6,15 @@ from kmeans_fast._heap cimport Heap
 
 cdef struct Route:
     Heap rows  # by the cost of the move; those that have left are dropped as they surface
-    Py_ssize_t quota  # it may hold this many, however little its share
+    Py_ssize_t quota  # it may hold this many, however little its share; 0 until a path needs it
 
 cdef struct Cluster:
-    Heap waiting  # rows whose moves are not yet costed, by margin
-    Heap examined  # the others, in no order
-    double reach  # only a move that is dearer than staying by less than this opens a route
+    Heap waiting  # rows whose moves are not yet costed, with their margins, in no order
+    double least_margin  # among those
+    Heap examined  # the others, in no order either
+    double reach  # only a move that is dearer than staying by less than this is held unasked
     Py_ssize_t n_routes
-    # For each destination:
+    # For each destination, with room for the search to add its own:
     double* cheapest  # no move there costs less
     double* floors  # no move costs less that its route does not hold
     Route** routes
@@ -25,10 +26,11 @@ cdef class Moves:
     cdef const double[::1] prices, first_prices
     cdef Cluster* clusters
     cdef Py_ssize_t* listed
+    cdef Py_ssize_t* destinations
     cdef double work
     cdef list memory
 
-    cdef const double* cheapest_from(self, Py_ssize_t a) except NULL nogil
+    cdef double* cheapest_from(self, Py_ssize_t a) except NULL nogil
     cdef bint is_ready(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
     cdef int look_further(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
     cdef int make(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil

@@ -11,12 +11,14 @@ from libc.math cimport INFINITY
 from libc.stdlib cimport calloc, free
 
 from kmeans_fast._core cimport allocate
-from kmeans_fast._heap cimport Entry, append, heapify, keep_least, pop, push, reserve
+from kmeans_fast._heap cimport Entry, append, keep_least, pop, push, reserve
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES
 
 
 cdef enum:
     FIRST_EXAMINED = 16  # rows of a cluster
-    GROWTH = 3  # of a look that fell short; more wastes work, and less repeats it
+    SAMPLED = 64  # margins, to tell how far a look should reach
+    GROWTH = 2  # of a look that fell short; more wastes work, and less repeats it
     ENTRIES_A_ROW = 2  # what a cluster's routes share; more takes memory, and saves looking again
 
 cdef double WORK_BETWEEN_LOOKS = 2e7  # for Ctrl-C, in multiply-adds
@@ -37,6 +39,27 @@ cdef inline int open_route(Cluster* cluster, Py_ssize_t b) except -1 nogil:
     return 0
 
 
+cdef int admit(Cluster* cluster, Py_ssize_t count) except -1 nogil:
+    """Pass about this many of the waiting rows, those of least margin, to the examined."""
+    cdef Entry* waiting = cluster.waiting.entries
+    cdef Py_ssize_t size = cluster.waiting.size, stride = 1 + size // SAMPLED, kept = 0, i
+    cdef Entry[SAMPLED] room
+    cdef Heap sample = Heap(&room[0], 0, SAMPLED)
+    cdef double reach = cluster.reach, least = INFINITY
+    for i from 0 <= i < size by stride:
+        push(&sample, waiting[i])
+    for _ in range(min(1 + count // stride, sample.size)):
+        reach = pop(&sample).key
+    for i in range(size):
+        if waiting[i].key <= reach:
+            append(&cluster.examined, waiting[i])
+        else:
+            waiting[kept], least = waiting[i], min(least, waiting[i].key)
+            kept += 1
+    cluster.waiting.size, cluster.least_margin, cluster.reach = kept, least, reach
+    return 0
+
+
 @cython.final
 cdef class Moves:
     """It starts from what `Costs.choose` gave for the prices, and changes the labels in place.
@@ -44,15 +67,19 @@ cdef class Moves:
 
     def __init__(self, Costs costs not None, prices, labels, const double[::1] margins not None, sizes):
         cdef Py_ssize_t a, row
+        cdef Heap* waiting
         self.costs, self.k, self.labels, self.memory = costs, costs.k, labels, []
         self.prices, self.first_prices = prices, prices.copy()
         self.listed = <Py_ssize_t*>allocate(self.memory, costs.batch, sizeof(Py_ssize_t))
+        self.destinations = <Py_ssize_t*>allocate(self.memory, self.k, sizeof(Py_ssize_t))
         self.clusters = <Cluster*>zeros(self.k, sizeof(Cluster))
         for a in range(self.k):
             reserve(&self.clusters[a].waiting, sizes[a])
         with nogil:
             for row in range(costs.n):
-                append(&self.clusters[self.labels[row]].waiting, Entry(margins[row], row))
+                waiting = &self.clusters[self.labels[row]].waiting
+                waiting.entries[waiting.size] = Entry(margins[row], row)
+                waiting.size += 1
 
     def __dealloc__(self):
         cdef Cluster* cluster
@@ -68,14 +95,13 @@ cdef class Moves:
             free(cluster.cheapest)
         free(self.clusters)
 
-    cdef const double* cheapest_from(self, Py_ssize_t a) except NULL nogil:
+    cdef double* cheapest_from(self, Py_ssize_t a) except NULL nogil:
         """For each destination, a bound that is met if `is_ready`."""
         cdef Cluster* cluster = self.clusters + a
         if cluster.cheapest == NULL:
-            cluster.cheapest = <double*>zeros(self.k, 2 * sizeof(double) + sizeof(Route*))
-            cluster.floors = cluster.cheapest + self.k
+            cluster.cheapest = <double*>zeros(self.k + CANONICAL_LANES, 2 * sizeof(double) + sizeof(Route*))
+            cluster.floors = cluster.cheapest + self.k + CANONICAL_LANES
             cluster.routes = <Route**>(cluster.floors + self.k)
-            heapify(&cluster.waiting)
             self.examine(a, FIRST_EXAMINED)
         return cluster.cheapest
 
@@ -96,9 +122,10 @@ cdef class Moves:
         if cluster.cheapest[b] > bound or self.is_ready(a, b):
             return 0
         open_route(cluster, b)
+        cluster.routes[b].quota = max(cluster.routes[b].quota, 1)
         if cluster.floors[b] >= self.waiting_floor(a, b):
             return self.examine(a, (GROWTH - 1) * cluster.examined.size + FIRST_EXAMINED)
-        cluster.routes[b].quota = GROWTH * max(cluster.routes[b].quota, cluster.routes[b].rows.room // 2, 1)
+        cluster.routes[b].quota = GROWTH * max(cluster.routes[b].quota, cluster.routes[b].rows.room // 2)
         return self.examine(a, 0)
 
     cdef int make(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
@@ -124,10 +151,7 @@ cdef class Moves:
         return 0
 
     cdef double waiting_floor(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        cdef Heap* waiting = &self.clusters[a].waiting
-        if waiting.size == 0:
-            return INFINITY
-        return waiting.entries[0].key + (self.first_prices[a] - self.first_prices[b])
+        return self.clusters[a].least_margin + (self.first_prices[a] - self.first_prices[b])
 
     cdef int examine(self, Py_ssize_t a, Py_ssize_t more) except -1 nogil:
         """Take more rows off the waiting list, and fill the cluster's routes anew."""
@@ -139,9 +163,8 @@ cdef class Moves:
             examined.entries[kept] = examined.entries[i]
             kept += self.labels[examined.entries[i].row] == a
         examined.size = kept
-        for i in range(min(more, cluster.waiting.size)):
-            cluster.reach = cluster.waiting.entries[0].key
-            append(examined, pop(&cluster.waiting))
+        if more:
+            admit(cluster, more)
         for b in range(self.k):
             cluster.cheapest[b] = cluster.floors[b] = self.waiting_floor(a, b)
             if cluster.routes[b] != NULL:
@@ -161,14 +184,19 @@ cdef class Moves:
         cdef Cluster* cluster = self.clusters + a
         cdef double* floors = cluster.floors
         cdef double staying = costs[a], key
-        cdef Py_ssize_t b, quota
+        cdef const double* prices = &self.prices[0]
+        cdef Py_ssize_t k = self.k, count = 0, b, i, quota
+        cdef Py_ssize_t* destinations = self.destinations
         cdef Route* route
-        for b in range(self.k):
+        for b in range(k):
+            destinations[count] = b
+            count += costs[b] - staying < floors[b]
+        for i in range(count):
+            b = destinations[i]
             key = costs[b] - staying
-            if not key < floors[b]:
-                continue
             cluster.cheapest[b] = min(cluster.cheapest[b], key)
-            if cluster.routes[b] == NULL and key + (self.prices[b] - self.prices[a]) > cluster.reach:
+            route = cluster.routes[b]
+            if key + (prices[b] - prices[a]) > cluster.reach and (route == NULL or route.quota == 0):
                 floors[b] = key
                 continue
             open_route(cluster, b)

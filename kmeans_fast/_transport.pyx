@@ -7,11 +7,23 @@ node, the outlet. Rows beyond that are excess, and travel to a node that is shor
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.stdint cimport uintptr_t
 
-from kmeans_fast._core cimport allocate
+from kmeans_fast._core cimport allocate, allocate_zeros
 from kmeans_fast._moves cimport Moves
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES
+from kmeans_fast.kernels.task cimport Kernel
+from kmeans_fast.kernels.transport cimport RelaxJob
 
 import numpy as np
+
+from kmeans_fast import _core
+
+
+cdef struct Visit:
+    Py_ssize_t node
+    double distance
+    const double* steps  # the cost of going on to each other node
 
 
 @cython.final
@@ -24,20 +36,29 @@ cdef class Network:
     cdef const Py_ssize_t[::1] least, most
     cdef Py_ssize_t[::1] intake, excess
     cdef list memory
-    # The search's working space, for each node.
+    cdef Kernel relax
+    cdef Visit* visits  # of the last search, in order
+    # For each node:
     cdef double* distances
+    cdef double* open_prices
+    cdef double* handicaps
+    cdef double* outlet_steps
     cdef double* steps  # the cost of the move by which the path arrives
     cdef Py_ssize_t* parents
-    cdef Py_ssize_t* nodes  # the unreached come first
 
     def __init__(self, Moves moves not None, prices, least, most, sizes, intake):
         self.moves, self.outlet, self.prices, self.memory = moves, moves.k, prices, []
         self.least, self.most, self.intake = least, most, intake
         self.excess = np.append(sizes - intake, intake.sum() - moves.costs.n)
-        self.distances = <double*>allocate(self.memory, moves.k + 1, sizeof(double))
-        self.steps = <double*>allocate(self.memory, moves.k + 1, sizeof(double))
-        self.parents = <Py_ssize_t*>allocate(self.memory, moves.k + 1, sizeof(Py_ssize_t))
-        self.nodes = <Py_ssize_t*>allocate(self.memory, moves.k + 1, sizeof(Py_ssize_t))
+        self.relax = <Kernel><uintptr_t>_core.table.KERNELS["relax"]
+        cdef Py_ssize_t room = moves.k + CANONICAL_LANES
+        self.visits = <Visit*>allocate(self.memory, room, sizeof(Visit))
+        self.parents = <Py_ssize_t*>allocate(self.memory, room, sizeof(Py_ssize_t))
+        self.distances = <double*>allocate_zeros(self.memory, room, 8)
+        self.open_prices = <double*>allocate_zeros(self.memory, room, 8)
+        self.handicaps = <double*>allocate_zeros(self.memory, room, 8)
+        self.outlet_steps = <double*>allocate_zeros(self.memory, room, 8)
+        self.steps = <double*>allocate_zeros(self.memory, room, 8)
 
     def balance(self):
         cdef Py_ssize_t start, end
@@ -52,42 +73,52 @@ cdef class Network:
     cdef Py_ssize_t search(self, Py_ssize_t start) except -1 nogil:
         """Dijkstra's, to the nearest node that is short. The prices of the nearer nodes then rise
         until every step of the path is free."""
-        cdef Py_ssize_t outlet = self.outlet, n_open = outlet + 1, a = start, place = start, b, i
-        cdef double* distances = self.distances
-        cdef double* prices = &self.prices[0]
-        cdef Py_ssize_t* parents = self.parents
-        cdef Py_ssize_t* nodes = self.nodes
-        cdef const Py_ssize_t* excess = &self.excess[0]
-        cdef const double* cheapest = NULL
-        cdef double here = 0, nearest, step, distance, price
-        for b in range(n_open):
-            distances[b], nodes[b] = INFINITY, b
-        distances[start] = 0
-        while excess[a] >= 0:
-            n_open -= 1
-            nodes[place], nodes[n_open] = nodes[n_open], a
-            if a != outlet:
-                cheapest = self.moves.cheapest_from(a)
-            nearest, price = INFINITY, prices[a]
-            for i in range(n_open):
-                b = nodes[i]
-                if a != outlet and b != outlet:
-                    step = cheapest[b]
-                else:
-                    step = 0 if self.leeway(a, b) else INFINITY
-                distance = here + max(0.0, step + (prices[b] - price))
-                if distance < distances[b]:
-                    distances[b], parents[b] = distance, a
-                if distances[b] <= nearest and (distances[b] < nearest or excess[b] < 0):
-                    nearest, place = distances[b], i
-            if not nearest < INFINITY:
+        cdef Py_ssize_t n_nodes = self.outlet + 1, n_visits = 0, node, i
+        cdef RelaxJob job = RelaxJob(n_nodes, self.distances, self.open_prices, self.handicaps, NULL, 0, 0)
+        for node in range(n_nodes):
+            self.distances[node], self.open_prices[node] = INFINITY, self.prices[node]
+            self.handicaps[node] = 0 if self.excess[node] < 0 else INFINITY
+        for node in range(n_nodes, self.outlet + CANONICAL_LANES):
+            self.distances[node] = self.open_prices[node] = INFINITY
+        node = start
+        while self.excess[node] >= 0:
+            self.distances[node] = self.open_prices[node] = INFINITY
+            job.steps, job.price = self.steps_from(node), self.prices[node]
+            self.visits[n_visits] = Visit(node, job.distance, job.steps)
+            n_visits += 1
+            node = self.relax(&job, 0, NULL)
+            job.distance = self.distances[node]
+            if not job.distance < INFINITY:
                 with gil:
                     raise ValueError("the costs of meeting the size limits overflow float64")
-            a, here = nodes[place], nearest
-        for i in range(n_open, outlet + 1):
-            prices[nodes[i]] += here - distances[nodes[i]]
-        self.moves.spend(8.0 * outlet * (outlet + 1 - n_open))
-        return a
+        self.trace(node, job.distance, n_visits)
+        for i in range(n_visits):
+            self.prices[self.visits[i].node] += job.distance - self.visits[i].distance
+        self.moves.spend(4.0 * n_nodes * n_visits)
+        return node
+
+    cdef const double* steps_from(self, Py_ssize_t a) except NULL nogil:
+        cdef double* steps = self.outlet_steps
+        cdef Py_ssize_t b
+        if a == self.outlet:
+            for b in range(self.outlet):
+                steps[b] = 0 if self.leeway(a, b) else INFINITY
+        else:
+            steps = self.moves.cheapest_from(a)
+            steps[self.outlet] = 0 if self.leeway(a, self.outlet) else INFINITY
+        return steps
+
+    cdef void trace(self, Py_ssize_t b, double distance, Py_ssize_t n_earlier) noexcept nogil:
+        """Set the path's parents: for each node, the first visit that accounts for its distance."""
+        cdef Visit* visit
+        while n_earlier:
+            visit = self.visits
+            while visit < self.visits + n_earlier - 1 and distance < visit.distance + max(
+                0.0, visit.steps[b] + (self.prices[b] - self.prices[visit.node])
+            ):
+                visit += 1
+            self.parents[b] = visit.node
+            b, distance, n_earlier = visit.node, visit.distance, visit - self.visits
 
     cdef inline Py_ssize_t leeway(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         """How many rows a step to or from the outlet can take."""

@@ -1,13 +1,15 @@
-# Each row's cheapest cluster, when it pays its weighted cost and the cluster's price.
+# For size limits: each row's cheapest cluster, when it pays its weighted cost and the cluster's
+# price; and the inner loop of the search for a path among the clusters.
 
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from kmeans_fast.kernels.transport cimport PriceJob
+from kmeans_fast.kernels.transport cimport PriceJob, PriceScreen, RelaxJob
 
 
 cdef enum:
     FOLD_COLUMNS = 24  # folding one distance's lanes takes as long as this many columns
+    ROWS_AHEAD = 6  # of the listed rows, fetched early; enough to hide the wait for memory
 
 
 cdef inline vd squared_gaps(const double* row, const double* panel, Py_ssize_t j) noexcept nogil:
@@ -38,7 +40,7 @@ cdef inline void cost_everywhere(const PriceJob* job, const double* row, double*
     """It may write up to a vector past the k costs."""
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, center
     cdef const double* panels = job.panels
-    if k * (width + FOLD_COLUMNS) < round_up(k, DOUBLE_LANES) * width:
+    if job.centers.manhattan or k * (width + FOLD_COLUMNS) < round_up(k, DOUBLE_LANES) * width:
         for center in range(k):
             costs[center] = to_center(row, &job.centers, center)
     else:
@@ -51,6 +53,70 @@ cdef inline void cost_everywhere(const PriceJob* job, const double* row, double*
             costs[center] = cost_of(costs[center], True)
 
 
+cdef inline Py_ssize_t first_within(const double* values, Py_ssize_t count, double bound) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef uint32_t within
+    for j from 0 <= j < count by DOUBLE_LANES:
+        within = d_less_bits(d_splat(bound), d_load(values + j)) ^ ((1 << DOUBLE_LANES) - 1)
+        if within:
+            return min(j + lowest_bit(within), count - 1)
+    return 0
+
+
+cdef inline vf rough_gaps(const float* row, const float* panel, Py_ssize_t j) noexcept nogil:
+    cdef vf difference = f_splat(row[j]) - f_load(panel + j * WIDEST_VECTOR)
+    return difference * difference
+
+
+cdef inline vf rough_across(const float* row, const float* panel, Py_ssize_t d) noexcept nogil:
+    cdef vf[4] sums
+    cdef Py_ssize_t j, part
+    if d <= 2:
+        return rough_gaps(row, panel, 0) + rough_gaps(row, panel, 1)
+    for part in range(4):
+        sums[part] = rough_gaps(row, panel, part)
+    for j in range(4, d, 4):
+        for part in range(4):
+            sums[part] = sums[part] + rough_gaps(row, panel, j + part)
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef inline bint choose_roughly(
+    const PriceJob* job, Py_ssize_t i, const float* row, Py_ssize_t d
+) noexcept nogil:
+    """Choose in float32, if that is beyond doubt. Margins steer the search among ties, so nothing
+    is fused, and they have the same bits on every instruction set.
+
+    With u = 2^-24, rounding x and c moves a distance t by at most u (t + 2|c|), and so its square
+    by under 2^-17 t^2 + 2^-28 |c|^2. The first term and the arithmetic are within `error` of the
+    cost; the second, and the rounding of the price, are within the centre's slack.
+    """
+    cdef const PriceScreen* screen = &job.screen
+    cdef double error = (256 + d) / <double>(1 << 24), weight = 1 if job.weights == NULL else job.weights[i]
+    cdef vf low_weight = f_splat(<float>(weight * (1 - error)))
+    cdef vf total, least = f_splat(INFINITY), second = least
+    cdef vi labels = i_splat(0)
+    cdef int32_t[LANES] lanes
+    cdef Py_ssize_t j, width = job.centers.width, k = job.centers.k
+    for j from 0 <= j < k by LANES:
+        total = rough_across(row, screen.panels + (j & -WIDEST_VECTOR) * width + (j & (WIDEST_VECTOR - 1)), d)
+        total = total * low_weight + f_load(screen.prices + j)
+        labels = i_select(f_less(total, least), i_count_from(j), labels)
+        second, least = f_min(second, f_max(least, total)), f_min(least, total)
+    cdef float best = f_least(least)
+    cdef mask beaten = f_less(f_splat(best), least)
+    cdef double next_best = f_least(f_select(beaten, least, second))
+    cdef uint32_t winners = bits(beaten) ^ ((1 << LANES) - 1)
+    if winners & (winners - 1) or not (next_best < 1e37 and weight > 1e-20):
+        return False
+    i_store(lanes, labels)
+    cdef int32_t label = lanes[lowest_bit(winners)]
+    cdef double margin = next_best - best - 3 * error * (<double>best - screen.prices[label])
+    margin -= 2 * screen.slacks[label]
+    job.labels[i], job.margins[i] = label, margin * screen.to_cost
+    return margin > 0
+
+
 cdef inline void choose_for_row(
     const PriceJob* job, Py_ssize_t i, const double* costs, double* totals
 ) noexcept nogil:
@@ -59,8 +125,7 @@ cdef inline void choose_for_row(
     cdef double[2 * CANONICAL_LANES] lanes
     cdef const double* prices = job.prices
     cdef double best = INFINITY, next_best = INFINITY
-    cdef Py_ssize_t k = job.centers.k, j, label = 0
-    cdef uint32_t cheapest
+    cdef Py_ssize_t k = job.centers.k, j
     for j from 0 <= j < k by DOUBLE_LANES:
         total = d_load(costs + j) * weight + d_load(prices + j)
         d_store(totals + j, total)
@@ -70,20 +135,18 @@ cdef inline void choose_for_row(
     for j in range(DOUBLE_LANES):
         next_best = min(min(next_best, lanes[DOUBLE_LANES + j]), max(best, lanes[j]))
         best = min(best, lanes[j])
-    for j from 0 <= j < k by DOUBLE_LANES:
-        cheapest = d_less_bits(d_splat(best), d_load(totals + j)) ^ ((1 << DOUBLE_LANES) - 1)
-        if cheapest:
-            label = j + lowest_bit(cheapest)
-            break
-    job.labels[i], job.margins[i] = min(label, k - 1), next_best - best
+    job.labels[i], job.margins[i] = first_within(totals, k, best), next_best - best
 
 
 cdef int64_t choose_cheapest(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
     cdef PriceJob* job = <PriceJob*>argument
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, first = stripe * job.stripes.length
-    cdef Py_ssize_t end = first + stripe_length(&job.stripes, stripe), count, i
+    cdef Py_ssize_t end = first + stripe_length(&job.stripes, stripe), count, i, j
+    cdef bint screened = job.screen.panels != NULL
+    cdef vd offset, scale = d_splat(job.screen.scale)
     cdef Py_ssize_t batch = 1 if job.rows == NULL else batch_rows(job.rows)
     cdef double* values = <double*>borrow(scratch, batch * width, 8)
+    cdef float* rough = <float*>borrow(scratch, batch * width, 4)
     cdef double* costs = <double*>borrow(scratch, k, 8)
     cdef double* totals = <double*>borrow(scratch, k, 8)
     if scratch.exhausted:
@@ -94,7 +157,16 @@ cdef int64_t choose_cheapest(void* argument, Py_ssize_t stripe, Scratch* scratch
         count = min(batch, end - first)
         if job.rows != NULL:
             read_exact(job.rows, first, NULL, count, values)
+        for i in range(count if screened else 0):
+            for j from 0 <= j < width by DOUBLE_LANES:
+                offset = d_load(values + i * width + j) - d_load(job.screen.origin + j)
+                d_store_floats(rough + i * width + j, offset * scale)
         for i in range(count):
+            if screened and (
+                choose_roughly(job, first + i, rough + i * width, 2) if job.rows.d <= 2
+                else choose_roughly(job, first + i, rough + i * width, job.rows.d)
+            ):
+                continue
             if job.rows != NULL:
                 cost_everywhere(job, values + i * width, costs)
             else:
@@ -108,14 +180,37 @@ cdef int64_t listed_costs(void* argument, Py_ssize_t count, Scratch* scratch) no
     """Of the first `count` listed rows."""
     cdef PriceJob* job = <PriceJob*>argument
     cdef double* row = <double*>borrow(scratch, job.centers.width, 8)
-    cdef Py_ssize_t i
-    for i in range(count):
-        prefetch(row_address(job.rows, job.listed[i], NULL, 0))
+    cdef Py_ssize_t i, byte, row_bytes = min(job.rows.d * job.rows.itemsize, LEAD_BYTES)
     for i in range(0 if scratch.exhausted else count):
+        for byte from 0 <= byte < row_bytes by CACHE_LINE:
+            prefetch(row_address(job.rows, job.listed[min(i + ROWS_AHEAD, count - 1)], NULL, 0) + byte)
         read_exact(job.rows, job.listed[i], NULL, 1, row)
         cost_everywhere(job, row, job.costs + i * job.centers.k)
     return 0
 
 
+cdef int64_t relax(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    """A step of Dijkstra's algorithm. Returns the nearest node; among equals, one that is short."""
+    cdef RelaxJob job = (<RelaxJob*>argument)[0]
+    cdef vd distance, least = d_splat(INFINITY), least_short = least
+    cdef double[2 * CANONICAL_LANES] lanes
+    cdef double nearest = INFINITY, nearest_short = INFINITY
+    cdef Py_ssize_t j
+    for j from 0 <= j < job.n_nodes by DOUBLE_LANES:
+        distance = d_max(d_splat(0), d_load(job.steps + j) + (d_load(job.prices + j) - d_splat(job.price)))
+        distance = d_min(d_load(job.distances + j), d_splat(job.distance) + distance)
+        d_store(job.distances + j, distance)
+        least, least_short = d_min(least, distance), d_min(least_short, distance + d_load(job.handicaps + j))
+    d_store(lanes, least)
+    d_store(lanes + DOUBLE_LANES, least_short)
+    for j in range(DOUBLE_LANES):
+        nearest, nearest_short = min(nearest, lanes[j]), min(nearest_short, lanes[DOUBLE_LANES + j])
+    for j in range(job.n_nodes if nearest_short == nearest else 0):
+        if job.distances[j] + job.handicaps[j] == nearest:
+            return j
+    return first_within(job.distances, job.n_nodes, nearest)
+
+
+publish("relax", relax)
 publish("choose_cheapest", choose_cheapest)
 publish("listed_costs", listed_costs)
