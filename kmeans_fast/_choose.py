@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from math import inf
 from operator import attrgetter
 from typing import Any
 
@@ -12,19 +11,20 @@ import numpy as np
 
 from kmeans_fast._choice import Choice
 from kmeans_fast._clock import Clock
-from kmeans_fast._errors import non_negative, one_of, whole_number
+from kmeans_fast._errors import one_of, whole_number
 from kmeans_fast._input import is_sparse
 from kmeans_fast._judge import INDICES, Judge
-from kmeans_fast._kmeans import check_count, open_rows
+from kmeans_fast._kmeans import check_count, open_rows, read_start
 from kmeans_fast._limits import limit_sizes
 from kmeans_fast._lloyd import Plan
 from kmeans_fast._machine import thread_count
-from kmeans_fast._rules import default_rules, read_rules
-from kmeans_fast._starts import STARTS, read_random_state
+from kmeans_fast._options import read_options
+from kmeans_fast._rules import SMALL_GAIN, default_rules
+from kmeans_fast._starts import read_random_state
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._sweep import Sweep
 from kmeans_fast._types import Seed
-from kmeans_fast.stop import Step, StopRule, TimeLimit
+from kmeans_fast.stop import Step, StopRule
 
 
 def choose_k(
@@ -72,27 +72,34 @@ def choose_k(
     if not isinstance(init, str):
         raise TypeError("init must be the name of a start here: centres would suit only one k")
     size = None if sample_size is None else whole_number("sample_size", sample_size, 2)
-    n_init = whole_number("n_init", n_init, 1)
-    rules = None if stop is None else read_rules(stop)
-    limit = min((rule.seconds for rule in rules or () if isinstance(rule, TimeLimit)), default=inf)
-    budget = None if max_memory is None else int(min(non_negative("max_memory", max_memory), 2**62))
+    options = read_options(effort, n_init, keep, stop, max_iter, max_memory, callback)
+    random, threads = read_random_state(random_state), thread_count(n_threads)
 
-    with Clock(progress, limit) as clock:
-        source = open_rows(X, sample_weight, metric, scale, None, thread_count(n_threads), budget)
+    with Clock(progress, options.time_limit) as clock:
+        source = open_rows(X, sample_weight, metric, scale, None, threads, options.budget)
         wanted = read_ks(ks, source.n)
-        check_for_fitting(source, labels_first=False)
-        weights = (
-            None if sample_weight is None else np.asarray(source.per_row(attrgetter("weights")))
-        )
-        rules = default_rules(source.n) if rules is None else rules
-        plan = Plan(rules, whole_number("max_iter", max_iter, 0), clock, callback)
         limited = None
         if size_min is not None or size_max is not None:
             limited = partial(limit_sizes, size_min=size_min, size_max=size_max)
-        start, random = STARTS[one_of("init", init, tuple(STARTS))], read_random_state(random_state)
-        sweep = Sweep(source, weights, start, plan, random, n_init, keep, limited)
-        for k in wanted if limited else ():
-            limit_sizes(source, k, size_min, size_max)
+            for k in wanted:
+                limited(source, k)  # refuses limits that cannot be met
+        start = read_start(init, effort, wanted[-1], options.n_init, source)
+        check_for_fitting(source, labels_first=False)
+        weights = None if sample_weight is None else source.per_row(attrgetter("weights"))
+        # The indices compare small differences of inertia, so no effort stops sooner than usual.
+        gain = min(options.effort.final_gain or SMALL_GAIN, SMALL_GAIN)
+        rules = default_rules(source.n, gain) if options.rules is None else options.rules
+        sweep = Sweep(
+            source,
+            None if weights is None else np.asarray(weights),
+            start,
+            Plan(rules, options.max_iter, clock, callback),
+            random,
+            options.effort if init == "auto" else None,
+            options.n_init,
+            keep,
+            limited,
+        )
         return Judge(sweep, wanted, index, size or source.n).choose()
 
 

@@ -13,11 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_fast._block import Setting
+from kmeans_fast._effort import Effort
 from kmeans_fast._fit import Fit
 from kmeans_fast._groups import Groups
 from kmeans_fast._kmeans import finish
 from kmeans_fast._lloyd import Plan, lloyd
 from kmeans_fast._model import KMeansModel
+from kmeans_fast._partition import Partition
+from kmeans_fast._relocation import relocate, suits_swaps
 from kmeans_fast._restarts import keep_one
 from kmeans_fast._source import Source
 from kmeans_fast._starts import Problem, Start
@@ -45,6 +48,7 @@ class Sweep(NamedTuple):
     start: Start  # for the largest k, and for further runs
     plan: Plan
     random: Random
+    effort: Effort | None = None  # of the search from each merged start, if there is to be one
     n_init: int = 1
     keep: str = "best"
     limited: Callable[[Source, int], Source] | None = None  # puts size limits on k clusters
@@ -59,7 +63,7 @@ class Sweep(NamedTuple):
         for k in reversed(ks):
             if above is not None and k > (above._n_distinct or k):
                 continue
-            fit = above = self.fit(k, None if above is None else self.merged(above, k))
+            fit = above = self.fit(k, above)
             if fit._n_distinct is not None:
                 continue
             inertias[k] = fit.inertia
@@ -77,17 +81,18 @@ class Sweep(NamedTuple):
         """Whether a further centre can only help."""
         return self.limited is None and self.keep == "best" and self.source.setting.space.descends
 
-    def fit(self, k: int, inherited: Centers | None) -> Fit:
+    def fit(self, k: int, above: Fit | None) -> Fit:
         source, clock = self.rows_for(k), self.plan.clock
         problem = Problem(source, k, clock)
 
         def runs() -> Iterator[Fit]:
-            yield self.run(
-                source, self.start(problem, self.random) if inherited is None else inherited
-            )
-            for _ in range(self.n_init - 1):
-                if not clock.expired:
+            for number in range(self.n_init):
+                if above is not None and number == 0:
+                    yield self.run(source, self.improved(self.merged(above, k), problem))
+                else:
                     yield self.run(source, self.start(problem, self.random))
+                if clock.expired:
+                    return
 
         clock.prefix = f"k={k}, "
         return keep_one(source, runs(), self.keep) if self.n_init > 1 else next(runs())
@@ -102,12 +107,24 @@ class Sweep(NamedTuple):
         except ValueError:
             return False
 
-    def run(self, source: Source, centers: Centers) -> Fit:
-        return finish(source, lloyd(source, centers, self.plan))
+    def run(self, source: Source, start: Centers | Partition) -> Fit:
+        return finish(source, lloyd(source, start, self.plan))
 
     def merged(self, fit: Fit, k: int) -> Centers:
         masses = self.groups(fit).masses
         return merge_centers(fit.centers[masses > 0], masses[masses > 0], k, self.source.setting)
+
+    def improved(self, centers: Centers, problem: Problem) -> Centers | Partition:
+        """Merging cannot rearrange the clusters. Where it is cheap, a search does."""
+        block, effort, space = self.source.whole, self.effort, self.source.setting.space
+        if block is None or effort is None or not space.has_means or problem.clock.expired:
+            return centers
+        if problem.k == 1 or not (effort.polish or suits_swaps(block, problem.k, effort)):
+            return centers
+        if block.d == 1 and space.squared:
+            return self.start(problem, self.random)  # which solves one column exactly
+        rows = block.take(slice(None) if block.pull is None else np.flatnonzero(block.pull))
+        return relocate(problem, rows, [centers], effort, self.random)[0]
 
     def groups(self, fit: Fit) -> Groups:
         return Groups(np.asarray(fit.labels), fit.k, self.weights)

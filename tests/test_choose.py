@@ -210,3 +210,19 @@ def test_it_prints_plots_and_pickles():
 def test_bad_input(options, error, message):
     with pytest.raises(error, match=message):
         kf.choose_k(**{"X": blobs(), "ks": [2, 3]} | options)
+
+
+@any_edge
+def test_one_column_is_solved_exactly_for_every_k():
+    X = np.random.default_rng(5).lognormal(size=300)
+    assert_allclose(choose(X).table["inertia"], [kf.kmeans(X, k).inertia for k in range(2, 9)])
+
+
+@any_edge
+def test_searching_improves_on_merging_alone():
+    X = np.random.default_rng(6).random((300, 4))
+    plain, best = (
+        choose(X, **o).table["inertia"] for o in ({"init": "k-means++"}, {"effort": "best"})
+    )
+    assert (best <= plain * 1.001).all()
+    assert best.sum() < plain.sum() * 0.995

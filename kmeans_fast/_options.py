@@ -1,0 +1,37 @@
+"""The options that `kmeans` and `choose_k` share, and that can be checked without X."""
+
+from math import inf
+from typing import Any, NamedTuple
+
+from kmeans_fast._effort import EFFORTS, Effort
+from kmeans_fast._errors import non_negative, one_of, whole_number
+from kmeans_fast._rules import read_rules
+from kmeans_fast.stop import Rule, TimeLimit
+
+
+class Options(NamedTuple):
+    effort: Effort
+    n_init: int
+    rules: list[Rule] | None
+    time_limit: float
+    max_iter: int
+    budget: int | None
+
+
+def read_options(
+    effort: Any, n_init: Any, keep: Any, stop: Any, max_iter: Any, max_memory: Any, callback: Any
+) -> Options:
+    n_init = whole_number("n_init", n_init, 1)
+    if one_of("keep", keep, ("best", "most_common")) == "most_common" and n_init == 1:
+        raise ValueError("keep='most_common' needs several runs: set n_init to more than 1")
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function of a Step, not {callback!r}")
+    rules = None if stop is None else read_rules(stop)
+    return Options(
+        EFFORTS[one_of("effort", effort, tuple(EFFORTS))],
+        n_init,
+        rules,
+        min((rule.seconds for rule in rules or () if isinstance(rule, TimeLimit)), default=inf),
+        whole_number("max_iter", max_iter, 0),
+        None if max_memory is None else int(min(non_negative("max_memory", max_memory), 2**62)),
+    )
