@@ -32,6 +32,12 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(X))
 
 
+def as_csr(X: Any) -> Any:
+    from kmeans_fast._csr import read_sparse  # It imports SciPy.
+
+    return read_sparse(X)
+
+
 def numbers(values: Any, name: str, columns: tuple[str, ...] | None = None) -> Array:
     """An array of real numbers, of any shape. An array is not copied."""
     if type(values) is not np.ndarray:
@@ -101,7 +107,7 @@ def read_table(X: Any, columns: tuple[str, ...] | None = None) -> Table:
         data, names = read_frame(X, columns)
         return Table(as_rows(data), names)
     if is_sparse(X):
-        return Table(X, None)
+        return Table(as_csr(X), None)
     return Table(as_rows(numbers(X, "X")), None)
 
 
@@ -132,7 +138,7 @@ def read_centers(
     columns: tuple[str, ...] | None = None,
 ) -> Centers:
     """A private, read-only copy. A flat sequence is one-dimensional centres."""
-    values = given.toarray() if is_sparse(given) else numbers(given, name, columns)
+    values = as_csr(given).toarray() if is_sparse(given) else numbers(given, name, columns)
     values = values[:, None] if values.ndim == 1 else values
     if values.ndim != 2 or values.size == 0:
         raise ValueError(f"{name} must have one row for each centre, but has shape {values.shape}")
@@ -148,7 +154,7 @@ def read_weights(given: Any, n: int | None, start: int = 0) -> Floats | None:
     """`start` is the number of the first row, for messages."""
     if given is None:
         return None
-    weights = np.require(numbers(given, "sample_weight"), np.float64, "CA")
+    weights = np.require(numbers(given, "sample_weight"), np.float64, ["C", "A"])
     if weights.ndim != 1 or (n is not None and len(weights) != n):
         raise ValueError(
             f"sample_weight must have one number for each of the {n} rows, "

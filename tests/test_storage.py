@@ -14,7 +14,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import kmeans_fast as kf
-from kmeans_fast import _storage
 
 VERSION_1 = Path(__file__).parent / "data" / "version-1.npz"
 HEADER = {"version": 1, "metric": "euclidean", "scaled": False, "columns": None}
@@ -59,7 +58,7 @@ def test_a_version_1_file_opens_for_ever():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
 @pytest.mark.parametrize("scale", [None, "standard"])
 def test_a_loaded_model_is_the_saved_one(path, dtype, metric, scale):
     X = np.random.default_rng(0).normal(size=(60, 3)).astype(dtype)
@@ -112,9 +111,16 @@ def test_a_bad_path_is_named(path):
 
 
 def test_a_metric_that_is_code_is_refused(path):
-    with pytest.raises(ValueError, match="hold no code"):
-        _storage.write(_storage.Saved(np.eye(2), object(), None, None), path)
+    for metric in (kf.Metric(lambda X, centers: X), kf.Metric("manhattan", center=np.median)):
+        with pytest.raises(ValueError, match="hold no code"):
+            kf.KMeansModel(np.eye(2), metric).save(path)
     assert not path.exists()
+
+
+def test_a_metric_that_only_names_a_distance_is_saved(path):
+    model = kf.KMeansModel(np.eye(2), kf.Metric("manhattan"))
+    model.save(path)
+    assert parts(load(path)) == parts(model)
 
 
 def test_foreign_files(path):
