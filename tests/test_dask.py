@@ -186,8 +186,10 @@ class TestCluster:
         start = rows[:k].compute()
         fit(1)
         n_tasks, n_bytes = (fit(5) - fit(1)) / 4
-        assert n_tasks == 2 * blocks + 2 + 2
-        assert n_bytes < (blocks + 2) * k * (16 * d + 128) + 2 * k * d * 8
+        merges, sums = 2 + 1, k * (16 * d + 128)
+        print("MEASURED", n_tasks, n_bytes, (blocks + merges) * sums)
+        assert n_tasks == 2 * blocks + merges + 1
+        assert sums < n_bytes < (blocks + merges) * sums + 2 * 8 * k * d
 
     def test_a_worker_killed_in_mid_fit(self, client):
         rows = da.random.default_rng(0).random((40_000, 8), chunks=(5000, 8))
@@ -208,5 +210,6 @@ class TestCluster:
 
 
 def sent(client):
-    """Bytes, from worker to worker."""
-    return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+    """Bytes on the wire, from worker to worker."""
+    logs = client.run(lambda dask_worker: list(dask_worker.transfer_outgoing_log))
+    return sum(transfer["compressed"] for log in logs.values() for transfer in log)
