@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from kmeans_fast._block import Block
 from kmeans_fast._choice import Choice
 from kmeans_fast._clock import Clock
 from kmeans_fast._errors import one_of, whole_number
@@ -23,7 +23,7 @@ from kmeans_fast._rules import SMALL_GAIN, default_rules
 from kmeans_fast._starts import read_random_state
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._sweep import Sweep
-from kmeans_fast._types import Seed
+from kmeans_fast._types import Floats, Seed
 from kmeans_fast.stop import Step, StopRule
 
 
@@ -85,13 +85,12 @@ def choose_k(
                 limited(source, k)  # refuses limits that cannot be met
         start = read_start(init, effort, wanted[-1], options.n_init, source)
         check_for_fitting(source, labels_first=False)
-        weights = None if sample_weight is None else source.per_row(attrgetter("weights"))
         # The indices compare small differences of inertia, so no effort stops sooner than usual.
         gain = min(options.effort.final_gain or SMALL_GAIN, SMALL_GAIN)
         rules = default_rules(source.n, gain) if options.rules is None else options.rules
         sweep = Sweep(
             source,
-            None if weights is None else np.asarray(weights),
+            None if sample_weight is None else np.asarray(source.per_row(weights_of)),
             start,
             Plan(rules, options.max_iter, clock, callback),
             random,
@@ -113,3 +112,7 @@ def read_ks(given: Any, n: int) -> list[int]:
     if not ks:
         raise ValueError("ks is empty")
     return sorted(ks)
+
+
+def weights_of(block: Block) -> Floats:
+    return np.ones(block.n) if block.weights is None else block.weights

@@ -72,6 +72,9 @@ def gaps(sweep: Sweep, inertias: Mapping[int, float]) -> dict[str, dict[int, flo
     with np.errstate(divide="ignore"):
         found = logs.mean(axis=0) - np.log([inertias[k] / weight for k in ks])
     errors = logs.std(axis=0) * np.sqrt(1 + 1 / N_REFERENCES)
+    # A perfect fit is best, even where the rows are all alike and their box is a point.
+    perfect = np.array([inertias[k] == 0 for k in ks])
+    found[perfect], errors[perfect] = inf, 0
     return {
         "gap": dict(zip(ks, found, strict=True)),
         "gap_error": dict(zip(ks, errors, strict=True)),

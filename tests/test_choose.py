@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -118,6 +119,7 @@ def test_few_distinct_rows():
         choice = choose(X)
     assert (len(caught), choice.best_k, list(choice.models)) == (1, 3, [2, 3])
     assert choose(X, [2, 3]).best_k == 3
+    assert choose(np.ones(9), [1], "gap").best_k == 1
     with pytest.raises(ValueError, match="too few for every k"):
         choose(X, [4, 5])
 
@@ -128,7 +130,13 @@ def test_a_cluster_for_each_row_never_wins(index):
 
 
 @pytest.mark.parametrize(
-    "form", [sparse.csr_array, np.float32, lambda X: kf.Chunks(lambda: iter([X[:70], X[70:]]))]
+    "form",
+    [
+        sparse.csr_array,
+        np.float32,
+        lambda X: kf.Chunks(lambda: iter([X[:70], X[70:]])),
+        da.from_array,
+    ],
 )
 def test_other_forms_of_x(form):
     X, weights = blobs(), np.arange(200) % 4
