@@ -15,14 +15,14 @@ def empty_index(d, n_lists, n_parts, bits=8):
 def train(index, X, seed=0):
     """In place of `index.train(X)`."""
     pq, random = index.pq, np.random.default_rng(seed)
-    coarse = kf.kmeans(X, index.nlist, effort="fast", random_state=random)
+    coarse = kf.kmeans(X, index.nlist, random_state=random)
     index.quantizer.add(coarse.centers)
 
     # The codebooks describe what the coarse centres leave over, a few columns each.
     rows = random.permutation(len(X))[: ROWS_A_CENTER * pq.ksub]
     residuals = X[rows] - coarse.centers[coarse.labels[rows]]
     codebooks = [
-        kf.kmeans(np.ascontiguousarray(part), pq.ksub, effort="fast", random_state=random).centers
+        kf.kmeans(np.ascontiguousarray(part), pq.ksub, random_state=random).centers
         for part in np.hsplit(residuals, pq.M)
     ]
     faiss.copy_array_to_vector(np.ravel(codebooks), pq.centroids)

@@ -12,6 +12,7 @@ from kmeans_fast._frames import listed
 from kmeans_fast._input import Table, numbers, read_centers
 from kmeans_fast._kmeans import read_start
 from kmeans_fast._model import KMeansModel
+from kmeans_fast._partition import Partition
 from kmeans_fast._starts import OwnStart, Problem, random_rows
 from kmeans_fast._types import Centers, Random
 
@@ -72,4 +73,5 @@ def ask_function(
 
 def given_start(init: Any, problem: Problem, random: Random) -> Centers:
     """Draw the start that a translated `init` stands for."""
-    return read_start(init, problem.k, 1, problem.source)(problem, random)
+    start = read_start(init, "normal", problem.k, 1, problem.source)(problem, random)
+    return start.centers if isinstance(start, Partition) else start

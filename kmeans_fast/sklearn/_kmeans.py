@@ -64,7 +64,7 @@ class KMeans(CenterEstimator):
     Examples
     --------
     >>> KMeans(2, random_state=0).fit([[0, 0], [0, 1], [9, 9], [9, 8]]).labels_
-    array([0, 0, 1, 1], dtype=int32)
+    array([1, 1, 0, 0], dtype=int32)
     """
 
     __module__ = "kmeans_fast.sklearn"
