@@ -25,7 +25,8 @@ GLANCED_ELEMENTS, FEWEST_GLANCED = 32_768, 64  # enough of a batch, and of its r
 SPLIT_GAIN = 0.1  # the share of a cluster's inertia that a second centre is expected to save
 SPLIT_STEP = 0.2  # of the way to one of its rows; all the way, it would win that row alone
 TINY = np.finfo(float).tiny
-MOST_ROUNDS = 8  # of merges for one batch; each can free up to half of the centres
+PATIENCE = 8.0  # no merge is made while one that loses this many times less is waiting
+MOST_ROUNDS = 16  # of merges for one batch; each can free up to half of the centres
 
 
 class Stream:
@@ -171,8 +172,14 @@ class Stream:
             return
         heirs, gaps = self.neighbours(batch, np.arange(len(weights)))
         losses = gaps * (weights * (weights[heirs] / (weights + weights[heirs])))
-        touched: set[int] = set()
+        partners: dict[int, int] = {}
+        postponed = np.inf  # the least loss of a merge that must wait for the next round
         for cluster in losses.argsort(kind="stable").tolist():
-            if touched.isdisjoint(pair := (cluster, int(heirs[cluster]))):
-                touched.update(pair)
-                yield losses[cluster], *pair
+            loss, heir = losses[cluster], int(heirs[cluster])
+            if loss > PATIENCE * postponed:
+                return
+            if cluster not in partners and heir not in partners:
+                partners[cluster], partners[heir] = heir, cluster
+                yield loss, cluster, heir
+            elif partners.get(cluster) != heir:
+                postponed = min(postponed, loss)
