@@ -12,19 +12,30 @@ def empty_index(d, n_lists, n_parts, bits=8):
     return faiss.IndexIVFPQ(faiss.IndexFlatL2(d), d, n_lists, n_parts, bits)
 
 
-def train(index, X, seed=0):
-    """In place of `index.train(X)`."""
+def train(index, X, seed=0, coarse_iterations=10, codebook_iterations=25):
+    """In place of `index.train(X)`.
+
+    It starts from random rows, as faiss does. That puts more centres where rows are dense than
+    the default search would, which raises the inertia but can give better recall.
+    """
     pq, random = index.pq, np.random.default_rng(seed)
-    coarse = kf.kmeans(X, index.nlist, random_state=random)
+    coarse = kf.kmeans(
+        X, index.nlist, init="random", max_iter=coarse_iterations, random_state=random
+    )
     index.quantizer.add(coarse.centers)
 
     # The codebooks describe what the coarse centres leave over, a few columns each.
     rows = random.permutation(len(X))[: ROWS_A_CENTER * pq.ksub]
-    residuals = X[rows] - coarse.centers[coarse.labels[rows]]
-    codebooks = [
-        kf.kmeans(np.ascontiguousarray(part), pq.ksub, random_state=random).centers
-        for part in np.hsplit(residuals, pq.M)
-    ]
+    rows.sort()
+    centers, labels = coarse.centers, coarse.labels[rows]
+    codebooks = []
+    for first in range(0, index.d, pq.dsub):
+        part = slice(first, first + pq.dsub)
+        residuals = X[rows, part] - centers[labels, part]
+        fit = kf.kmeans(
+            residuals, pq.ksub, init="random", max_iter=codebook_iterations, random_state=random
+        )
+        codebooks.append(fit.centers)
     faiss.copy_array_to_vector(np.ravel(codebooks), pq.centroids)
     index.is_trained = True
     index.precompute_table()
@@ -32,7 +43,6 @@ def train(index, X, seed=0):
 
 def recall(index, X, queries, n_probes=8):
     """How often a query's nearest row is among the first ten that the index finds."""
-    index.add(X)
     index.nprobe = n_probes
     return (index.search(queries, 10)[1] == faiss.knn(queries, X, 1)[1]).any(axis=1).mean()
 
@@ -42,4 +52,5 @@ if __name__ == "__main__":
     X, queries = vectors[500:], vectors[:500]
     index = empty_index(16, n_lists=32, n_parts=4)
     train(index, X)
+    index.add(X)
     print(f"recall at 10: {recall(index, X, queries):.3f}")

@@ -181,7 +181,7 @@ class CenterEstimator(
         self.labels_, self.inertia_ = fit.labels, fit.inertia
         if not isinstance(rows, Table):
             self.n_features_in_ = model.d
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             if model.columns:
                 self.feature_names_in_ = np.array(model.columns, object)
         return fit

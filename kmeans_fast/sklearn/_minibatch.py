@@ -183,12 +183,12 @@ class MiniBatchKMeans(CenterEstimator):
 
     # Most callers of `partial_fit` never read these two, which cost as much as the step.
     @cached_property
-    def labels_(self) -> Labels:
+    def labels_(self) -> Labels:  # type: ignore[override]
         self._label_kept()
         return self.labels_ if "labels_" in vars(self) else self._missing("labels_")
 
     @cached_property
-    def inertia_(self) -> float:
+    def inertia_(self) -> float:  # type: ignore[override]
         self._label_kept()
         return self.inertia_ if "inertia_" in vars(self) else self._missing("inertia_")
 
@@ -207,7 +207,7 @@ class MiniBatchKMeans(CenterEstimator):
         if (batch := vars(self).get("_kept")) is not None:
             labels = batch.take(slice(None)).labelled(centers := self._stream.centers)
             self.labels_, self.inertia_ = labels, batch.measure(centers, labels)[1]
-            vars(self).pop("_kept", None)
+            self.__dict__.pop("_kept", None)
 
     def __getstate__(self) -> Any:
         self._label_kept()
@@ -311,7 +311,7 @@ class MiniBatchKMeans(CenterEstimator):
     def _publish(self) -> None:
         self.cluster_centers_ = self._stream.centers.copy()
         for stale in ("labels_", "inertia_", "_kept"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
 
     def _adopt_centers(self) -> None:
         """Carry on from `cluster_centers_`, which the user may have changed."""

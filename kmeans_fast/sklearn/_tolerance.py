@@ -38,16 +38,15 @@ def mean_variance(rows: Any, space: Space, centers: Centers, n_threads: int | No
 
 def variance_in(tally: Tally, centers: Centers, space: Space) -> float:
     """The scatter within the clusters plus that between them, for each row and column."""
-    d = centers.shape[1]
     if space.unit:
         mean = tally.grand_mean() / (1 if space.scale is None else space.scale)
-        return max(0.0, 1 - float(np.square(mean).sum())) / d
+        return max(0.0, 1 - float(np.square(mean).sum())) / len(mean)
     weights, cost = tally.weights, tally.inertia
     means = space.points(deepcopy(tally).update(centers))  # An update changes the tally.
     within = cost - (weights * np.square(means - space.points(centers)).sum(axis=1)).sum()
     means -= np.average(means, axis=0, weights=weights)
     between = (weights * np.square(means).sum(axis=1)).sum()
-    return max(0.0, float(within + between)) / float(weights.sum() * d)
+    return max(0.0, float(within + between)) / float(weights.sum() * centers.shape[1])
 
 
 class Tolerance(Rule):
