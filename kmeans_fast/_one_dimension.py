@@ -53,7 +53,8 @@ def distinct_values(block: Block) -> tuple[Floats, Floats]:
         return values, counts.astype(np.float64)
     pulling = pull > 0
     values, places = np.unique(column[pulling], return_inverse=True)
-    return values, np.bincount(places, np.ldexp(pull[pulling], -frexp(pull.max())[1]))
+    weights = np.ldexp(pull[pulling], -frexp(pull.max())[1])
+    return values, np.asarray(np.bincount(places, weights), np.float64)
 
 
 def guess_penalty(line: Line, values: Floats, k: int, clock: Clock) -> float:
