@@ -75,7 +75,7 @@ def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: in
     fits = trials <= 2 * _core.table.VECTOR_LANES and (
         max_memory is None or max_memory >= n * (d + 19)
     )
-    return fits and has_byte_screen(d) and d >= 20 and rounds >= 6 and n >= 256
+    return fits and has_byte_screen(d) and d > 32 and rounds >= 6 and n >= 256
 
 
 def neighbours_together(points: Centers, order: Indices, group: int) -> Indices:

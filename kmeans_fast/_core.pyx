@@ -39,7 +39,7 @@ cdef extern from * nogil:
 
 # Work is counted in multiply-adds of a screen; a canonical one costs about four.
 cdef double grain = 1e6  # less than this does not repay waking a thread
-cdef double LONGEST_TASK = 2e8  # for each vector lane; keeps Ctrl-C prompt
+cdef double LONGEST_TASK = 1e8  # for each vector lane; keeps Ctrl-C prompt
 
 cdef object empty = np.empty
 cdef object float64 = np.dtype(np.float64)

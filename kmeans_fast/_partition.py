@@ -50,8 +50,10 @@ class Partition:
             centers = fill_empty_clusters(self.source, self.centers, empty)
             if centers is self.centers:
                 return self.repeat_used_centers(empty)
-            self.repaired = True
             self.relabel(centers, advance=False)
+            if self.source.setting.constrained and self.tally.empty_clusters() == empty:
+                return  # Size limits keep them empty.
+            self.repaired = True
 
     def relabel(self, centers: Centers, advance: bool) -> None:
         afresh = self.afresh or not advance
@@ -68,9 +70,15 @@ class Partition:
 
     def repeat_used_centers(self, empty: list[int]) -> None:
         """Every row sits on its centre. Those centres come first, and the spare ones copy them."""
-        used = np.delete(self.centers, empty, axis=0)
+        centers, inertia = self.centers.copy(), self.inertia
+        used = np.delete(centers, empty, axis=0)
         self.n_distinct = len(used)
-        self.relabel(frozen(np.resize(used, self.centers.shape)), advance=False)
+        self.relabel(frozen(np.resize(used, centers.shape)), advance=False)
+        if self.source.setting.constrained:
+            self.n_distinct = len(np.unique(used, axis=0))  # Limits can part equal rows,
+            if self.inertia > inertia:  # and tie a centre to its number.
+                centers[empty] = np.resize(used, centers[empty].shape)
+                self.relabel(frozen(centers), advance=False)
 
 
 def merge(tally: Tally, other: Tally) -> Tally:

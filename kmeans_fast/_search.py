@@ -27,6 +27,7 @@ POOL_BYTES = 192 << 20
 SMALL_POOL = 1 << 20  # elements; an input of fewer is its own pool
 CHEAP_ITERATION = 3e7  # multiply-adds; below it, Lloyd iterations settle sooner than batches
 SURPRISE = 4  # a row that costs this many times the sample's costliest was missed
+MANY_CENTERS = 64  # from here on, more passes still pay
 SECOND_LOOKS = 3
 
 
@@ -55,10 +56,12 @@ def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
     source, k = problem.source, problem.k
     usual = max(32 * k + 1024, min(source.n * k // (32 * (k + 64)), 512 * k))
     pool = effort.pool * usual * min(max(k / 3, 6), 40 * effort.pool)
+    if k * source.d > WIDEST_BREATH:
+        pool = min(pool, effort.wide_pool * k + 4096)
     row_bytes = 16 + source.dtype.itemsize * (source.whole.row_size if source.whole else source.d)
     most = max(POOL_BYTES // row_bytes, 8 * k)
     return int(min(effort.sample * usual, most)), int(
-        min(max(pool, 2 * effort.sample * usual), most)
+        min(max(pool, effort.sample * usual), most)
     )
 
 
@@ -78,7 +81,7 @@ def draw_pool(problem: Problem, size: int, random: Random) -> Block:
 def seed(problem: Problem, sample: Block, random: Random) -> Centers:
     k = problem.k
     size = 1024 + min(max(problem.source.n // 32, 2 * k), 8 * k)
-    rows = draw_sample(ArraySource(sample), size, random) if sample.n > 3 * size else sample
+    rows = draw_sample(ArraySource(sample), size, random) if sample.n > 1.5 * size else sample
     seeds = spread_rows(rows, k, usual_trials(k), random, problem.clock)
     return rows.take(seeds).as_centers(problem.dtype)
 
@@ -89,7 +92,9 @@ def settle(
     clock, centers = problem.clock, candidates[0]
     cheap = pool.n * problem.k * (pool.row_size + 8) < CHEAP_ITERATION
     if not clock.expired and not (cheap and pool is problem.source.whole) and pool.n >= 1024:
-        centers = take_passes(pool, centers, effort.passes, random, clock)
+        is_wide = problem.k * pool.d > WIDEST_BREATH
+        passes = effort.passes if is_wide or problem.k < MANY_CENTERS else 3 * effort.passes // 2
+        centers = take_passes(pool, centers, passes, is_wide, random, clock)
     if not effort.polish or problem.k == 1:
         return centers
     plan = Plan([SmallGain(effort.precision)], 100, clock)
@@ -109,8 +114,11 @@ def vet(
         centers = partition.centers
         if sample.n >= source.n or problem.k == 1 or partition.n_distinct or problem.clock.expired:
             break
+        highest, mean = partition.tally.highest_row_cost, partition.inertia / partition.tally.weights.sum()
+        if highest <= SURPRISE**2 * mean:
+            break
         seen = Partition.of(ArraySource(sample), centers).tally.highest_row_cost
-        if partition.tally.highest_row_cost <= SURPRISE * seen:
+        if highest <= SURPRISE * seen:
             break
         sample = draw_sample(source, 2 * sample.n, random, centers)
         moved = relocate(problem, sample, [centers], effort, random)[0]

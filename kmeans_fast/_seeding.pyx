@@ -5,7 +5,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from kmeans_fast._core cimport Rows, address_of, allocate, run
+from kmeans_fast._core cimport Rows, address_of, allocate, allocate_zeros, run
 from kmeans_fast._screens cimport make_bytes, make_frame, scale_frame
 from kmeans_fast.kernels.rows cimport ReadJob, RowsView
 from kmeans_fast.kernels.seeding cimport MOST_TRIALS, SeedJob
@@ -14,6 +14,7 @@ from kmeans_fast.kernels.task cimport round_up, stripe_length, stripes_of
 
 cdef enum:
     MOST_STRIPES = 256  # a draw walks along the stripes, and then along one of them
+    WIDEST_TOGETHER = 40  # columns; on wider rows, idle lanes cost more than sums across a vector
 
 
 @cython.final
@@ -42,6 +43,8 @@ cdef class Seeder:
         if screened and not rows.view.manhattan:
             make_frame(&job.frame, rows, self.memory)
             make_bytes(&job.cache, &job.packed, rows, MOST_TRIALS, True, self.memory)
+        elif width <= WIDEST_TOGETHER:
+            job.by_column = <double*>allocate_zeros(self.memory, MOST_TRIALS * width, 8)
 
     cdef read(self, Py_ssize_t row, double* out):
         cdef RowsView one = self.rows.view

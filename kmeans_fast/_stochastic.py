@@ -14,7 +14,7 @@ STRIDES = (7, 11, 13, 17, 23, 29, 37, 47, 59, 79, 101, 127)
 SMALLEST_BATCH = 2048  # rows; fewer would be mostly overhead
 REVIVING = 0.6  # the share of the steps, from the first, in which idle centres are moved
 SPLIT_GAIN = 0.03  # the share of a cluster's cost that a split is taken to save
-APART = 10  # a centre whose gap is this many times its neighbour's mean cost is never idle
+APART = 10  # a centre whose gap is this many times a row's mean cost is never idle
 
 
 class RunningMeans:
@@ -39,7 +39,7 @@ class RunningMeans:
 
 
 def take_passes(
-    block: Block, centers: Centers, passes: int, random: Random, clock: Clock
+    block: Block, centers: Centers, passes: int, reviving: bool, random: Random, clock: Clock
 ) -> Centers:
     """Long steps shake the centres out of poor places, and the last pass averages the noise away.
 
@@ -57,7 +57,7 @@ def take_passes(
         rows, done = block.take(slice(offset, None, stride)), step / len(offsets)
         labels = rows.labelled(means.centers)
         means.learn(rows, 1 - rate * (1 - 0.9 * done) if step <= len(offsets) - stride else 1)
-        if step and done < REVIVING:
+        if reviving and step and done < REVIVING:
             revive(means, rows, labels, random)
         if clock.tick("stochastic passes"):
             break
@@ -79,7 +79,8 @@ def revive(means: RunningMeans, batch: Block, labels: Labels, random: Random) ->
     partners = staying[rows.labelled(centers[staying])]
     gaps = rows.own_costs(centers, partners.astype(np.int32))
     losses = merge_costs(weights[movable], weights[partners], gaps)
-    losses[gaps * weights[partners] > APART * costs[partners]] = np.inf
+    apart = gaps * weights[partners] > APART * costs[partners]
+    losses[apart | (gaps * weights.sum() > APART * costs.sum())] = np.inf
     cheapest = losses.argsort(kind="stable")[: len(centers) // 8]
     hosts = staying[costliest_first(costs[staying])[: len(cheapest)]]
     worthwhile = losses[cheapest] < SPLIT_GAIN * costs[hosts]

@@ -203,7 +203,7 @@ cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
 
 cdef void close_contests(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexcept nogil:
     cdef Scan* scan = &chunk.job.scan
-    cdef Py_ssize_t p, i, n_open = 0, lead = lead_rows(scan.rows)
+    cdef Py_ssize_t p, i, n_open = 0, lead = scan.rows.lead
     cdef int32_t* still_open = chunk.queues
     cdef Contest* contest
     for p in range(count):

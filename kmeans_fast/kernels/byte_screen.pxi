@@ -62,7 +62,7 @@ cdef void quantize_rows(
     cdef float* framed = <float*>borrow(&own, frame.width, 4)
     cdef int8_t* last = <int8_t*>borrow(&own, frame.width, 1)
     cdef double* work = <double*>borrow(&own, rows.width, 8)
-    cdef Py_ssize_t p, i, lead = lead_rows(rows)
+    cdef Py_ssize_t p, i, lead = rows.lead
     for p in range(0 if own.exhausted else count):
         i = picks[p]
         prefetch_rows(rows, first, picks + p + lead, p + lead < count)

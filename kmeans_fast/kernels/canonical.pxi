@@ -48,6 +48,24 @@ cdef inline double to_center(
     return canonical(row, centers.values + center * centers.width, centers.width)
 
 
+cdef inline vd to_several(
+    const double* row, const double* columns, Py_ssize_t stride, Py_ssize_t d, bint manhattan
+) noexcept nogil:
+    """The same bits for a vector of centres, which lie column by column. It has no sums across
+    a vector, so it is quicker on narrow rows."""
+    cdef vd[CANONICAL_LANES] lanes
+    cdef vd difference
+    cdef Py_ssize_t j, lane
+    for lane in range(CANONICAL_LANES):
+        lanes[lane] = d_splat(0)
+    for j from 0 <= j < d by CANONICAL_LANES:
+        for lane in range(CANONICAL_LANES):
+            if lane < 4 or j + 4 < d:
+                difference = d_splat(row[j + lane]) - d_load(columns + (j + lane) * stride)
+                lanes[lane] = lanes[lane] + (d_abs(difference) if manhattan else difference * difference)
+    return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
+
+
 cdef inline int32_t nearest_exactly(
     RowsView* rows, const double* row, const CentersView* centers
 ) noexcept nogil:

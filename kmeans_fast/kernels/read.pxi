@@ -15,10 +15,6 @@ cdef inline Py_ssize_t batch_rows(const RowsView* rows) noexcept nogil:
     return max(1, min(32, BATCH_BYTES // (8 * rows.width)))
 
 
-cdef inline Py_ssize_t lead_rows(const RowsView* rows) noexcept nogil:
-    return rows.lead
-
-
 cdef inline const char* row_address(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t i
 ) noexcept nogil:
@@ -241,6 +237,22 @@ cdef void read_exact(
                 d_store(row + j, d_load(row + j) / d_load(rows.divisors + j))
         if rows.unit and not normalize(row, rows.width):
             rows.suspect = True
+
+
+cdef inline Py_ssize_t read_picked(
+    RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t done, Py_ssize_t count, double* out
+) noexcept nogil:
+    """The next batch of `count` rising picks, while later ones are fetched. Returns its size."""
+    cdef Py_ssize_t size = min(batch_rows(rows), count - done), lead = rows.lead
+    if picks[count - 1] - picks[0] == count - 1:
+        read_exact(rows, first + picks[done], NULL, size, out)
+        return size
+    if done == 0:
+        prefetch_rows(rows, first, picks, min(lead, count))
+    if rows.d * rows.itemsize > 16 or count < picks[count - 1] // 4:  # Else they share cache lines.
+        prefetch_rows(rows, first, picks + done + lead, min(size, count - done - lead))
+    read_exact(rows, first, picks + done, size, out)
+    return size
 
 
 cdef int64_t read_stripe(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:

@@ -16,6 +16,7 @@ cdef struct SeedJob:
     Stripes stripes
     CentersView seeds  # those chosen so far
     CentersView trials
+    double* by_column  # the trials again, MOST_TRIALS to a column; NULL for wide rows
     Py_ssize_t winner  # the trial that has become the last seed, and has yet to take its rows
     double* costs  # for each row, at its nearest seed
     int32_t* labels

@@ -8,7 +8,7 @@ from kmeans_fast.kernels.seeding cimport *
 
 cdef int64_t prepare_trials(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
     cdef SeedJob* job = <SeedJob*>argument
-    cdef Py_ssize_t width = job.trials.width, seed, trial
+    cdef Py_ssize_t width = job.trials.width, seed, trial, j
     cdef float* framed = <float*>borrow(scratch, job.frame.width, 4)
     cdef double least, halfway = 0.4999 if job.rows.manhattan else 0.2499  # as a share of a cost
     if scratch.exhausted:
@@ -19,6 +19,9 @@ cdef int64_t prepare_trials(void* argument, Py_ssize_t task, Scratch* scratch) n
         for trial in range(job.trials.k if job.rows.n > 16 * job.seeds.k else 0):
             least = min(least, to_center(job.seeds.values + seed * width, &job.trials, trial))
         job.safe_costs[seed] = max(least * halfway - 1e-300, 0.0) if least < INFINITY else 0
+    for trial in range(job.trials.k if job.by_column != NULL else 0):
+        for j in range(width):
+            job.by_column[j * MOST_TRIALS + trial] = job.trials.values[trial * width + j]
     for trial in range(job.trials.k if job.cache.bytes != NULL else 0):
         into_frame(&job.frame, <char*>(job.trials.values + trial * width), job.rows.d, framed)
         place_bytes(&job.frame, framed, job.rows.d, &job.packed, trial)
@@ -60,43 +63,76 @@ cdef Py_ssize_t screen_trials(
     return kept
 
 
+cdef inline void weigh_together(
+    SeedJob* job, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const double* values,
+    double* gains, bint manhattan,
+) noexcept nogil:
+    """A vector of trials at a time."""
+    cdef Py_ssize_t d = job.rows.d, width = job.trials.width, trial, i, row
+    cdef vd gain, total, zero = d_splat(0)
+    for trial from 0 <= trial < job.trials.k by DOUBLE_LANES:
+        total = d_load(gains + trial)
+        for i in range(count):
+            row = first + picks[i]
+            gain = d_splat(job.costs[row]) - to_several(
+                values + i * width, job.by_column + trial, MOST_TRIALS, d, manhattan
+            )
+            job.wooers[row] |= d_less_bits(zero, gain) << trial
+            gain = d_max(gain, zero)
+            total = total + (gain if job.weights == NULL else gain * d_splat(job.weights[row]))
+        d_store(gains + trial, total)
+
+
+cdef inline void weigh_in_turn(
+    SeedJob* job, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const double* values,
+    double* gains,
+) noexcept nogil:
+    """The trials that the screen has left, or all."""
+    cdef CentersView trials = job.trials
+    cdef uint32_t hopeful, wooers, everyone = (<uint64_t>1 << trials.k) - 1
+    cdef Py_ssize_t i, row
+    cdef double gain
+    cdef int trial
+    for i in range(count):
+        row = first + picks[i]
+        hopeful, wooers = job.wooers[row] if job.cache.bytes != NULL else everyone, 0
+        while hopeful:
+            trial = lowest_bit(hopeful)
+            hopeful &= hopeful - 1
+            gain = job.costs[row] - to_center(values + i * trials.width, &trials, trial)
+            gains[trial] += (1 if job.weights == NULL else job.weights[row]) * at_least_zero(gain)
+            wooers |= <uint32_t>(gain > 0) << trial
+        job.wooers[row] = wooers
+
+
 cdef int64_t weigh_trials(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
     """Returns how many rows it read."""
     cdef SeedJob* job = <SeedJob*>argument
-    cdef CentersView trials = job.trials
     cdef Py_ssize_t first = stripe * job.stripes.length, length = stripe_length(&job.stripes, stripe)
-    cdef Py_ssize_t batch = batch_rows(job.rows), lead = lead_rows(job.rows), count = 0, done, size, i, row
+    cdef Py_ssize_t batch = batch_rows(job.rows), count = 0, done, size, i
     cdef int32_t* picks = <int32_t*>borrow(scratch, length, 4)
-    cdef double* values = <double*>borrow(scratch, batch * trials.width, 8)
-    cdef bint screened = job.cache.bytes != NULL
+    cdef double* values = <double*>borrow(scratch, batch * job.trials.width, 8)
+    cdef const double* costs = job.costs + first
+    cdef const double* safe_costs = job.safe_costs
+    cdef const int32_t* labels = job.labels + first
     cdef double[MOST_TRIALS] gains
-    cdef double cost, gain, weight
-    cdef uint32_t hopeful, wooers, everyone = (<uint64_t>1 << trials.k) - 1
-    cdef int trial
     if scratch.exhausted:
         return 0
     for i in range(length):
-        picks[count], job.wooers[first + i] = i, 0
-        count += job.costs[first + i] > job.safe_costs[job.labels[first + i]]
-    if screened:
+        picks[count] = i
+        count += costs[i] > safe_costs[labels[i]]
+    memset(job.wooers + first, 0, 4 * length)
+    if job.cache.bytes != NULL:
         count = screen_trials(job, first, picks, count)
     memset(gains, 0, sizeof(gains))
-    prefetch_rows(job.rows, first, picks, min(lead, count))
     for done from 0 <= done < count by batch:
-        size = min(batch, count - done)
-        prefetch_rows(job.rows, first, picks + done + lead, min(size, count - done - lead))
-        read_exact(job.rows, first, picks + done, size, values)
-        for i in range(size):
-            row = first + picks[done + i]
-            cost, weight = job.costs[row], 1 if job.weights == NULL else job.weights[row]
-            hopeful, wooers = job.wooers[row] if screened else everyone, 0
-            while hopeful:
-                trial = lowest_bit(hopeful)
-                hopeful &= hopeful - 1
-                gain = cost - to_center(values + i * trials.width, &trials, trial)
-                gains[trial] += weight * at_least_zero(gain)
-                wooers |= <uint32_t>(gain > 0) << trial
-            job.wooers[row] = wooers
+        size = read_picked(job.rows, first, picks, done, count, values)
+        if job.by_column == NULL:
+            weigh_in_turn(job, first, picks + done, size, values, gains)
+        elif job.rows.manhattan:
+            weigh_together(job, first, picks + done, size, values, gains, True)
+        else:
+            weigh_together(job, first, picks + done, size, values, gains, False)
     memcpy(job.gains + stripe * MOST_TRIALS, gains, sizeof(gains))
     return count
 
@@ -110,7 +146,7 @@ cdef int64_t admit_seed(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
     cdef SeedJob* job = <SeedJob*>argument
     cdef Py_ssize_t first = stripe * job.stripes.length, length = stripe_length(&job.stripes, stripe)
     cdef Py_ssize_t width = job.seeds.width, seed = job.seeds.k - 1, batch = batch_rows(job.rows)
-    cdef Py_ssize_t lead = lead_rows(job.rows), count = 0, done, size, i, row
+    cdef Py_ssize_t count = 0, done, size, i, row
     cdef int32_t* picks = <int32_t*>borrow(scratch, length + LANES, 4)
     cdef double* values = <double*>borrow(scratch, batch * width, 8)
     cdef vi bit = i_splat(1 << job.winner)
@@ -133,11 +169,8 @@ cdef int64_t admit_seed(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
                 picks + count, i_count_from(i),
                 bits(i_equal(i_load(job.wooers + first + i) & bit, bit)) & ((1 << min(LANES, length - i)) - 1),
             )
-    prefetch_rows(job.rows, first, picks, min(lead, count))
     for done from 0 <= done < count by batch:
-        size = min(batch, count - done)
-        prefetch_rows(job.rows, first, picks + done + lead, min(size, count - done - lead))
-        read_exact(job.rows, first, picks + done, size, values)
+        size = read_picked(job.rows, first, picks, done, count, values)
         for i in range(size):
             row = first + picks[done + i]
             job.costs[row], job.labels[row] = to_center(values + i * width, &job.seeds, seed), seed

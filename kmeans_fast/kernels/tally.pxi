@@ -113,20 +113,13 @@ cdef inline void post_rows(
     const TallyJob* job, Share share, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
     double* values, bint weighted,
 ) noexcept nogil:
-    cdef Py_ssize_t width = job.centers.width, batch = batch_rows(job.rows), lead = lead_rows(job.rows)
+    cdef Py_ssize_t width = job.centers.width, batch = batch_rows(job.rows)
     cdef Py_ssize_t done, size, i, row
-    cdef bint consecutive = count > 0 and picks[count - 1] - picks[0] == count - 1
     cdef const double* centers = job.centers.values
     cdef const int32_t* labels = job.labels
     cdef double weight = 1
-    prefetch_rows(job.rows, first, picks, min(lead, count))
     for done from 0 <= done < count by batch:
-        size = min(batch, count - done)
-        if consecutive:
-            read_exact(job.rows, first + picks[done], NULL, size, values)
-        else:
-            prefetch_rows(job.rows, first, picks + done + lead, min(size, count - done - lead))
-            read_exact(job.rows, first, picks + done, size, values)
+        size = read_picked(job.rows, first, picks, done, count, values)
         for i in range(size):
             row = first + picks[done + i]
             if weighted:
