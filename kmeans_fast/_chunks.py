@@ -64,7 +64,7 @@ class ChunkSource(Stream):
 
     @property
     def layout(self) -> Layout:
-        """Whichever pass comes first finds it. If none has, it is the one that checks the values."""
+        """The first pass finds it. If there has been none, the values are checked on the way."""
         if self.reader.layout is None:
             check_values(self)
         assert self.reader.layout is not None

@@ -67,7 +67,7 @@ class Source(ABC):
 
     @property
     def fixed_cost(self) -> float:
-        return self.map_reduce(lambda block: block.fixed_cost, add)
+        return float(self.map_reduce(lambda block: block.fixed_cost, add))
 
 
 def end_to_end(parts: list[Array]) -> Array:

@@ -65,7 +65,7 @@ def check_values(source: Source) -> Survey:
 def check_for_fitting(source: Source, labels_first: bool) -> bool:
     """Returns whether it checked every value. If not, labelling the rows vets them on the way."""
     if labels_first and source.whole is not None and source.whole.vets_as_it_labels:
-        step = source.n * source.d // GLANCED_ELEMENTS
+        step = source.n * source.whole.row_size // GLANCED_ELEMENTS
         glance = Survey.of(source.whole.take(slice(None, None, step))) if step > 16 else None
         if glance and glance.n_pulling and glance.spread >= SMALLEST_SPREAD:
             return False
@@ -78,7 +78,8 @@ def check_for_fitting(source: Source, labels_first: bool) -> bool:
     if survey.n_pulling == 0:
         zeros = ", or the row is all zeros" if source.setting.space.unit else ""
         raise ValueError(
-            f"no row can move a centre: every sample_weight is zero or under {SMALLEST_SPREAD:g}{zeros}"
+            f"no row can move a centre: "
+            f"every sample_weight is zero or under {SMALLEST_SPREAD:g}{zeros}"
         )
     return True
 
@@ -108,7 +109,7 @@ def vetted(
 
 def refuse_values(source: Source) -> None:
     """Raise an error that says which values are out of range, if any is."""
-    kinds = {
+    kinds: dict[str, Callable[[Floats], Array]] = {
         "NaN (missing values)": np.isnan,
         "infinity": np.isinf,
         f"values beyond {LARGEST_VALUE:g} in magnitude": is_too_large,
@@ -127,7 +128,8 @@ def refuse_values(source: Source) -> None:
                 counts += f", and some in {len(columns) - COLUMNS_SHOWN} more columns"
             remedy = "fill the gaps" if test is np.isnan else "replace those values"
             raise BadValues(
-                f"X has {kind}, first in row {faults.first_row}: {counts}. Drop those rows, or {remedy}"
+                f"X has {kind}, first in row {faults.first_row}: {counts}. "
+                f"Drop those rows, or {remedy}"
             )
 
 

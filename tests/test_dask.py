@@ -187,7 +187,6 @@ class TestCluster:
         fit(1)
         n_tasks, n_bytes = (fit(5) - fit(1)) / 4
         merges, sums = 2 + 1, k * (16 * d + 128)
-        print("MEASURED", n_tasks, n_bytes, (blocks + merges) * sums)
         assert n_tasks == 2 * blocks + merges + 1
         assert sums < n_bytes < (blocks + merges) * sums + 2 * 8 * k * d
 
