@@ -13,7 +13,7 @@ import numpy as np
 
 from kmeans_fast._frames import is_frame
 from kmeans_fast._input import Table, is_sparse, read_table
-from kmeans_fast._sampling import stack
+from kmeans_fast._stream import stacked
 from kmeans_fast._types import Array
 
 # A block costs a set-up and a tally, which grow with k. It has at least these rows and these
@@ -113,10 +113,10 @@ class Reader:
                 parts.append(data[first : first + length].copy())
                 filled += share * parts[-1].shape[0] / n
                 if filled >= (1 if len(parts) == 1 else JOINED):
-                    block, parts, filled = stack(tuple(parts)), [], 0.0
+                    block, parts, filled = stacked(parts), [], 0.0
                     yield block
         if parts:
-            yield stack(tuple(parts))
+            yield stacked(parts)
 
     def same_blocks(self, layout: Layout) -> Iterator[Any]:
         tables, start = self.tables(), 0
@@ -133,7 +133,7 @@ class Reader:
                 part = data if count == data.shape[0] else data[used : used + count]
                 parts.append(part.copy() if self.refills else part)
                 used, due = used + count, due - count
-            if mark(block := stack(tuple(parts))) != expected:
+            if mark(block := stacked(parts)) != expected:
                 raise ValueError(
                     f"X changed its values between passes, in rows {start} to "
                     f"{start + length - 1}. open() must give the same rows in the same order"

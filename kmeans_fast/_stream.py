@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_fast._block import Block, Setting
-from kmeans_fast._sampling import stack
+from kmeans_fast._input import is_sparse
 from kmeans_fast._source import Source
 from kmeans_fast._support import STREAMED, require
 from kmeans_fast._survey import Survey
-from kmeans_fast._types import Floats, Indices, Labels
+from kmeans_fast._types import Array, Floats, Indices, Labels
 
 
 class Memory(NamedTuple):
@@ -81,8 +81,20 @@ class Stream(Source):
             return [(block.data[own], None if block.weights is None else block.weights[own])]
 
         parts, weights = zip(*self.map_reduce(pick, add), strict=True)
-        data = stack(parts).astype(self.dtype, copy=False)[places]
+        data = stacked(list(parts)).astype(self.dtype, copy=False)[places]
         weighted = weights[0] is not None
         return self.setting.space.block(
             data, np.concatenate(weights)[places] if weighted else None, self.setting
         )
+
+
+def stacked(parts: list[Any]) -> Any:
+    """Dense or sparse rows, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    if not is_sparse(parts[0]):
+        rows: Array = np.concatenate(parts)
+        return rows
+    from scipy.sparse import vstack
+
+    return vstack(parts, format="csr")
