@@ -275,4 +275,5 @@ class Directions(Block):
 def draw_rows(shares: Floats, uniforms: Floats) -> Indices:
     """In proportion to the shares, and never one that is zero."""
     ends = shares.cumsum()
-    return ends.searchsorted(np.minimum(uniforms * ends[-1], np.nextafter(ends[-1], 0)), "right")
+    targets: Floats = np.minimum(uniforms * ends[-1], np.nextafter(ends[-1], 0))
+    return ends.searchsorted(targets, "right")

@@ -1,4 +1,4 @@
-"""Any SciPy sparse matrix or array as CSR that the kernels can trust, or an error that says why not.
+"""Any SciPy sparse matrix or array as CSR that the kernels can trust, or an error that says why.
 
 SciPy checks few indices itself, and its conversions crash on bad ones, so these come first.
 """
@@ -24,7 +24,7 @@ def read_sparse(X: Any) -> Any:
         X = (X.tocoo().reshape(shape) if X.ndim == 1 else X).tocsr()
     check_structure(X)
     index = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
-    starts, columns = (np.require(part, index, "CA") for part in (X.indptr, X.indices[: X.nnz]))
+    starts, columns = (np.require(part, index, ["C", "A"]) for part in (X.indptr, X.indices[: X.nnz]))
     # SciPy can hold these types, but not work on them.
     dtype = np.float32 if X.dtype.char == "e" else X.dtype.newbyteorder("=")
     matrix = csr_of(X.data[: X.nnz].astype(dtype, copy=False), columns, starts, shape[1])

@@ -14,7 +14,7 @@ from kmeans_fast._types import Centers, Labels, Random
 
 DIFFUSE = 0.75  # seeds that leave this share of the inertia about one mean have found little
 ROWS_A_CLUSTER = 16  # in a batch; with fewer, their means are mostly noise
-WIDEST_STRIDE = 5  # a batch is every so-manieth row. Small ones shake, and large ones settle.
+WIDEST_STRIDE = 4  # a batch is every so-manieth row. Small ones shake, and large ones settle.
 STEPS_A_PASS = 4
 STARVING = 0.25  # of the mean size; the noise in a smaller cluster's mean drives its rows away
 
@@ -41,8 +41,7 @@ def deal(problem: Problem, pool: Block, passes: int, random: Random) -> Centers:
             labels = (random.random(batch.n).argsort(kind="stable") % k).astype(np.int32)
         else:
             labels = batch.labelled(centers)
-        if step <= STEPS_A_PASS * passes:
-            labels = feed_starving(labels, k, random)
+        labels = feed_starving(labels, k, random)
         centers = batch.tally(centers, None, labels, True).update(centers)
         if problem.clock.tick("stochastic passes"):
             break

@@ -67,7 +67,7 @@ def of_sparse(piece: Block) -> Moments:
     # A column without zeros must have exactly none, which a difference of sums would miss.
     has_zeros = np.bincount(matrix.indices, stored > 0, d) < np.count_nonzero(shares)
     zeros = np.maximum(1 - np.bincount(matrix.indices, stored, d), 0) * has_zeros
-    origin = piece.take(shares.argmax(keepdims=True)).dense()[0].astype(np.float64)
+    origin = piece.take(np.array([shares.argmax()])).dense()[0].astype(np.float64)
     columns, shares = np.append(matrix.indices, np.arange(d)), np.append(stored, zeros)
     values = np.append(matrix.data.astype(np.float64), np.zeros(d)) - origin[columns]
     mean = np.bincount(columns, values * shares, d)

@@ -34,6 +34,7 @@ class Screen:
 
 
 class SparseBlock(Block):
+    rows: SparseRows
     vets_as_it_labels = True
 
     def __init__(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> None:

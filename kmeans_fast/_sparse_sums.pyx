@@ -31,7 +31,8 @@ cdef class SparseSums:
         self.starts = np.zeros(k + 1, np.int64)
 
     def __reduce__(self):
-        return SparseSums, (self.k, self.words), (self.accounts, self.supports, self.counts, self.starts, self.pairs)
+        state = self.accounts, self.supports, self.counts, self.starts, self.pairs
+        return SparseSums, (self.k, self.words), state
 
     def __setstate__(self, state):
         self.accounts, self.supports, self.counts, self.starts, self.pairs = [
@@ -74,7 +75,7 @@ cdef class SparseSums:
             raise ValueError("the two tallies differ in shape")
         for cluster in range(self.k):
             job.joined.counts[cluster] = count_columns(
-                job.first.supports + cluster * self.words, job.second.supports + cluster * self.words, self.words
+                job.first.supports + cluster * job.words, job.second.supports + cluster * job.words, job.words
             )
         joined.accounts = self.accounts
         joined.make_room()

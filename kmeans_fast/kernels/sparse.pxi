@@ -192,7 +192,9 @@ cdef int64_t outline_centers(void* argument, Py_ssize_t task, Scratch* scratch) 
     return 0
 
 
-cdef double squares_elsewhere(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
+cdef double squares_elsewhere(
+    const SparseRow* row, const Outlined* centers, Py_ssize_t center
+) noexcept nogil:
     """The centre's, outside the row's columns."""
     cdef Py_ssize_t word, p = 0
     cdef uint64_t rest
@@ -225,7 +227,9 @@ cdef double sparse_canonical(const SparseRow* row, const Outlined* centers, Py_s
     return here + squares_elsewhere(row, centers, center)
 
 
-cdef inline double sparse_cost(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
+cdef inline double sparse_cost(
+    const SparseRow* row, const Outlined* centers, Py_ssize_t center
+) noexcept nogil:
     return 1 if row.blank else cost_of(sparse_canonical(row, centers, center), centers.unit)
 
 

@@ -71,9 +71,9 @@ cdef void post_to_cluster(const PostJob* job, Py_ssize_t cluster, Scratch* scrat
         weight = 1 if job.weights == NULL else job.weights[posted_row(job.postings[i])]
         for p in range(row.count):
             column, product = row.columns[p], sign * weight * row.values[p]
+            rank = ranks[column // WORD] + count_bits(support[column // WORD] & (bit_of(column) - 1))
             add_to_pair(
-                pairs + 2 * (ranks[column // WORD] + count_bits(support[column // WORD] & (bit_of(column) - 1))),
-                product, 0 if weight == 1 else fma(sign * weight, row.values[p], -product),
+                pairs + 2 * rank, product, 0 if weight == 1 else fma(sign * weight, row.values[p], -product)
             )
         squared = sparse_canonical(&row, &job.centers, cluster)
         account.count += sign
@@ -96,7 +96,9 @@ cdef int64_t post_sparse_rows(void* argument, Py_ssize_t task, Scratch* scratch)
     return 0
 
 
-cdef inline const double* next_pair(const double** pairs, const uint64_t* support, int32_t column) noexcept nogil:
+cdef inline const double* next_pair(
+    const double** pairs, const uint64_t* support, int32_t column
+) noexcept nogil:
     """Walks along a cluster's sums, for rising columns that include all of its own."""
     cdef bint held = holds(support, column)
     cdef const double* choices[2]  # A branch here would be mispredicted.
@@ -165,7 +167,9 @@ cdef int64_t join_sums(void* argument, Py_ssize_t task, Scratch* scratch) noexce
     return worn
 
 
-cdef inline void store_at(const Outlined* centers, Py_ssize_t center, Py_ssize_t column, double value) noexcept nogil:
+cdef inline void store_at(
+    const Outlined* centers, Py_ssize_t center, Py_ssize_t column, double value
+) noexcept nogil:
     if centers.divisors != NULL:
         value *= centers.divisors[column]
     if centers.single:
