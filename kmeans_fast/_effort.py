@@ -7,6 +7,7 @@ class Effort(NamedTuple):
     sample: float  # times the usual size
     pool: float  # likewise
     wide_pool: float  # its most rows for each centre, where centres are many and wide
+    seed_rows: float  # the most rows for each centre that seeds are drawn from
     starts: int  # seedings, each relocated on its own
     patience: float  # failed swaps in a row that end a search, for each centre
     swap_work: float  # distances that a search may compute, for each row and centre of X
@@ -23,15 +24,15 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(
-        sample=0.5, pool=0.3, wide_pool=20, starts=1, patience=0.1, swap_work=0.1, swap_limit=2e6,
+        sample=0.5, pool=0.3, wide_pool=32, seed_rows=2.5, starts=1, patience=0.1, swap_work=0.1, swap_limit=2e6,
         breaths=2, notable=0.05, precision=3e-3, passes=2, final_gain=None, restarts=1, solves_lines=False,
     ),
     "normal": Effort(
-        sample=1, pool=1, wide_pool=1024, starts=1, patience=0.4, swap_work=0.4, swap_limit=8e6,
+        sample=1, pool=1, wide_pool=1024, seed_rows=8, starts=1, patience=0.4, swap_work=0.4, swap_limit=8e6,
         breaths=8, notable=0.02, precision=1e-3, passes=4, final_gain=4e-4, restarts=3,
     ),
     "best": Effort(
-        sample=16, pool=8, wide_pool=8192, starts=4, patience=16, swap_work=300, swap_limit=6e7,
+        sample=16, pool=8, wide_pool=8192, seed_rows=32, starts=4, patience=16, swap_work=300, swap_limit=6e7,
         breaths=40, notable=1e-4, precision=1e-6, passes=8, final_gain=1e-7, restarts=16, polish=True,
     ),
 }

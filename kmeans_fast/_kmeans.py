@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial
-from math import inf, isfinite
+from math import isfinite
 from typing import Any
 
 from kmeans_fast._auto import automatic_start
@@ -13,7 +13,7 @@ from kmeans_fast._block import Setting
 from kmeans_fast._clock import Clock
 from kmeans_fast._clustering import read_off
 from kmeans_fast._effort import EFFORTS
-from kmeans_fast._errors import non_negative, one_of, warn, whole_number
+from kmeans_fast._errors import one_of, warn, whole_number
 from kmeans_fast._fit import Fit
 from kmeans_fast._identifiers import warn_of_identifiers
 from kmeans_fast._input import center_type, read_centers
@@ -22,14 +22,15 @@ from kmeans_fast._lloyd import Plan, Run, lloyd
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._model import KMeansModel
+from kmeans_fast._options import read_options
 from kmeans_fast._restarts import keep_one
-from kmeans_fast._rules import FIXED_POINT_ROWS, SMALL_GAIN, default_rules, read_rules
+from kmeans_fast._rules import FIXED_POINT_ROWS, SMALL_GAIN, default_rules
 from kmeans_fast._scale import read_scale, standard_scale
 from kmeans_fast._source import Source, open_source
 from kmeans_fast._starts import STARTS, OwnStart, Problem, Start, read_random_state
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._types import Random, Seed, frozen
-from kmeans_fast.stop import Step, StopRule, TimeLimit
+from kmeans_fast.stop import Step, StopRule
 
 
 def kmeans(
@@ -84,34 +85,26 @@ def kmeans(
     >>> fit.sizes, fit.inertia
     (array([2, 2]), 1.0)
     """
-    k, n_init = whole_number("k", k, 1), whole_number("n_init", n_init, 1)
-    max_iter = whole_number("max_iter", max_iter, 0)
-    one_of("effort", effort, tuple(EFFORTS))
-    if one_of("keep", keep, ("best", "most_common")) == "most_common" and n_init == 1:
-        raise ValueError("keep='most_common' needs several runs: set n_init to more than 1")
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function of a Step, not {callback!r}")
-    rules = None if stop is None else read_rules(stop)
-    limit = min((rule.seconds for rule in rules or () if isinstance(rule, TimeLimit)), default=inf)
-    budget = None if max_memory is None else int(min(non_negative("max_memory", max_memory), 2**62))
-
-    with Clock(progress, limit) as clock:
+    k = whole_number("k", k, 1)
+    options = read_options(effort, n_init, keep, stop, max_iter, max_memory, callback)
+    with Clock(progress, options.time_limit) as clock:
         init = init.model if isinstance(init, Fit) else init
         model = init if isinstance(init, KMeansModel) else None
-        source = open_rows(X, sample_weight, metric, scale, model, thread_count(n_threads), budget)
+        source = open_rows(X, sample_weight, metric, scale, model, thread_count(n_threads), options.budget)
         check_count(k, source.n)
         if size_min is not None or size_max is not None:
             source = limit_sizes(source, k, size_min, size_max)
         is_auto = isinstance(init, str) and init == "auto"
-        gain = EFFORTS[effort].final_gain if is_auto else SMALL_GAIN
-        only_labels = gain is None and rules is None and source.n >= FIXED_POINT_ROWS
+        gain = options.effort.final_gain if is_auto else SMALL_GAIN
+        rules = default_rules(source.n, gain or 0) if options.rules is None else options.rules
+        only_labels = gain is None and stop is None and source.n >= FIXED_POINT_ROWS
         if only_labels:  # Bounds would never be used.
-            source, max_iter = source.under(source.setting._replace(max_memory=0)), 0
-        start = read_start(init, effort, k, n_init, source)
+            source = source.under(source.setting._replace(max_memory=0))
+        start = read_start(init, effort, k, options.n_init, source)
         checked = check_for_fitting(source, is_auto or not isinstance(init, str | OwnStart))
-        rules = default_rules(source.n, gain or 0) if rules is None else rules
-        problem, plan = Problem(source, k, clock, checked), Plan(rules, max_iter, clock, callback)
-        fit = fit_runs(problem, start, plan, read_random_state(random_state), n_init, keep)
+        problem, random = Problem(source, k, clock, checked), read_random_state(random_state)
+        plan = Plan(rules, 0 if only_labels else options.max_iter, clock, callback)
+        fit = fit_runs(problem, start, plan, random, options.n_init, keep)
     if only_labels and fit.stop_reason == "max_iter":
         fit.stop_reason = "effort"
     return fit

@@ -16,7 +16,6 @@ FEWEST_SWAPS = 4
 # The work of a search, in sweeps of its sample, whatever the size of X. The first mends plain faults.
 FEWEST_SWEEPS, MOST_WORK = 6, 1.5e7
 TRIALS_A_SLICE, WORK_A_SLICE = 256, 1e8  # between looks at the clock; in multiply-adds
-WIDEST_BREATH = 50_000  # k d; beyond it the stochastic passes move centres more cheaply
 
 
 def sweep_work(n: int, k: int, d: int) -> float:

@@ -11,10 +11,12 @@ vet       label all rows; if the sample missed costly ones, search again with th
 from __future__ import annotations
 
 from kmeans_fast._block import Block
+from kmeans_fast._dealing import deal, is_diffuse
 from kmeans_fast._effort import Effort
+from kmeans_fast._input import is_sparse
 from kmeans_fast._lloyd import Plan, lloyd
 from kmeans_fast._partition import Partition
-from kmeans_fast._relocation import WIDEST_BREATH, breathe_on, relocate, suits_swaps
+from kmeans_fast._relocation import breathe_on, relocate, suits_swaps
 from kmeans_fast._rules import FIXED_POINT_ROWS, SmallGain
 from kmeans_fast._sampling import draw_sample
 from kmeans_fast._source import ArraySource
@@ -27,6 +29,7 @@ POOL_BYTES = 192 << 20
 SMALL_POOL = 1 << 20  # elements; an input of fewer is its own pool
 CHEAP_ITERATION = 3e7  # multiply-adds; below it, Lloyd iterations settle sooner than batches
 SURPRISE = 4  # a row that costs this many times the sample's costliest was missed
+WIDEST_BREATH = 50_000  # k d
 MANY_CENTERS = 64  # from here on, more passes still pay
 SECOND_LOOKS = 3
 
@@ -39,15 +42,27 @@ def search(problem: Problem, random: Random, effort: Effort) -> Partition:
         sample = draw_sample(ArraySource(pool), sample_size, random)
     elif pool.pull is not None:
         sample = pool.take(pool.pull.nonzero()[0])
-    affordable = suits_swaps(sample, problem.k, effort)
-    starts = [seed(problem, sample, random) for _ in range(effort.starts if affordable else 1)]
-    if problem.k > 1 and (affordable or effort.polish or problem.k * sample.d <= WIDEST_BREATH):
+    partition = Partition.of(problem.source, place(problem, pool, sample, effort, random))
+    return vet(problem, sample, partition, effort, random)
+
+
+def place(problem: Problem, pool: Block, sample: Block, effort: Effort, random: Random) -> Centers:
+    """Seed, relocate and settle."""
+    swaps = suits_swaps(sample, problem.k, effort)
+    starts = [seed(problem, sample, effort, random) for _ in range(effort.starts if swaps else 1)]
+    if is_sparse(sample.data) and is_diffuse(sample, starts[0]):
+        del starts  # They may be huge.
+        return deal(problem, pool, effort.passes, random)
+    if problem.k > 1 and (swaps or effort.polish or not is_wide(problem)):
         starts = relocate(problem, sample, starts, effort, random)
-    centers = starts[0]
-    if sample.n < problem.source.n or not affordable:
-        centers = settle(problem, pool, starts, effort, random)
-    del pool
-    return vet(problem, sample, centers, effort, random)
+    if swaps and sample.n == problem.source.n:
+        return starts[0]
+    return settle(problem, pool, starts, effort, random)
+
+
+def is_wide(problem: Problem) -> bool:
+    """If so, the stochastic passes move centres more cheaply than breaths do."""
+    return problem.k * problem.source.d > WIDEST_BREATH
 
 
 def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
@@ -56,8 +71,8 @@ def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
     source, k = problem.source, problem.k
     usual = max(32 * k + 1024, min(source.n * k // (32 * (k + 64)), 512 * k))
     pool = effort.pool * usual * min(max(k / 3, 6), 40 * effort.pool)
-    if k * source.d > WIDEST_BREATH:
-        pool = min(pool, effort.wide_pool * k + 4096)
+    if is_wide(problem):
+        pool = min(pool, max(effort.wide_pool * k, source.n / 4))
     row_bytes = 16 + source.dtype.itemsize * (source.whole.row_size if source.whole else source.d)
     most = max(POOL_BYTES // row_bytes, 8 * k)
     return int(min(effort.sample * usual, most)), int(
@@ -78,9 +93,9 @@ def draw_pool(problem: Problem, size: int, random: Random) -> Block:
     return whole
 
 
-def seed(problem: Problem, sample: Block, random: Random) -> Centers:
+def seed(problem: Problem, sample: Block, effort: Effort, random: Random) -> Centers:
     k = problem.k
-    size = 1024 + min(max(problem.source.n // 32, 2 * k), 8 * k)
+    size = int(128 * effort.seed_rows + min(max(problem.source.n // 32, 2 * k), effort.seed_rows * k))
     rows = draw_sample(ArraySource(sample), size, random) if sample.n > 1.5 * size else sample
     seeds = spread_rows(rows, k, usual_trials(k), random, problem.clock)
     return rows.take(seeds).as_centers(problem.dtype)
@@ -92,9 +107,9 @@ def settle(
     clock, centers = problem.clock, candidates[0]
     cheap = pool.n * problem.k * (pool.row_size + 8) < CHEAP_ITERATION
     if not clock.expired and not (cheap and pool is problem.source.whole) and pool.n >= 1024:
-        is_wide = problem.k * pool.d > WIDEST_BREATH
-        passes = effort.passes if is_wide or problem.k < MANY_CENTERS else 3 * effort.passes // 2
-        centers = take_passes(pool, centers, passes, is_wide, random, clock)
+        factor = 1 if is_wide(problem) else min(max(problem.k / MANY_CENTERS, 1), 3)
+        passes = int(effort.passes * factor)
+        centers = take_passes(pool, centers, passes, is_wide(problem), random, clock)
     if not effort.polish or problem.k == 1:
         return centers
     plan = Plan([SmallGain(effort.precision)], 100, clock)
@@ -105,11 +120,8 @@ def settle(
     )
 
 
-def vet(
-    problem: Problem, sample: Block, centers: Centers, effort: Effort, random: Random
-) -> Partition:
+def vet(problem: Problem, sample: Block, partition: Partition, effort: Effort, random: Random) -> Partition:
     source = problem.source
-    partition = Partition.of(source, centers)
     for _ in range(SECOND_LOOKS):
         centers = partition.centers
         if sample.n >= source.n or problem.k == 1 or partition.n_distinct or problem.clock.expired:
