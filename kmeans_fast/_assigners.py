@@ -16,6 +16,7 @@ WIDEST_BYTE_SCREEN = 60_000  # and here its sums could overflow
 BYTES_AN_ELEMENT, BYTES_A_ROW = 1.5, 16  # the default budget for caches and bounds
 BOUNDED_ROWS = 4  # for each centre; with fewer, keeping bounds costs more than a scan
 RECHECK_COST = 16  # a canonical distance, in pairs of the float32 screen
+PROBED_ROWS, PROBE_SHARE = 64, 200  # bytes are tried on so many rows, of so many times more
 
 
 class BruteForce:
@@ -38,20 +39,28 @@ class Screened:
     def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
         screen = self.screen = self.screen or self.first_screen(centers)
         screen.assign(centers, before, labels)
-        if isinstance(screen, ByteScreen):
-            if screen.rechecked * RECHECK_COST > self.n * self.k and self.k > RECHECK_COST:
-                self.screen = screen = None  # Free its memory first.
-                self.screen = self.float_screen()
+        if isinstance(screen, ByteScreen) and is_blunt(screen, self.n, self.k):
+            del screen
+            self.screen = None  # Free its memory first.
+            self.screen = self.float_screen()
 
     def first_screen(self, centers: Centers) -> FloatScreen | ByteScreen:
-        in_bytes = suits_bytes(self.d, self.k) and not self.rows.coordinates.manhattan
-        return self.byte_screen(centers) if in_bytes else self.float_screen()
+        if self.rows.coordinates.manhattan or not suits_bytes(self.d, self.k):
+            return self.float_screen()
+        if self.n >= PROBE_SHARE * PROBED_ROWS:
+            sample = self.rows.data[:: self.n // PROBED_ROWS]
+            rows = Rows(sample, self.rows.coordinates, self.rows.n_threads)
+            probe = ByteScreen(rows, np.arange(self.k, dtype=np.int32), 0, False)
+            probe.assign(centers, None, np.empty(len(sample), np.int32))
+            if is_blunt(probe, len(sample), self.k):
+                return self.float_screen()
+        return self.byte_screen(centers)
 
     def float_screen(self) -> FloatScreen:
         return FloatScreen(self.rows, self.k, self.budget >= 8 * self.n)
 
     def byte_screen(self, centers: Centers) -> ByteScreen:
-        spare, cache = self.budget // self.n, self.d + 3 + 16
+        spare, cache = self.budget // self.n, self.d + 3 + 20
         cached = spare >= cache + 8
         n_groups = max(0, (spare - cached * cache) // 4 - 1)
         panel = 2 * _core.table.VECTOR_LANES
@@ -61,6 +70,11 @@ class Screened:
             group = -(-self.k // (n_groups * panel)) * panel
             order = neighbours_together(points, order, group)
         return ByteScreen(self.rows, order.astype(np.int32), n_groups, cached)
+
+
+def is_blunt(screen: ByteScreen, n: int, k: int) -> bool:
+    """Whether its last pass left so much to the canonical distance that float32 would be quicker."""
+    return screen.rechecked > n * max(2, k / RECHECK_COST)
 
 
 def has_byte_screen(d: int) -> bool:
@@ -73,7 +87,7 @@ def suits_bytes(d: int, k: int) -> bool:
 
 def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:
     fits = trials <= 2 * _core.table.VECTOR_LANES and (
-        max_memory is None or max_memory >= n * (d + 19)
+        max_memory is None or max_memory >= n * (d + 23)
     )
     return fits and has_byte_screen(d) and d > 32 and rounds >= 6 and n >= 256
 

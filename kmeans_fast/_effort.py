@@ -24,7 +24,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(
-        sample=0.5, pool=0.3, wide_pool=32, seed_rows=2.5, starts=1, patience=0.1, swap_work=0.1, swap_limit=2e6,
+        sample=0.5, pool=0.3, wide_pool=32, seed_rows=2, starts=1, patience=0.1, swap_work=0.1, swap_limit=2e6,
         breaths=2, notable=0.05, precision=3e-3, passes=2, final_gain=None, restarts=1, solves_lines=False,
     ),
     "normal": Effort(

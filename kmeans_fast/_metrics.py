@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._block import Block, Setting
+from kmeans_fast._block import PIECE_ELEMENTS, Block, Setting
 from kmeans_fast._core import Coordinates, Rows
 from kmeans_fast._dense import DenseBlock, DirectionBlock
 from kmeans_fast._errors import one_of
@@ -56,10 +56,14 @@ class Space:
 
     def tidy(self, rows: Array, dtype: np.dtype[Any]) -> Centers:
         """Rows as centres: a copy of the given type, at length one if only direction counts."""
-        if self.unit:
-            self.check_centers(rows, "init")
-            rows = self.unscaled(self.points(rows))
-        return np.array(rows, dtype, order="C")
+        if not self.unit:
+            return np.array(rows, dtype, order="C")
+        self.check_centers(rows, "init")
+        centers, length = np.empty(rows.shape, dtype), max(1, PIECE_ELEMENTS // rows.shape[1])
+        for first in range(0, len(rows), length):
+            part = slice(first, first + length)
+            centers[part] = self.unscaled(self.points(rows[part]))
+        return centers
 
     def check_centers(self, centers: Array, name: str) -> None:
         if self.unit and not (directed := centers.any(axis=1)).all():

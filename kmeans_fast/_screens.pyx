@@ -73,8 +73,9 @@ cdef make_bytes(ByteRows* cache, ByteCenters* packed, Rows rows, Py_ssize_t k, b
         cache.headers = <Quantized*>allocate(owner, rows.view.n, sizeof(Quantized))
     packed.by_row = <int8_t*>allocate_zeros(owner, k, packed.width)
     packed.panels = <int8_t*>allocate_zeros(owner, slots, cache.width)
-    packed.steps = <float*>allocate_zeros(owner, 3 * slots, 4)
+    packed.steps = <float*>allocate_zeros(owner, 4 * slots, 4)
     packed.norms, packed.errors = packed.steps + slots, packed.steps + 2 * slots
+    packed.lengths = packed.steps + 3 * slots
     for slot in range(k, slots):
         packed.norms[slot] = 1e38  # farther than any centre
 
@@ -217,7 +218,7 @@ cdef class FloatScreen(Screen):
 @cython.final
 cdef class ByteScreen(Screen):
     """Screens in int8. It keeps 4 bytes a row for each group and 4 more, if there are groups,
-    and a byte an element and 16 a row, if cached. Neighbours in `order` share a group."""
+    and a byte an element and 20 a row, if cached. Neighbours in `order` share a group."""
 
     cdef ByteScan job
 

@@ -72,7 +72,7 @@ def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
     usual = max(32 * k + 1024, min(source.n * k // (32 * (k + 64)), 512 * k))
     pool = effort.pool * usual * min(max(k / 3, 6), 40 * effort.pool)
     if is_wide(problem):
-        pool = min(pool, max(effort.wide_pool * k, source.n / 4))
+        pool = min(pool, max(effort.wide_pool * k + 4096, source.n / 3.5))
     row_bytes = 16 + source.dtype.itemsize * (source.whole.row_size if source.whole else source.d)
     most = max(POOL_BYTES // row_bytes, 8 * k)
     return int(min(effort.sample * usual, most)), int(

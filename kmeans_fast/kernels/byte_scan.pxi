@@ -74,7 +74,7 @@ cdef void decide(Chunk* chunk, Py_ssize_t i) noexcept nogil:
 cdef inline void nominate(Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot) noexcept nogil:
     cdef Contest* contest = chunk.contests + i
     cdef float lower, upper
-    lower, upper = bracket(chunk.headers + i, &chunk.job.packed, slot, dot)
+    lower, upper = bracket(&chunk.job.scan.frame, chunk.headers + i, &chunk.job.packed, slot, dot)
     if contest.count == MOST_CANDIDATES:
         drop_outrun(chunk, i)
         if contest.count > MOST_CANDIDATES // 2:
@@ -88,8 +88,8 @@ cdef inline vf sift(Chunk* chunk, Py_ssize_t i, Py_ssize_t slot, const int32_t* 
     """Nominate the panel's centres that may be nearest. Returns bounds for the others."""
     cdef const Quantized* header = chunk.headers + i
     cdef Contest* contest = chunk.contests + i
-    cdef vf left = panel_below(header, &chunk.job.packed, slot, dots)
-    cdef vf right = panel_below(header, &chunk.job.packed, slot + LANES, dots + LANES)
+    cdef vf left = panel_below(&chunk.job.scan.frame, header, &chunk.job.packed, slot, dots)
+    cdef vf right = panel_below(&chunk.job.scan.frame, header, &chunk.job.packed, slot + LANES, dots + LANES)
     cdef vf least, beyond = f_splat(INFINITY)
     cdef mask left_least, right_least
     cdef int lane
@@ -98,7 +98,7 @@ cdef inline vf sift(Chunk* chunk, Py_ssize_t i, Py_ssize_t slot, const int32_t* 
         left = f_select(i_equal(i_count_from(slot), i_splat(contest.own)), beyond, left)
         right = f_select(i_equal(i_count_from(slot + LANES), i_splat(contest.own)), beyond, right)
     # The closest goes first, since its upper bound may rule out the rest.
-    while bits(f_less(f_min(left, right), f_splat((contest.upper + header.error) * UPWARD))):
+    while bits(f_less(f_min(left, right), f_splat(contest.upper * UPWARD))):
         least = f_splat(f_least(f_min(left, right)))
         lanes = ~(bits(f_less(least, left)) | bits(f_less(least, right)) << LANES)
         lane = lowest_bit(lanes)
@@ -137,7 +137,7 @@ cdef void meet_group(Chunk* chunk, Py_ssize_t group) noexcept nogil:
             for r in range(count):
                 i = queue[done + r]
                 bound = chunk.lower + i * job.n_groups + group
-                bound[0] = min(bound[0], (f_least(others[r]) - chunk.headers[i].error) * DOWNWARD)
+                bound[0] = min(bound[0], f_least(others[r]))
     chunk.pairs += length * (end - start)
 
 

@@ -1,8 +1,14 @@
 # The byte screen: rows and centres rounded to int8, each with a step of its own.
 #
-# The dot product of two rounded points is an exact integer, so their distance is known but for
-# a few float32 roundings: at most BYTE_SLACK times the sum of their squared lengths. The true
-# distance differs from it by at most the two rounding errors, by the triangle inequality.
+# The dot product of two rounded points is an exact integer. Write x and c for the true points,
+# x' and c' for the rounded ones, and e and f for their rounding errors. Two bounds follow, and
+# the screen takes the better:
+#
+#     |x - c| is within e + f of |x' - c'|                                (triangle inequality)
+#     |x - c|^2 is within 2 (e |c| + f |x'|) of |x|^2 + |c|^2 - 2 x'.c'   (Cauchy-Schwarz)
+#
+# The first suits rows that are close to their centres, and the second centres that are close to
+# the origin. Float32 adds at most BYTE_SLACK times the squared lengths to either.
 
 from libc.stdint cimport int8_t
 
@@ -33,7 +39,7 @@ cdef Quantized quantize(
         squares = squares + value * value
     if not f_sum(squares) < frame.wild:
         memset(out, 0, d)
-        return Quantized(0, 0, INFINITY, 0)
+        return Quantized(0, 0, INFINITY, 0, 0)
     header.step = max(f_greatest(largest) / levels, SMALLEST_STEP)
     step, per_step = f_splat(header.step), f_splat(1 / header.step)
     for j from 0 <= j < d by LANES:
@@ -45,6 +51,7 @@ cdef Quantized quantize(
         total = total + whole
         whole_squares = whole_squares + whole * whole
     header.total = i_sum(total)
+    header.length = max(sqrtf(f_sum(squares)) * (1 - frame.gamma - 8 * ROUNDOFF) - frame.floor, <float>0)
     header.norm = <float>i_sum(whole_squares) * header.step * header.step
     header.error = (
         sqrtf(f_sum(errors)) * (1 + frame.gamma + 8 * ROUNDOFF)
@@ -89,7 +96,7 @@ cdef void place_bytes(
     for j in range(quads):
         memcpy(column + 4 * PANEL * j, row + 4 * j, 4)
     packed.steps[slot], packed.errors[slot] = header.step, header.error
-    packed.norms[slot] = header.norm * (1 - BYTE_SLACK)
+    packed.norms[slot], packed.lengths[slot] = header.norm * (1 - BYTE_SLACK), header.length
 
 
 cdef int64_t pack_bytes(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
@@ -136,32 +143,58 @@ cdef inline void dot_panel(
             i_store(dots + i * PANEL + v * LANES, sums[i][v])
 
 
+cdef inline float longest(const Frame* frame, float length) noexcept nogil:
+    """At least the true length, from the one that is kept."""
+    return length * (1 + 3 * frame.gamma + 32 * ROUNDOFF) + 3 * frame.floor
+
+
+cdef inline vf root_below(vf squared, vf less) noexcept nogil:
+    return f_fma(f_rough_sqrt(f_max(squared, f_splat(SMALLEST_SQUARE))), f_splat(1 - 2 * ROUGH_SQRT_ERROR), -less)
+
+
 cdef inline vf panel_below(
-    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, const int32_t* dots
+    const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, const int32_t* dots
 ) noexcept nogil:
-    """At most the distances from the rounded row to a vector of true centres."""
-    cdef vf products = f_from_ints(i_load(dots) - i_splat(CENTER_BIAS * row.total))
-    cdef vf squared = f_fma(
-        products * f_load(packed.steps + slot), f_splat(-2 * row.step),
-        f_load(packed.norms + slot) + f_splat(row.norm * (1 - BYTE_SLACK)),
+    """At most the distances from a row to a vector of centres."""
+    cdef vf products = f_from_ints(i_load(dots) - i_splat(CENTER_BIAS * row.total)) * f_load(packed.steps + slot)
+    cdef vf factor = f_splat(-2 * row.step), errors = f_load(packed.errors + slot)
+    cdef vf lengths = f_load(packed.lengths + slot)
+    cdef vf rounded = f_fma(products, factor, f_load(packed.norms + slot) + f_splat(row.norm * (1 - BYTE_SLACK)))
+    # The factors 2.1 and 16 allow for true lengths that exceed those kept, as in `longest`.
+    cdef vf whole = f_fma(
+        lengths, f_fma(lengths, f_splat(1 - BYTE_SLACK), f_splat(<float>-2.1 * row.error)),
+        f_splat(row.length * row.length * (1 - BYTE_SLACK)),
     )
-    return f_fma(
-        f_rough_sqrt(f_max(squared, f_splat(SMALLEST_SQUARE))), f_splat(1 - 2 * ROUGH_SQRT_ERROR),
-        -f_load(packed.errors + slot),
+    whole = f_fma(errors, f_splat(<float>-2.1 * row.length - 16 * row.error), f_fma(products, factor, whole))
+    return f_max(
+        root_below(rounded, (errors + f_splat(row.error)) * f_splat(UPWARD)), root_below(whole, f_splat(frame.floor))
     )
 
 
 cdef inline (float, float) bracket(
-    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, int32_t dot
+    const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, int32_t dot
 ) noexcept nogil:
     """At most and at least the true distance."""
-    cdef float norms = packed.norms[slot] + row.norm
-    cdef float squared = norms - <float>(dot - CENTER_BIAS * row.total) * packed.steps[slot] * (2 * row.step)
-    cdef float errors = (row.error + packed.errors[slot]) * UPWARD
+    cdef float product = <float>(dot - CENTER_BIAS * row.total) * packed.steps[slot] * (2 * row.step)
+    cdef float norms = packed.norms[slot] + row.norm, errors = (row.error + packed.errors[slot]) * UPWARD
+    cdef float row_length = longest(frame, row.length), length = longest(frame, packed.lengths[slot])
+    cdef float play = (row.error * length + packed.errors[slot] * (row_length + row.error)) * <float>2.01
+    cdef float least = (row.length * row.length + packed.lengths[slot] * packed.lengths[slot]) * (1 - BYTE_SLACK)
+    cdef float most = (row_length * row_length + length * length) * (1 + BYTE_SLACK)
     return (
-        (sqrtf(max(squared - BYTE_SLACK * norms, <float>0)) * DOWNWARD - errors) * DOWNWARD,
-        (sqrtf(max(squared + 3 * BYTE_SLACK * norms, <float>0)) * UPWARD + errors) * UPWARD,
+        max(
+            (root(norms - product - BYTE_SLACK * norms) * DOWNWARD - errors) * DOWNWARD,
+            (root(least - product - play) - frame.floor) * DOWNWARD,
+        ),
+        min(
+            (root(norms - product + 3 * BYTE_SLACK * norms) * UPWARD + errors) * UPWARD,
+            (root(most - product + play) + frame.floor) * UPWARD,
+        ),
     )
+
+
+cdef inline float root(float squared) noexcept nogil:
+    return sqrtf(max(squared, <float>0))
 
 
 publish("pack_bytes", pack_bytes)

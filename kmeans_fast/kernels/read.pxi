@@ -41,20 +41,22 @@ cdef inline void prefetch_rows(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef Py_ssize_t size = min(rows.d * rows.itemsize, 2 * LEAD_BYTES)
-    if rows.column_step == rows.itemsize:
+    cdef Py_ssize_t size = min(rows.d * rows.column_step, 2 * LEAD_BYTES)
+    if 0 < rows.column_step <= CACHE_LINE:
         for i in range(count):
             prefetch_bytes(row_address(rows, first, picks, i), size)
 
 
 cdef inline double from_float16(uint32_t half) noexcept nogil:
-    # The bits, laid into a float32's fields, are the value times 2**-112. Subnormal halves
-    # would be subnormal there, which is slow, so they go through an integer.
-    cdef uint32_t magnitude = half & 0x7fff
-    cdef uint32_t rebased = (magnitude << 13) + ((112 if magnitude < 0x7c00 else 224) << 23)
-    cdef float normal, subnormal = <int32_t>magnitude * <float>(1.0 / (1 << 24))
-    memcpy(&normal, &rebased, 4)
-    return (normal if magnitude >= 0x400 else subnormal) * (1 - <int32_t>(half >> 14 & 2))
+    # Without branches, so that it vectorises. A subnormal gets a leading one, which is taken off.
+    cdef uint32_t magnitude = half & 0x7fff, sign = (half & 0x8000) << 16
+    cdef uint32_t subnormal = -<uint32_t>(magnitude < 0x400), special = -<uint32_t>(magnitude >= 0x7c00)
+    cdef uint32_t rebased = sign | (magnitude << 13) + ((112 + (subnormal & 1) + (special & 112)) << 23)
+    cdef uint32_t leading = sign | subnormal & (113 << 23)
+    cdef float value, excess
+    memcpy(&value, &rebased, 4)
+    memcpy(&excess, &leading, 4)
+    return value - excess
 
 
 cdef inline double number_at(const char* address, Number number) noexcept nogil:
@@ -126,6 +128,8 @@ cdef void convert_any(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out
 ) noexcept nogil:
     cdef Py_ssize_t i, part
+    if picks == NULL and rows.d * rows.column_step >= CACHE_LINE // 2:
+        prefetch_rows(rows, first + rows.lead, NULL, count)
     for i in range(count):
         for part in range(CANONICAL_LANES // DOUBLE_LANES):
             d_store(out + (i + 1) * rows.width - (part + 1) * DOUBLE_LANES, d_splat(0))

@@ -59,6 +59,7 @@ cdef struct Quantized:
     float step
     float norm  # the squared length of that
     float error  # at least its distance from the true row
+    float length  # at most the true row's length, and nearly that
     int32_t total  # the sum of the bytes
 
 cdef struct ByteRows:
@@ -75,6 +76,7 @@ cdef struct ByteCenters:
     float* steps
     float* norms
     float* errors
+    float* lengths
 
 cdef struct ByteScan:
     Scan scan

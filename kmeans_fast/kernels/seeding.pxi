@@ -53,10 +53,10 @@ cdef Py_ssize_t screen_trials(
         for r in range(size):
             row = first + picks[done + r]
             header = job.cache.headers + row
-            reach = f_splat((at_least(&job.frame, job.costs[row]) + header.error) * UPWARD)
-            beyond = bits(f_less(reach, panel_below(header, &job.packed, 0, dots + r * PANEL)))
+            reach = f_splat(at_least(&job.frame, job.costs[row]))
+            beyond = bits(f_less(reach, panel_below(&job.frame, header, &job.packed, 0, dots + r * PANEL)))
             if job.trials.k > LANES:
-                beyond |= bits(f_less(reach, panel_below(header, &job.packed, LANES, dots + r * PANEL + LANES))) << LANES
+                beyond |= bits(f_less(reach, panel_below(&job.frame, header, &job.packed, LANES, dots + r * PANEL + LANES))) << LANES
             job.wooers[row] = everyone & ~beyond
             picks[kept] = picks[done + r]
             kept += job.wooers[row] != 0
