@@ -42,9 +42,9 @@ cdef inline int bit_length(Py_ssize_t number) noexcept nogil:
 
 @cython.final
 cdef class Line:
-    """Distinct values in rising order, with positive weights."""
+    """Values in rising order, known by the gaps between them and their positive weights."""
 
-    cdef const double[::1] values, weights
+    cdef const double[::1] gaps, weights
     cdef readonly Py_ssize_t n
     cdef list memory
     # Any run is the end of one block, some whole blocks, and the start of another.
@@ -57,8 +57,8 @@ cdef class Line:
     cdef Candidate* queue
     cdef Py_ssize_t front, back
 
-    def __init__(self, const double[::1] values not None, const double[::1] weights not None):
-        self.values, self.weights, self.n, self.memory = values, weights, len(values), []
+    def __init__(self, const double[::1] gaps not None, const double[::1] weights not None):
+        self.gaps, self.weights, self.n, self.memory = gaps, weights, len(weights), []
         # Blocks about as long as the table is deep keep its size linear.
         self.block_bits = bit_length(self.n) // 4
         self.n_blocks = self.n >> self.block_bits
@@ -82,7 +82,7 @@ cdef class Line:
         return Run(self.weights[i], 0, 0, 0)
 
     cdef inline Run join(self, Run left, Py_ssize_t cut, Run right) noexcept nogil:
-        cdef double apart = left.tail + (self.values[cut] - self.values[cut - 1]) + right.head
+        cdef double apart = left.tail + self.gaps[cut - 1] + right.head
         cdef double weight = left.weight + right.weight, each = 1 / weight
         cdef double rise = apart * (right.weight * each), fall = apart * (left.weight * each)
         return Run(
@@ -202,20 +202,39 @@ cdef class Line:
             cuts[place], cut = cut, self.best[cut].last_cut
         return found, self.best[self.n].cost
 
-    def whole_cost(self):
-        return self.run(0, self.n).cost
-
-    def summarise(self, const Py_ssize_t[::1] cuts not None):
-        """The mean and the weight of each run between the cuts."""
-        found = np.empty((2, len(cuts) - 1))
-        cdef double[:, ::1] out = found
+    def cost(self, const Py_ssize_t[::1] cuts not None):
+        cdef double total = 0
         cdef Py_ssize_t i
-        cdef Run run
         for i in range(len(cuts) - 1):
-            run = self.run(cuts[i], cuts[i + 1])
-            if run.head < run.tail:
-                out[0, i] = self.values[cuts[i]] + run.head
-            else:
-                out[0, i] = self.values[cuts[i + 1] - 1] - run.tail
-            out[1, i] = run.weight
-        return found[0], found[1]
+            total += self.run(cuts[i], cuts[i + 1]).cost
+        return total
+
+    def prefix_costs(self, double penalty):
+        """For the first 0 to n values, the least cost plus penalties."""
+        self.cut(penalty)
+        found = np.empty(self.n + 1)
+        cdef double[::1] totals = found
+        cdef Py_ssize_t end
+        for end in range(self.n + 1):
+            totals[end] = self.best[end].cost + penalty * self.best[end].n_runs
+        return found
+
+
+def summarise(
+    const double[::1] gaps not None, const double[::1] weights not None, const Py_ssize_t[::1] cuts not None
+):
+    """The weight, the head and the tail of each run between the cuts."""
+    found = np.empty((3, len(cuts) - 1))
+    cdef double[:, ::1] out = found
+    cdef double weight, length, head, tail
+    cdef Py_ssize_t run, i
+    with nogil:
+        for run in range(out.shape[1]):
+            weight, length, head, tail = weights[cuts[run]], 0, 0, 0
+            for i in range(cuts[run] + 1, cuts[run + 1]):
+                length += gaps[i - 1]
+                head += length * weights[i]
+                tail += gaps[i - 1] * weight
+                weight += weights[i]
+            out[0, run], out[1, run], out[2, run] = weight, head / weight, tail / weight
+    return tuple(found)

@@ -3,21 +3,27 @@
 Clusters are runs of the sorted values, and the least cost is convex in their number. So there is
 a penalty for each run at which the cheapest cutting has k of them, and finding it takes memory
 that does not depend on k (Aggarwal, Schieber and Tokuyama's method for k-link paths).
+
+Many values are first merged into a sketch, which proves that most of them cannot lie at a cut.
 """
 
-from math import frexp, inf
+from math import frexp, inf, isqrt
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kmeans_fast._block import Block
 from kmeans_fast._clock import Clock
 from kmeans_fast._input import center_type
-from kmeans_fast._line import Line
+from kmeans_fast._line import Line, summarise
 from kmeans_fast._types import Centers, Floats, Indices, frozen
 
 TOP_EXPONENT = 480  # values scaled to this leave the most room for squares, large and small
 SKETCH_RUNS = 64  # for each cluster: more cost time, and fewer miss the penalty more often
+SHORTEST_STRIDE = 16  # values in a run of a sketch; with fewer, it saves nothing
+ROUNDING = 1e-9  # of a cost, and far more than its error; more only leaves more values to search
+LIGHTEST = np.finfo(np.float64).tiny  # weight that can be divided by
 
 
 class Cutting(NamedTuple):
@@ -30,6 +36,33 @@ class Cutting(NamedTuple):
         return len(self.cuts) - 1
 
 
+class Sketch:
+    """Values, merged into the runs between these edges."""
+
+    def __init__(self, gaps: Floats, weights: Floats, edges: Indices) -> None:
+        self.weights, self.heads, self.tails = summarise(gaps, weights, edges)
+        self.between = gaps[edges[1:-1] - 1]
+        self.gaps = self.tails[:-1] + self.between + self.heads[1:]  # from mean to mean
+
+    def may_be_cut(self, known: Cutting) -> NDArray[np.bool_]:
+        """The runs within which a cutting as cheap as this one of their means could have a cut.
+
+        A value's cost at its nearest centre, less its square, is concave. So moving a run's weight
+        to its two ends, about the same mean, can only lower that (Edmundson and Madansky's bound),
+        while the squares gain weight * head * tail over those of the mean.
+        """
+        lengths, ends = self.heads + self.tails, np.stack([self.tails, self.heads])
+        shares = np.divide(ends, lengths, out=np.full_like(ends, 0.5), where=lengths > 0)
+        weights = (shares * self.weights).T.ravel().clip(LIGHTEST)
+        gaps = np.stack([lengths, np.append(self.between, 0)], axis=1).ravel()[:-1]
+        before = Line(gaps, weights).prefix_costs(known.penalty)
+        after = Line(gaps[::-1].copy(), weights[::-1].copy()).prefix_costs(known.penalty)[::-1]
+        gained = (self.weights * self.heads * self.tails).sum()
+        cost = Line(self.gaps, self.weights).cost(known.cuts)
+        bound = cost + known.penalty * known.n_runs + gained
+        return np.asarray((before + after)[1::2] <= bound * (1 + ROUNDING))
+
+
 def optimal_centers(block: Block, k: int, clock: Clock) -> Centers:
     """In rising order. Should time run out, they are the best that the search can offer."""
     values, weights = distinct_values(block)
@@ -38,9 +71,11 @@ def optimal_centers(block: Block, k: int, clock: Clock) -> Centers:
     else:
         exponent = TOP_EXPONENT - frexp(max(-values[0], values[-1]))[1]
         values = np.ldexp(values, exponent, out=values)
-        line = Line(values, weights)
-        cuts = search(line, k, guess_penalty(line, values, k, clock), clock).cuts
-        means = np.ldexp(line.summarise(cuts)[0], -exponent)
+        gaps = np.diff(values)
+        cuts = solve(gaps, weights, k, clock).cuts if k > 1 else np.array([0, len(values)])
+        _, heads, tails = summarise(gaps, weights, cuts)
+        means = np.where(heads < tails, values[cuts[:-1]] + heads, values[cuts[1:] - 1] - tails)
+        means = np.ldexp(means, -exponent)
     return frozen(means.astype(center_type(block.data.dtype))[:, None])
 
 
@@ -53,28 +88,38 @@ def distinct_values(block: Block) -> tuple[Floats, Floats]:
         return values, counts.astype(np.float64)
     pulling = pull > 0
     values, places = np.unique(column[pulling], return_inverse=True)
-    weights = np.ldexp(pull[pulling], -frexp(pull.max())[1])
+    weights = np.ldexp(pull[pulling], -frexp(pull.max())[1]).clip(LIGHTEST)
     return values, np.asarray(np.bincount(places, weights), np.float64)
 
 
-def guess_penalty(line: Line, values: Floats, k: int, clock: Clock) -> float:
-    """From a sketch of the values if they are many, which mostly leaves one pass over them all."""
-    stride = line.n // (SKETCH_RUNS * k)
-    if stride < 8:
-        return 2 * line.whole_cost() / k**3  # right for evenly spread values
-    gaps = np.diff(values)
-    wide = np.flatnonzero(gaps > np.partition(gaps, -SKETCH_RUNS * k)[-SKETCH_RUNS * k]) + 1
-    cuts = np.union1d(np.append(wide, line.n), np.arange(0, line.n, stride))
-    means, weights = line.summarise(cuts)
-    sketch = Line(means, weights)
-    return search(sketch, k, guess_penalty(sketch, means, k, clock), clock).penalty
+def solve(gaps: Floats, weights: Floats, k: int, clock: Clock) -> Cutting:
+    n = len(weights)
+    # The sketch takes some 4 n / stride steps, and leaves about k * k * stride / 2 in doubt.
+    stride = min(max(3 * isqrt(n) // k, SHORTEST_STRIDE), n // (SKETCH_RUNS * k))
+    if stride < SHORTEST_STRIDE:
+        line = Line(gaps, weights)
+        return search(
+            line, k, 2 * line.cost(np.array([0, n])) / k**3, clock
+        )  # right for even spacing
+    is_edge = np.ones(n + 1, bool)
+    is_edge[1:-1] = gaps > np.partition(gaps, -SKETCH_RUNS * k)[-SKETCH_RUNS * k]
+    is_edge[::stride] = True
+    edges = np.flatnonzero(is_edge)
+    sketch = Sketch(gaps, weights, edges)
+    rough = solve(sketch.gaps, sketch.weights, k, clock)
+    if clock.expired:
+        return rough._replace(cuts=edges[rough.cuts])
+    is_edge[:-1] |= sketch.may_be_cut(rough).repeat(np.diff(edges))
+    edges = np.flatnonzero(is_edge)
+    sketch = Sketch(gaps, weights, edges)
+    found = search(Line(sketch.gaps, sketch.weights), k, rough.penalty, clock)
+    return found._replace(cuts=edges[found.cuts])
 
 
 def search(line: Line, k: int, penalty: float, clock: Clock) -> Cutting:
     """Close in on k runs from both sides, starting at this penalty."""
-    few = Cutting(np.array([0, line.n]), line.whole_cost(), inf)
-    if k == 1:
-        return few
+    whole = np.array([0, line.n])
+    few = Cutting(whole, line.cost(whole), inf)
     many = Cutting(np.arange(line.n + 1), 0.0, 0.0)
     while True:
         tie = (few.cost - many.cost) / (many.n_runs - few.n_runs)

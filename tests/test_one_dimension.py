@@ -6,6 +6,7 @@ from itertools import accumulate
 import numpy as np
 import pytest
 
+from kmeans_fast import _one_dimension
 from kmeans_fast._block import Setting
 from kmeans_fast._clock import Clock
 from kmeans_fast._metrics import Space
@@ -74,17 +75,38 @@ def test_it_is_the_optimum_for_every_k(kind, weight_decades):
 
 @pytest.mark.parametrize("draw", ["normal", "lognormal", "uniform"])
 def test_many_values_are_solved_by_way_of_a_sketch(draw):
-    values = np.sort(getattr(np.random.default_rng(0), draw)(size=1600))
+    values = np.sort(getattr(np.random.default_rng(0), draw)(size=2100))
     s0, s1, s2 = (np.append(0, (values**power).cumsum()) for power in range(3))
     count = s0 - s0[:, None]
     costs = s2 - s2[:, None] - (s1 - s1[:, None]) ** 2 / np.maximum(count, 1)
     costs[count <= 0] = np.inf
-    for k, least in enumerate(least_costs(costs, 6), 1):
+    for k, least in enumerate(least_costs(costs, 3), 1):
         inertia = ((values[:, None] - solve(values, k)[:, 0]) ** 2).min(axis=1).sum()
         assert inertia == pytest.approx(least, rel=1e-11)
 
 
-def test_more_values_than_one_stretch():
+@pytest.mark.parametrize("weight_decades", [0, 1, 40])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_sketch_loses_nothing(kind, weight_decades, monkeypatch):
+    random = np.random.default_rng(weight_decades)
+    values = np.sort(KINDS[kind](random, 9000))
+    weights = 10.0 ** random.uniform(-weight_decades, 0, len(values))
+
+    def inertia(k):
+        gaps = values[:, None] - solve(values, k, weights)[:, 0]
+        return weights @ (abs(gaps).min(axis=1) * (1e149 if kind == "tiny" else 1)) ** 2
+
+    sketched = [inertia(k) for k in (2, 5, 8)]
+    monkeypatch.setattr(_one_dimension, "SHORTEST_STRIDE", len(values))
+    assert sketched == pytest.approx([inertia(k) for k in (2, 5, 8)], rel=1e-12, abs=0)
+
+
+def test_weights_whose_ratio_underflows():
+    assert solve([0, 1, 10, 11], 3, [1e-149, 1e-149, 1e200, 1e200])[1:, 0].tolist() == [10, 11]
+
+
+def test_more_values_than_one_stretch(monkeypatch):
+    monkeypatch.setattr(_one_dimension, "SHORTEST_STRIDE", 600_000)
     assert solve(np.arange(600_000), 4)[:, 0] == pytest.approx(np.arange(4) * 150_000 + 74_999.5)
 
 
@@ -102,7 +124,8 @@ def test_centres_are_frozen_and_of_the_right_type(dtype, expected):
     assert not centers.flags.writeable
 
 
-def test_out_of_time_it_still_gives_k_centres():
-    centers = solve(np.random.default_rng(0).lognormal(size=500), 40, clock=Clock(limit=0))
+@pytest.mark.parametrize("n", [500, 50_000])
+def test_out_of_time_it_still_gives_k_centres(n):
+    centers = solve(np.random.default_rng(0).lognormal(size=n), 40, clock=Clock(limit=0))
     assert centers.shape == (40, 1)
     assert (np.diff(centers[:, 0]) > 0).all()
