@@ -88,7 +88,7 @@ def distinct_values(block: Block) -> tuple[Floats, Floats]:
         return values, counts.astype(np.float64)
     pulling = pull > 0
     values, places = np.unique(column[pulling], return_inverse=True)
-    weights = np.ldexp(pull[pulling], -frexp(pull.max())[1]).clip(LIGHTEST)
+    weights = np.ldexp(pull[pulling], -frexp(pull.max())[1])
     return values, np.asarray(np.bincount(places, weights), np.float64)
 
 

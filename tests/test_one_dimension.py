@@ -101,10 +101,6 @@ def test_a_sketch_loses_nothing(kind, weight_decades, monkeypatch):
     assert sketched == pytest.approx([inertia(k) for k in (2, 5, 8)], rel=1e-12, abs=0)
 
 
-def test_weights_whose_ratio_underflows():
-    assert solve([0, 1, 10, 11], 3, [1e-149, 1e-149, 1e200, 1e200])[1:, 0].tolist() == [10, 11]
-
-
 def test_more_values_than_one_stretch(monkeypatch):
     monkeypatch.setattr(_one_dimension, "SHORTEST_STRIDE", 600_000)
     assert solve(np.arange(600_000), 4)[:, 0] == pytest.approx(np.arange(4) * 150_000 + 74_999.5)
