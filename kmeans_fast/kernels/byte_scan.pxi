@@ -71,10 +71,9 @@ cdef void decide(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     contest.count = 1
 
 
-cdef inline void nominate(Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot) noexcept nogil:
+cdef inline void nominate(Chunk* chunk, Py_ssize_t i, int32_t slot, float product, float lower) noexcept nogil:
     cdef Contest* contest = chunk.contests + i
-    cdef float lower, upper
-    lower, upper = bracket(&chunk.job.scan.frame, chunk.headers + i, &chunk.job.packed, slot, dot)
+    cdef float upper = one_above(&chunk.job.scan.frame, chunk.headers + i, &chunk.job.packed, slot, product)
     if contest.count == MOST_CANDIDATES:
         drop_outrun(chunk, i)
         if contest.count > MOST_CANDIDATES // 2:
@@ -87,27 +86,32 @@ cdef inline void nominate(Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot)
 cdef inline vf sift(Chunk* chunk, Py_ssize_t i, Py_ssize_t slot, const int32_t* dots) noexcept nogil:
     """Nominate the panel's centres that may be nearest. Returns bounds for the others."""
     cdef const Quantized* header = chunk.headers + i
+    cdef const ByteCenters* packed = &chunk.job.packed
     cdef Contest* contest = chunk.contests + i
-    cdef vf left = panel_below(&chunk.job.scan.frame, header, &chunk.job.packed, slot, dots)
-    cdef vf right = panel_below(&chunk.job.scan.frame, header, &chunk.job.packed, slot + LANES, dots + LANES)
-    cdef vf least, beyond = f_splat(INFINITY)
-    cdef mask left_least, right_least
-    cdef int lane
-    cdef uint32_t lanes
-    if <uint32_t>(contest.own - slot) < PANEL:
-        left = f_select(i_equal(i_count_from(slot), i_splat(contest.own)), beyond, left)
-        right = f_select(i_equal(i_count_from(slot + LANES), i_splat(contest.own)), beyond, right)
+    cdef vf[2] products, lowers
+    cdef vf beyond = f_splat(INFINITY)
+    cdef float least
+    cdef int lane, v
+    for v in range(2):
+        products[v] = products_of(header, packed, slot + v * LANES, dots + v * LANES)
+        lowers[v] = f_select(
+            i_equal(i_count_from(slot + v * LANES), i_splat(contest.own)), beyond,
+            by_triangle(header, packed, slot + v * LANES, products[v]),
+        )
+    if not bits(f_less(f_min(lowers[0], lowers[1]), f_splat(contest.upper))):
+        return f_min(lowers[0], lowers[1])
+    for v in range(2):
+        lowers[v] = f_max(by_cauchy(&chunk.job.scan.frame, header, packed, slot + v * LANES, products[v]), lowers[v])
     # The closest goes first, since its upper bound may rule out the rest.
-    while bits(f_less(f_min(left, right), f_splat(contest.upper * UPWARD))):
-        least = f_splat(f_least(f_min(left, right)))
-        lanes = ~(bits(f_less(least, left)) | bits(f_less(least, right)) << LANES)
-        lane = lowest_bit(lanes)
+    while bits(f_less(f_min(lowers[0], lowers[1]), f_splat(contest.upper))):
+        least = f_least(f_min(lowers[0], lowers[1]))
+        lane = lowest_bit(~(bits(f_less(f_splat(least), lowers[0])) | bits(f_less(f_splat(least), lowers[1])) << LANES))
         if slot + lane >= chunk.job.scan.centers.k:
             break
-        nominate(chunk, i, slot + lane, dots[lane])
-        left = f_select(i_equal(i_count_from(0), i_splat(lane)), beyond, left)
-        right = f_select(i_equal(i_count_from(LANES), i_splat(lane)), beyond, right)
-    return f_min(left, right)
+        nominate(chunk, i, slot + lane, product_of(header, packed, slot + lane, dots[lane]), least)
+        for v in range(2):
+            lowers[v] = f_select(i_equal(i_count_from(v * LANES), i_splat(lane)), beyond, lowers[v])
+    return f_min(lowers[0], lowers[1])
 
 
 cdef void meet_group(Chunk* chunk, Py_ssize_t group) noexcept nogil:
@@ -181,13 +185,17 @@ cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     cdef float* lower = chunk.lower + i * job.n_groups
     cdef Py_ssize_t g, group
     cdef uint32_t due
+    cdef int32_t dot
+    cdef float product
     contest.upper, contest.own, contest.count = INFINITY, -1, 0
     if not chunk.headers[i].error < INFINITY:
         return
     if job.scan.before != NULL:
         contest.upper = job.scan.upper[chunk.first + i]
         contest.own = job.slot_of[job.scan.before[chunk.first + i]]
-        nominate(chunk, i, contest.own, dot_one(chunk.bytes + i * job.cache.width, &job.packed, contest.own))
+        dot = dot_one(chunk.bytes + i * job.cache.width, &job.packed, contest.own)
+        product = product_of(chunk.headers + i, &job.packed, contest.own, dot)
+        nominate(chunk, i, contest.own, product, one_below(chunk.headers + i, &job.packed, contest.own, product))
         chunk.pairs += 1
     for g from 0 <= g < job.n_groups by LANES:
         due = (1 << min(LANES, job.n_groups - g)) - 1

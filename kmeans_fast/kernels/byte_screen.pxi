@@ -52,9 +52,9 @@ cdef Quantized quantize(
         whole_squares = whole_squares + whole * whole
     header.total = i_sum(total)
     header.length = max(sqrtf(f_sum(squares)) * (1 - frame.gamma - 8 * ROUNDOFF) - frame.floor, <float>0)
-    header.norm = <float>i_sum(whole_squares) * header.step * header.step
+    header.norm = <float>i_sum(whole_squares) * header.step * header.step * (1 - BYTE_SLACK)
     header.error = (
-        sqrtf(f_sum(errors)) * (1 + frame.gamma + 8 * ROUNDOFF)
+        sqrtf(f_sum(errors)) * (1 + frame.gamma + 16 * ROUNDOFF)
         + 4 * ROUNDOFF * sqrtf(f_sum(squares)) + frame.floor
     )
     return header
@@ -96,7 +96,7 @@ cdef void place_bytes(
     for j in range(quads):
         memcpy(column + 4 * PANEL * j, row + 4 * j, 4)
     packed.steps[slot], packed.errors[slot] = header.step, header.error
-    packed.norms[slot], packed.lengths[slot] = header.norm * (1 - BYTE_SLACK), header.length
+    packed.norms[slot], packed.lengths[slot] = header.norm, header.length
 
 
 cdef int64_t pack_bytes(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
@@ -152,44 +152,58 @@ cdef inline vf root_below(vf squared, vf less) noexcept nogil:
     return f_fma(f_rough_sqrt(f_max(squared, f_splat(SMALLEST_SQUARE))), f_splat(1 - 2 * ROUGH_SQRT_ERROR), -less)
 
 
-cdef inline vf panel_below(
-    const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, const int32_t* dots
+cdef inline vf products_of(
+    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, const int32_t* dots
+) noexcept nogil:
+    """-2 x'.c' for a vector of centres."""
+    cdef vf whole = f_from_ints(i_load(dots) - i_splat(CENTER_BIAS * row.total))
+    return whole * f_load(packed.steps + slot) * f_splat(-2 * row.step)
+
+
+cdef inline vf by_triangle(
+    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, vf products
 ) noexcept nogil:
     """At most the distances from a row to a vector of centres."""
-    cdef vf products = f_from_ints(i_load(dots) - i_splat(CENTER_BIAS * row.total)) * f_load(packed.steps + slot)
-    cdef vf factor = f_splat(-2 * row.step), errors = f_load(packed.errors + slot)
+    cdef vf norms = f_load(packed.norms + slot) + f_splat(row.norm)
+    return root_below(products + norms, f_load(packed.errors + slot) + f_splat(row.error))
+
+
+cdef inline vf by_cauchy(
+    const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, vf products
+) noexcept nogil:
+    """Likewise. The factors 2.1 and 16 allow for lengths above those kept, as in `longest`."""
     cdef vf lengths = f_load(packed.lengths + slot)
-    cdef vf rounded = f_fma(products, factor, f_load(packed.norms + slot) + f_splat(row.norm * (1 - BYTE_SLACK)))
-    # The factors 2.1 and 16 allow for true lengths that exceed those kept, as in `longest`.
-    cdef vf whole = f_fma(
+    cdef vf squared = f_fma(
         lengths, f_fma(lengths, f_splat(1 - BYTE_SLACK), f_splat(<float>-2.1 * row.error)),
         f_splat(row.length * row.length * (1 - BYTE_SLACK)),
     )
-    whole = f_fma(errors, f_splat(<float>-2.1 * row.length - 16 * row.error), f_fma(products, factor, whole))
-    return f_max(
-        root_below(rounded, (errors + f_splat(row.error)) * f_splat(UPWARD)), root_below(whole, f_splat(frame.floor))
-    )
+    cdef vf play = f_splat(<float>-2.1 * row.length - 16 * row.error)
+    return root_below(f_fma(f_load(packed.errors + slot), play, squared + products), f_splat(frame.floor))
 
 
-cdef inline (float, float) bracket(
-    const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, int32_t dot
+cdef inline float product_of(
+    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, int32_t dot
 ) noexcept nogil:
-    """At most and at least the true distance."""
-    cdef float product = <float>(dot - CENTER_BIAS * row.total) * packed.steps[slot] * (2 * row.step)
-    cdef float norms = packed.norms[slot] + row.norm, errors = (row.error + packed.errors[slot]) * UPWARD
+    return <float>(dot - CENTER_BIAS * row.total) * packed.steps[slot] * (-2 * row.step)
+
+
+cdef inline float one_below(
+    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, float product
+) noexcept nogil:
+    cdef float errors = row.error + packed.errors[slot]
+    return (root(packed.norms[slot] + row.norm + product) * DOWNWARD - errors) * DOWNWARD
+
+
+cdef inline float one_above(
+    const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, float product
+) noexcept nogil:
+    """At least the distance from a row to one centre."""
+    cdef float norms = (packed.norms[slot] + row.norm) * (1 + 3 * BYTE_SLACK), error = packed.errors[slot]
     cdef float row_length = longest(frame, row.length), length = longest(frame, packed.lengths[slot])
-    cdef float play = (row.error * length + packed.errors[slot] * (row_length + row.error)) * <float>2.01
-    cdef float least = (row.length * row.length + packed.lengths[slot] * packed.lengths[slot]) * (1 - BYTE_SLACK)
-    cdef float most = (row_length * row_length + length * length) * (1 + BYTE_SLACK)
-    return (
-        max(
-            (root(norms - product - BYTE_SLACK * norms) * DOWNWARD - errors) * DOWNWARD,
-            (root(least - product - play) - frame.floor) * DOWNWARD,
-        ),
-        min(
-            (root(norms - product + 3 * BYTE_SLACK * norms) * UPWARD + errors) * UPWARD,
-            (root(most - product + play) + frame.floor) * UPWARD,
-        ),
+    cdef float play = (row.error * length + error * (row_length + row.error)) * <float>2.01
+    cdef float squares = (row_length * row_length + length * length) * (1 + BYTE_SLACK)
+    return UPWARD * min(
+        root(norms + product) * UPWARD + (row.error + error), root(squares + product + play) + frame.floor
     )
 
 

@@ -57,7 +57,7 @@ cdef struct FloatScan:
 cdef struct Quantized:
     # A row is nearly step * its bytes.
     float step
-    float norm  # the squared length of that
+    float norm  # the squared length of that, less the slack for float32
     float error  # at least its distance from the true row
     float length  # at most the true row's length, and nearly that
     int32_t total  # the sum of the bytes

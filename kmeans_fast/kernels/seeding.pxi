@@ -33,13 +33,13 @@ cdef Py_ssize_t screen_trials(
 ) noexcept nogil:
     """Leave in `wooers` the trials that may be closer, and in `picks` the rows that have any."""
     cdef Py_ssize_t width = job.cache.width, lead = PANEL_ROWS + LEAD_BYTES // width
-    cdef Py_ssize_t done, size, r, row, kept = 0
+    cdef Py_ssize_t done, size, r, row, slot, kept = 0
     cdef const int8_t* bytes = job.cache.bytes + first * width
     cdef const int8_t* rows[PANEL_ROWS]
     cdef int32_t[PANEL_ROWS * PANEL] dots
     cdef const Quantized* header
     cdef uint32_t beyond, everyone = (<uint64_t>1 << job.trials.k) - 1
-    cdef vf reach
+    cdef vf reach, products, lower
     for done from 0 <= done < count by PANEL_ROWS:
         size = min(PANEL_ROWS, count - done)
         for r in range(PANEL_ROWS):
@@ -54,9 +54,14 @@ cdef Py_ssize_t screen_trials(
             row = first + picks[done + r]
             header = job.cache.headers + row
             reach = f_splat(at_least(&job.frame, job.costs[row]))
-            beyond = bits(f_less(reach, panel_below(&job.frame, header, &job.packed, 0, dots + r * PANEL)))
-            if job.trials.k > LANES:
-                beyond |= bits(f_less(reach, panel_below(&job.frame, header, &job.packed, LANES, dots + r * PANEL + LANES))) << LANES
+            beyond = 0
+            for slot from 0 <= slot < job.trials.k by LANES:
+                products = products_of(header, &job.packed, slot, dots + r * PANEL + slot)
+                lower = f_max(
+                    by_cauchy(&job.frame, header, &job.packed, slot, products),
+                    by_triangle(header, &job.packed, slot, products),
+                )
+                beyond |= bits(f_less(reach, lower)) << slot
             job.wooers[row] = everyone & ~beyond
             picks[kept] = picks[done + r]
             kept += job.wooers[row] != 0
