@@ -24,7 +24,9 @@ def read_sparse(X: Any) -> Any:
         X = (X.tocoo().reshape(shape) if X.ndim == 1 else X).tocsr()
     check_structure(X)
     index = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
-    starts, columns = (np.require(part, index, ["C", "A"]) for part in (X.indptr, X.indices[: X.nnz]))
+    starts, columns = (
+        np.require(part, index, ["C", "A"]) for part in (X.indptr, X.indices[: X.nnz])
+    )
     # SciPy can hold these types, but not work on them.
     dtype = np.float32 if X.dtype.char == "e" else X.dtype.newbyteorder("=")
     matrix = csr_of(X.data[: X.nnz].astype(dtype, copy=False), columns, starts, shape[1])

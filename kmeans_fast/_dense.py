@@ -1,9 +1,7 @@
 """Dense rows under the Euclidean metric, or under cosine, which is Euclidean on unit rows."""
 
-import numpy as np
-
 from kmeans_fast._assigners import nearest_center_assigner, seeding_suits_bytes
-from kmeans_fast._block import Assigner, Block, Setting, Tally
+from kmeans_fast._block import Assigner, Block, Directions, Setting, Tally
 from kmeans_fast._clock import Clock
 from kmeans_fast._core import Rows
 from kmeans_fast._seeding import Seeder
@@ -48,16 +46,5 @@ class DenseBlock(Block):
         return self.rows.suspect
 
 
-class DirectionBlock(DenseBlock):
-    """A row of zeros has no direction: it costs 1 at every centre, and pulls none."""
-
-    def find_pull(self) -> Floats | None:
-        pull, blank = super().find_pull(), self.rows.blank_rows()
-        return pull if not blank.any() else np.where(blank, 0.0, 1.0 if pull is None else pull)
-
-    @property
-    def fixed_cost(self) -> float:
-        if self.pull is None:
-            return 0.0
-        idle = self.pull == 0
-        return float(idle.sum() if self.weights is None else self.weights[idle].sum())
+class DirectionBlock(Directions, DenseBlock):
+    """Dense rows under cosine."""

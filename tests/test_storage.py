@@ -173,7 +173,7 @@ def test_damage_is_found_before_any_large_allocation(path, damage):
     try:
         with pytest.raises(ValueError, match="is a damaged kmeans-fast model"):
             load(path)
-        assert tracemalloc.get_traced_memory()[1] < 2_000_000
+        assert tracemalloc.get_traced_memory()[1] < 4_000_000  # The least claim is 8 MB.
     finally:
         tracemalloc.stop()
 

@@ -309,6 +309,3 @@ publish("sparse_costs", sparse_costs)
 publish("sparse_moves", sparse_moves)
 publish("read_sparse", read_sparse)
 publish("sparse_survey", sparse_survey)
-
-include "sparse_screen.pxi"
-include "sparse_tally.pxi"

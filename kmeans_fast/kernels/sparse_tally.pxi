@@ -144,19 +144,6 @@ cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch)
     return has_worn(account, sqrt(squares))
 
 
-cdef inline void add_account(Account* target, const Account* source) noexcept nogil:
-    add_weight(target, source.weight, source.weight_low)
-    target.count += source.count
-    target.cost += source.cost
-    target.highest = max(target.highest, source.highest)
-    target.left_weight += source.left_weight
-    target.left_mass += source.left_mass
-
-
-cdef inline bint has_worn(const Account* account, double remaining) noexcept nogil:
-    return account.left_weight > 4096 * account.weight or account.left_mass > 4096 * remaining
-
-
 cdef int64_t join_sums(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
     """Returns how many are due to be taken afresh."""
     cdef JoinJob* job = <JoinJob*>argument

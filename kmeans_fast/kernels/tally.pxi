@@ -181,6 +181,21 @@ cdef int64_t tally_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexc
     return n_moved if share.lowest == 0 else 0
 
 
+cdef inline void add_account(Account* target, const Account* source) noexcept nogil:
+    add_weight(target, source.weight, source.weight_low)
+    target.count += source.count
+    target.cost += source.cost
+    target.highest = max(target.highest, source.highest)
+    target.left_weight += source.left_weight
+    target.left_mass += source.left_mass
+
+
+cdef inline bint has_worn(const Account* account, double remaining) noexcept nogil:
+    """Whether so much more has left than remains that its rounding might show in the mean."""
+    cdef double most = 4096
+    return account.left_weight > most * account.weight or account.left_mass > most * remaining
+
+
 cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
     """Add the sources to the target. Returns how many sums are due to be taken afresh."""
     cdef MergeJob* job = <MergeJob*>argument
@@ -200,21 +215,9 @@ cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) n
             more = sums_of(source)
             for j from 0 <= j < width by DOUBLE_LANES:
                 add_lanes(sums + j, sums + width + j, d_load(more + j), d_load(more + width + j), True)
-            add_weight(target, source.weight, source.weight_low)
-            target.count += source.count
-            target.cost += source.cost
-            target.highest = max(target.highest, source.highest)
-            target.left_weight += source.left_weight
-            target.left_mass += source.left_mass
-        worn += is_worn(target, width)
+            add_account(target, source)
+        worn += has_worn(target, sqrt(squared_length(sums, width)))
     return worn
-
-
-cdef inline bint is_worn(Account* account, Py_ssize_t width) noexcept nogil:
-    """Whether so much more has left than remains that its rounding might show in the mean."""
-    cdef double most = 4096
-    cdef double remaining = sqrt(squared_length(sums_of(account), width))
-    return account.left_weight > most * account.weight or account.left_mass > most * remaining
 
 
 cdef inline void divide_sums(Account* account, Py_ssize_t width, double* mean, double* rest) noexcept nogil:
