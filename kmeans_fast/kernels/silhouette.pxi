@@ -23,27 +23,35 @@ cdef struct Pairing:
     double* members  # a batch
     const double* member_weights
     vd* member_sums  # PARTS vectors for each
+    const int32_t* upcoming  # the rows of the next batch
+    Py_ssize_t n_upcoming
 
 
 cdef void read_queries(
     PairsJob* job, Py_ssize_t first, Py_ssize_t count, Pairing* pairing, Scratch* scratch
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, d = job.rows.d
-    cdef double* lane
+    cdef Py_ssize_t done, i, j, d = job.rows.d, width = job.rows.width
+    cdef const int32_t* order = job.order + first
+    cdef double* lanes
     pairing.n_queries = round_up(count, QUERY_TILE)
     pairing.queries = <double*>borrow(scratch, pairing.n_queries * d, 8)
     pairing.query_weights = <double*>borrow(scratch, pairing.n_queries, 8)
     pairing.query_sums = <double*>borrow(scratch, pairing.n_queries, 8)
-    pairing.members = <double*>borrow(scratch, MEMBER_BATCH * job.rows.width, 8)
+    pairing.members = <double*>borrow(scratch, MEMBER_BATCH * width, 8)
     pairing.member_sums = <vd*>borrow(scratch, MEMBER_BATCH * CANONICAL_LANES, 8)
     if scratch.exhausted:
         return
     for i in range(pairing.n_queries):
-        read_exact(job.rows, 0, job.order + first + min(i, count - 1), 1, pairing.members)
         pairing.query_weights[i] = job.weights[first + i] if i < count else 0
-        lane = pairing.queries + i // QUERY_TILE * QUERY_TILE * d + i % QUERY_TILE
+    # Rows are turned a cache line's worth at a time.
+    for done from 0 <= done < pairing.n_queries by CANONICAL_LANES:
+        for i in range(CANONICAL_LANES):
+            prefetch_rows(job.rows, 0, order + min(done + i + CANONICAL_LANES, count - 1), 1)
+            read_exact(job.rows, 0, order + min(done + i, count - 1), 1, pairing.members + i * width)
+        lanes = pairing.queries + done // QUERY_TILE * QUERY_TILE * d + done % QUERY_TILE
         for j in range(d):
-            lane[j * QUERY_TILE] = pairing.members[j]
+            for i in range(CANONICAL_LANES):
+                lanes[j * QUERY_TILE + i] = pairing.members[i * width + j]
 
 
 cdef inline void pair_tiles(
@@ -80,6 +88,8 @@ cdef inline void pair_batch(
 ) noexcept nogil:
     cdef Py_ssize_t query, member, tiled = count - count % MEMBER_TILE
     for query from 0 <= query < pairing.n_queries by QUERY_TILE:
+        if query // QUERY_TILE < pairing.n_upcoming:  # One at a time, so that the work hides it.
+            prefetch_rows(rows, 0, pairing.upcoming + query // QUERY_TILE, 1)
         for member from 0 <= member < tiled by MEMBER_TILE:
             pair_tiles(rows, pairing, query, member, MEMBER_TILE, manhattan)
         for member in range(tiled, count):
@@ -93,6 +103,7 @@ cdef void pair_with(PairsJob* job, Pairing* pairing, Py_ssize_t part, double* mi
         pairing.query_sums[i] = 0
     for place from job.starts[part] <= place < end by MEMBER_BATCH:
         count, pairing.member_weights = min(MEMBER_BATCH, end - place), job.weights + place
+        pairing.upcoming, pairing.n_upcoming = job.order + place + count, min(count, end - place - count)
         read_exact(job.rows, 0, job.order + place, count, pairing.members)
         for i in range(count * PARTS):
             pairing.member_sums[i] = d_splat(0)
