@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uintptr_t
 from libc.string cimport memcpy
 
 from kmeans_fast._core cimport address_of, allocate, run
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES, WIDEST_VECTOR
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES
 from kmeans_fast.kernels.task cimport Scratch, give_back, round_up, stripes_of
 
 from math import frexp, ldexp
@@ -21,7 +21,7 @@ cdef enum:
     # Of costs at a time. The kernel's stay in the nearest cache; a block's must repay a call.
     KERNEL_BATCH = 1 << 11
     BLOCK_BATCH = 1 << 16
-    WIDEST_SCREEN = 1 << 20  # columns; beyond, its error bound fails
+    WIDEST_SCREEN = 1 << 16  # columns; beyond, its error bound is loose, and its tiles are large
 
 SCREEN_WORK = 1 << 20  # n k width; below it, setting up the screen costs more than it saves
 LARGEST_TABLE = 1 << 22  # costs; a block that has no more is asked once, for them all
@@ -81,15 +81,15 @@ cdef class Costs:
         self.squared_lengths = (points * points).cumsum(axis=1)[:, points.shape[1] - 1]
         self.job.screen.origin, self.job.screen.scale = <double*>keep(self.memory, origin), scale
         self.job.screen.to_cost = (0.5 if self.rows.view.unit else 1.0) / (scale * scale)
-        self.job.screen.panels = <float*>keep(self.memory, in_panels(points, WIDEST_VECTOR, np.float32))
+        self.job.screen.pairs = <float*>keep(self.memory, in_panels(points, 2, np.float32))
 
     cdef price_screen(self, PriceScreen* screen, prices, list memory):
         if abs(prices).max() > 1e30 * screen.to_cost:
-            screen.panels = NULL
+            screen.pairs = NULL
             return
         prices = prices / screen.to_cost
         slacks = 2.0**-28 * self.squared_lengths + 2.0**-20 * abs(prices) + 1e-30
-        lowered = np.append(prices - slacks, [INFINITY] * WIDEST_VECTOR)
+        lowered = np.append(prices - slacks, INFINITY)
         screen.prices = <float*>keep(memory, lowered.astype("f4"))
         screen.slacks = <float*>keep(memory, slacks.astype("f4"))
 
@@ -100,7 +100,7 @@ cdef class Costs:
         padded = np.append(prices[:self.k], [INFINITY] * CANONICAL_LANES)
         job.prices, job.labels, job.margins = <double*>address_of(padded), &labels[0], &margins[0]
         cdef list memory = []
-        if job.screen.panels != NULL:
+        if job.screen.pairs != NULL:
             self.price_screen(&job.screen, prices[:self.k], memory)
         if self.rows is not None:
             job.stripes = self.rows.share(self.n, 4.0 * (self.k + 16) * job.centers.width)

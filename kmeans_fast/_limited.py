@@ -34,6 +34,10 @@ class Limits(NamedTuple):
         least = np.where(clusters > free, self.most, self.least)
         return sizes.clip(least, np.where(clusters < free, self.least, self.most))
 
+    def excess(self, sizes: Indices, prices: Floats) -> int:
+        """About how many rows must move."""
+        return int(abs(sizes - self.intake(sizes, prices)).sum()) // 2
+
 
 class Transport:
     """Rows and centres, to be matched at the least cost."""
@@ -50,14 +54,14 @@ class Transport:
         """Fill the labels, and return their prices. Any first prices lead to the optimum."""
         sizes, before = self.choose(prices, labels), np.inf
         few = max(FEWEST_SAMPLED, self.block.n * (self.block.d + 8) / (8 * PATH_ROWS))
-        while few < (excess := abs(sizes - limits.intake(sizes, prices)).sum() / 2) < before / 2:
+        while few < (excess := limits.excess(sizes, prices)) < before / 2:
             prices = self.estimate(limits, prices, sizes, int(4 * sqrt(excess / few)) | 1)
             sizes, before = self.choose(prices, labels), excess
         return self.balance(limits, prices, labels, sizes)
 
     def balance(self, limits: Limits, prices: Floats, labels: Labels, sizes: Indices) -> Floats:
         prices, intake = prices.copy(), limits.intake(sizes, prices)
-        moves = Moves(self.costs, prices, labels, self.margins, sizes)
+        moves = Moves(self.costs, prices, labels, self.margins, sizes, limits.excess(sizes, prices))
         Network(moves, prices, *limits, sizes, intake).balance()
         # Rounding must not make a cluster with room look full, or the reverse.
         floor = np.where(intake > limits.least, prices[-1], -np.inf)

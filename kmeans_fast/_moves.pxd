@@ -22,6 +22,7 @@ cdef struct Cluster:
 cdef class Moves:
     cdef Costs costs
     cdef Py_ssize_t k
+    cdef Py_ssize_t first_look  # how many of a cluster's rows to examine at first
     cdef int32_t[::1] labels
     cdef const double[::1] prices, first_prices
     cdef Cluster* clusters

@@ -17,6 +17,7 @@ from kmeans_fast.kernels.rows cimport CANONICAL_LANES
 
 cdef enum:
     FIRST_EXAMINED = 16  # rows of a cluster
+    EXAMINED_A_MOVE = 2  # and more for each row of excess; fewer are soon looked at again
     SAMPLED = 64  # margins, to tell how far a look should reach
     GROWTH = 2  # of a look that fell short; more wastes work, and less repeats it
     ENTRIES_A_ROW = 2  # what a cluster's routes share; more takes memory, and saves looking again
@@ -65,10 +66,13 @@ cdef class Moves:
     """It starts from what `Costs.choose` gave for the prices, and changes the labels in place.
     Its owner changes the prices."""
 
-    def __init__(self, Costs costs not None, prices, labels, const double[::1] margins not None, sizes):
+    def __init__(
+        self, Costs costs not None, prices, labels, const double[::1] margins not None, sizes, excess
+    ):
         cdef Py_ssize_t a, row
         cdef Heap* waiting
         self.costs, self.k, self.labels, self.memory = costs, costs.k, labels, []
+        self.first_look = FIRST_EXAMINED + EXAMINED_A_MOVE * excess // self.k
         self.prices, self.first_prices = prices, prices.copy()
         self.listed = <Py_ssize_t*>allocate(self.memory, costs.batch, sizeof(Py_ssize_t))
         self.destinations = <Py_ssize_t*>allocate(self.memory, self.k, sizeof(Py_ssize_t))
@@ -102,7 +106,7 @@ cdef class Moves:
             cluster.cheapest = <double*>zeros(self.k + CANONICAL_LANES, 2 * sizeof(double) + sizeof(Route*))
             cluster.floors = cluster.cheapest + self.k + CANONICAL_LANES
             cluster.routes = <Route**>(cluster.floors + self.k)
-            self.examine(a, FIRST_EXAMINED)
+            self.examine(a, self.first_look)
         return cluster.cheapest
 
     cdef bint is_ready(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:

@@ -10,7 +10,7 @@ cdef struct PriceScreen:
     # Points are moved to an origin, scaled, and rounded to float32.
     const double* origin
     double scale
-    const float* panels  # the centres, sixteen at a time, column by column; NULL for no screen
+    const float* pairs  # the centres, two at a time, column by column; NULL for no screen
     const float* prices  # each less its slack; padded with infinity
     const float* slacks  # the errors that do not depend on the row
     double to_cost  # from a squared distance here

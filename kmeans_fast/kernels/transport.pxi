@@ -2,7 +2,7 @@
 # price; and the inner loop of the search for a path among the clusters.
 
 from libc.math cimport INFINITY
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from kmeans_fast.kernels.transport cimport PriceJob, PriceScreen, RelaxJob
 
@@ -10,6 +10,12 @@ from kmeans_fast.kernels.transport cimport PriceJob, PriceScreen, RelaxJob
 cdef enum:
     FOLD_COLUMNS = 24  # folding one distance's lanes takes as long as this many columns
     ROWS_AHEAD = 6  # of the listed rows, fetched early; enough to hide the wait for memory
+
+cdef struct Ranking:
+    float[TILE_ROWS] low_weights  # lowered by the screen's error
+    float[TILE_ROWS] best
+    float[TILE_ROWS] next_best
+    int32_t[TILE_ROWS] labels
 
 
 cdef inline vd squared_gaps(const double* row, const double* panel, Py_ssize_t j) noexcept nogil:
@@ -63,58 +69,94 @@ cdef inline Py_ssize_t first_within(const double* values, Py_ssize_t count, doub
     return 0
 
 
-cdef inline vf rough_gaps(const float* row, const float* panel, Py_ssize_t j) noexcept nogil:
-    cdef vf difference = f_splat(row[j]) - f_load(panel + j * WIDEST_VECTOR)
-    return difference * difference
-
-
-cdef inline vf rough_across(const float* row, const float* panel, Py_ssize_t d) noexcept nogil:
-    cdef vf[4] sums
-    cdef Py_ssize_t j, part
-    if d <= 2:
-        return rough_gaps(row, panel, 0) + rough_gaps(row, panel, 1)
-    for part in range(4):
-        sums[part] = rough_gaps(row, panel, part)
-    for j in range(4, d, 4):
-        for part in range(4):
-            sums[part] = sums[part] + rough_gaps(row, panel, j + part)
-    return (sums[0] + sums[1]) + (sums[2] + sums[3])
-
-
-cdef inline bint choose_roughly(
-    const PriceJob* job, Py_ssize_t i, const float* row, Py_ssize_t d
+cdef void read_roughly(
+    const PriceJob* job, Py_ssize_t first, Py_ssize_t count, double* values, float* rough, vf* columns
 ) noexcept nogil:
-    """Choose in float32, if that is beyond doubt. Margins steer the search among ties, so nothing
-    is fused, and they have the same bits on every instruction set.
+    """Up to TILE_ROWS rows as the screen sees them, in two vectors for each column."""
+    cdef Py_ssize_t width = job.centers.width, batch = batch_rows(job.rows), done, size, i, j, half
+    cdef const double* origin = job.screen.origin
+    cdef vd offset, scale = d_splat(job.screen.scale)
+    cdef int32_t[LANES] lanes
+    cdef vf[4] turned
+    for done from 0 <= done < count by batch:
+        size = min(batch, count - done)
+        read_exact(job.rows, first + done, NULL, size, values)
+        for i in range(size):
+            for j from 0 <= j < width by DOUBLE_LANES:
+                offset = d_load(values + i * width + j) - d_load(origin + j)
+                d_store_floats(rough + (done + i) * width + j, offset * scale)
+    memset(rough + count * width, 0, 4 * (TILE_ROWS - count) * width)
+    count_up(lanes, LANES)
+    for j in range(0, job.rows.d, 4):
+        for half in range(2):
+            f_columns(rough + half * LANES * width + j, lanes, width, turned)
+            for i in range(4):
+                columns[2 * (j + i) + half] = turned[i]
+
+
+cdef void rank_roughly(const PriceJob* job, const vf* columns, Ranking* ranking) noexcept nogil:
+    """Margins steer the search among ties, so nothing is fused, and they have the same bits on
+    every instruction set."""
+    cdef Py_ssize_t d = job.rows.d, width = job.centers.width, center, j, half, i
+    cdef const float* pair
+    cdef vf[2][2] sums
+    cdef vf[2] least, second
+    cdef vi[2] labels
+    cdef vf gap, total
+    for half in range(2):
+        least[half] = second[half] = f_splat(INFINITY)
+        labels[half] = i_splat(0)
+    for center in range(0, job.centers.k, 2):
+        pair = job.screen.pairs + center * width
+        for i in range(2):
+            for half in range(2):
+                gap = columns[half] - f_splat(pair[i])
+                sums[i][half] = gap * gap
+        for j in range(1, d):
+            for i in range(2):
+                for half in range(2):
+                    gap = columns[2 * j + half] - f_splat(pair[2 * j + i])
+                    sums[i][half] = sums[i][half] + gap * gap
+        for i in range(2):
+            for half in range(2):
+                total = sums[i][half] * f_load(ranking.low_weights + half * LANES)
+                total = total + f_splat(job.screen.prices[center + i])
+                labels[half] = i_select(f_less(total, least[half]), i_splat(center + i), labels[half])
+                second[half] = f_min(second[half], f_max(least[half], total))
+                least[half] = f_min(least[half], total)
+    for half in range(2):
+        f_store(ranking.best + half * LANES, least[half])
+        f_store(ranking.next_best + half * LANES, second[half])
+        i_store(ranking.labels + half * LANES, labels[half])
+
+
+cdef uint32_t choose_roughly(
+    const PriceJob* job, Py_ssize_t first, Py_ssize_t count, const vf* columns
+) noexcept nogil:
+    """Choose in float32. Returns a bit for each row whose choice is in doubt.
 
     With u = 2^-24, rounding x and c moves a distance t by at most u (t + 2|c|), and so its square
     by under 2^-17 t^2 + 2^-28 |c|^2. The first term and the arithmetic are within `error` of the
     cost; the second, and the rounding of the price, are within the centre's slack.
     """
-    cdef const PriceScreen* screen = &job.screen
-    cdef double error = (256 + d) / <double>(1 << 24), weight = 1 if job.weights == NULL else job.weights[i]
-    cdef vf low_weight = f_splat(<float>(weight * (1 - error)))
-    cdef vf total, least = f_splat(INFINITY), second = least
-    cdef vi labels = i_splat(0)
-    cdef int32_t[LANES] lanes
-    cdef Py_ssize_t j, width = job.centers.width, k = job.centers.k
-    for j from 0 <= j < k by LANES:
-        total = rough_across(row, screen.panels + (j & -WIDEST_VECTOR) * width + (j & (WIDEST_VECTOR - 1)), d)
-        total = total * low_weight + f_load(screen.prices + j)
-        labels = i_select(f_less(total, least), i_count_from(j), labels)
-        second, least = f_min(second, f_max(least, total)), f_min(least, total)
-    cdef float best = f_least(least)
-    cdef mask beaten = f_less(f_splat(best), least)
-    cdef double next_best = f_least(f_select(beaten, least, second))
-    cdef uint32_t winners = bits(beaten) ^ ((1 << LANES) - 1)
-    if winners & (winners - 1) or not (next_best < 1e37 and weight > 1e-20):
-        return False
-    i_store(lanes, labels)
-    cdef int32_t label = lanes[lowest_bit(winners)]
-    cdef double margin = next_best - best - 3 * error * (<double>best - screen.prices[label])
-    margin -= 2 * screen.slacks[label]
-    job.labels[i], job.margins[i] = label, margin * screen.to_cost
-    return margin > 0
+    cdef PriceScreen screen = job.screen
+    cdef double error = (256 + job.rows.d) / <double>(1 << 24), best, margin
+    cdef Ranking ranking
+    cdef uint32_t doubts = 0
+    cdef Py_ssize_t i, label
+    for i in range(TILE_ROWS):
+        ranking.low_weights[i] = 1 - error
+    for i in range(0 if job.weights == NULL else count):
+        ranking.low_weights[i] = job.weights[first + i] * (1 - error)
+    rank_roughly(job, columns, &ranking)
+    for i in range(count):
+        label, best = ranking.labels[i], ranking.best[i]
+        margin = ranking.next_best[i] - best - 3 * error * (best - screen.prices[label])
+        margin -= 2 * screen.slacks[label]
+        job.labels[first + i], job.margins[first + i] = label, margin * screen.to_cost
+        if not (margin > 0 and ranking.next_best[i] < 1e37 and ranking.low_weights[i] > 1e-20):
+            doubts |= <uint32_t>1 << i
+    return doubts
 
 
 cdef inline void choose_for_row(
@@ -140,39 +182,33 @@ cdef inline void choose_for_row(
 
 cdef int64_t choose_cheapest(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
     cdef PriceJob* job = <PriceJob*>argument
-    cdef Py_ssize_t k = job.centers.k, width = job.centers.width, first = stripe * job.stripes.length
-    cdef Py_ssize_t end = first + stripe_length(&job.stripes, stripe), count, i, j
-    cdef bint screened = job.screen.panels != NULL
-    cdef vd offset, scale = d_splat(job.screen.scale)
-    cdef Py_ssize_t batch = 1 if job.rows == NULL else batch_rows(job.rows)
-    cdef double* values = <double*>borrow(scratch, batch * width, 8)
-    cdef float* rough = <float*>borrow(scratch, batch * width, 4)
+    cdef Py_ssize_t k = job.centers.k, width = job.centers.width, start = stripe * job.stripes.length
+    cdef Py_ssize_t end = start + stripe_length(&job.stripes, stripe), first, count, i
+    cdef bint screened = job.screen.pairs != NULL
+    cdef uint32_t doubts
+    cdef double* values = <double*>borrow(scratch, 0 if job.rows == NULL else batch_rows(job.rows) * width, 8)
+    cdef float* rough = <float*>borrow(scratch, screened * TILE_ROWS * width, 4)
+    cdef vf* columns = <vf*>borrow(scratch, screened * TILE_ROWS * width, 4)
     cdef double* costs = <double*>borrow(scratch, k, 8)
     cdef double* totals = <double*>borrow(scratch, k, 8)
     if scratch.exhausted:
         return 0
     for i in range(k, round_up(k, DOUBLE_LANES)):
         costs[i] = 0
-    while first < end:
-        count = min(batch, end - first)
-        if job.rows != NULL:
-            read_exact(job.rows, first, NULL, count, values)
-        for i in range(count if screened else 0):
-            for j from 0 <= j < width by DOUBLE_LANES:
-                offset = d_load(values + i * width + j) - d_load(job.screen.origin + j)
-                d_store_floats(rough + i * width + j, offset * scale)
-        for i in range(count):
-            if screened and (
-                choose_roughly(job, first + i, rough + i * width, 2) if job.rows.d <= 2
-                else choose_roughly(job, first + i, rough + i * width, job.rows.d)
-            ):
-                continue
+    for first from start <= first < end by TILE_ROWS:
+        count = min(TILE_ROWS, end - first)
+        doubts = (<int64_t>1 << count) - 1
+        if screened:
+            read_roughly(job, first, count, values, rough, columns)
+            doubts = choose_roughly(job, first, count, columns)
+        while doubts:
+            i, doubts = first + lowest_bit(doubts), doubts & (doubts - 1)
             if job.rows != NULL:
-                cost_everywhere(job, values + i * width, costs)
+                read_exact(job.rows, i, NULL, 1, values)
+                cost_everywhere(job, values, costs)
             else:
-                memcpy(costs, job.costs + first * k, 8 * k)
-            choose_for_row(job, first + i, costs, totals)
-        first += count
+                memcpy(costs, job.costs + i * k, 8 * k)
+            choose_for_row(job, i, costs, totals)
     return 0
 
 
