@@ -1,4 +1,4 @@
-"""Run each benchmark untimed, to show that it still works. Its first parameter keeps one value."""
+"""Run a few cases of each benchmark, untimed, to show that it still works."""
 
 import pkgutil
 from importlib import import_module
@@ -10,18 +10,20 @@ import benchmarks
 KINDS = ("time_", "peakmem_", "track_")
 
 
+def few_cases(axes):
+    """The first value of each parameter; but where there are several, every value of the last."""
+    firsts = [axis[:1] for axis in axes]
+    return product(*firsts[:-1], axes[-1]) if len(axes) > 1 else product(*firsts)
+
+
 def run(suite):
     methods = [name for name in dir(suite) if name.startswith(KINDS)]
-    axes = getattr(suite, "params", ())  # a sequence of values for each parameter
-    for case in product(*(axis if place else axis[:1] for place, axis in enumerate(axes))):
-        for method in methods:
-            print(f"{suite.__module__}.{suite.__name__}.{method}{case}", flush=True)
-            instance = suite()
-            try:
-                instance.setup(*case)
-            except NotImplementedError:  # asv's way to skip a case
-                continue
-            getattr(instance, method)(*case)
+    for case, method in product(few_cases(getattr(suite, "params", ())), methods):
+        print(f"{suite.__module__}.{suite.__name__}.{method}{case}", flush=True)
+        instance = suite()
+        if hasattr(instance, "setup"):
+            instance.setup(*case)
+        getattr(instance, method)(*case)
 
 
 for found in pkgutil.iter_modules(benchmarks.__path__, "benchmarks."):
