@@ -10,6 +10,8 @@ from kmeans_fast._types import Array, Centers, Floats, Labels
 
 
 class DenseBlock(Block):
+    rows: Rows
+
     def __init__(
         self, data: Array, weights: Floats | None, setting: Setting, start: int = 0
     ) -> None:
@@ -36,7 +38,8 @@ class DenseBlock(Block):
         return tally_rows(self.rows, self.pull, centers, before, labels, afresh)
 
     def spread_seeds(self, first: int, uniforms: Floats, clock: Clock) -> list[int]:
-        screened = seeding_suits_bytes(self.n, self.d, *uniforms.shape, self.setting.max_memory)
+        rounds, trials = uniforms.shape
+        screened = seeding_suits_bytes(self.n, self.d, rounds, trials, self.setting.max_memory)
         return Seeder(self.rows, self.pull, len(uniforms) + 1, screened).seed(
             first, uniforms, clock
         )

@@ -11,7 +11,7 @@ import numpy as np
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._clustering import HardClustering, read_off
 from kmeans_fast._errors import whole_number
-from kmeans_fast._frames import is_frame, listed, names_of
+from kmeans_fast._frames import is_frame, names_of, positions_of, listed, names_of
 from kmeans_fast._input import Table, is_sparse, numbers, read_centers
 from kmeans_fast._limits import limit_sizes
 from kmeans_fast._machine import thread_count
@@ -133,7 +133,10 @@ class KMeansModel:
         return found[..., :n].astype(np.int32), found[..., n:].copy()
 
     def quantize(self, X: Any, *, n_threads: int | None = None) -> Any:
-        """Each row replaced by its centre, rounded to the type of X. Sparse rows stay sparse."""
+        """Each row replaced by its centre, rounded to the type of X.
+
+        Sparse rows stay sparse, and a frame's columns stay in its own order.
+        """
         source, single = self._open(X, n_threads)
         palette = rounded_to(self._centers, source.dtype)
         label = self._labeller(source)
@@ -142,6 +145,9 @@ class KMeansModel:
 
             kept = (csr_matrix if isspmatrix(X) else csr_array)(palette)[source.per_row(label)]
             return kept.reshape(X.shape) if X.ndim == 1 else kept
+        if is_frame(X) and self._columns:
+            positions = positions_of(self._columns, names_of(X), "X")
+            palette = palette if positions is None else palette[:, np.argsort(positions)]
         if self.d == 1 and not is_streamed(X) and np.ndim(X) < 2:
             palette = palette[:, 0]
         rows = source.per_row(lambda block: palette.take(label(block), axis=0))

@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 ANY_CODE = re.compile(r"```.*?```|`.*?`", re.DOTALL)
-LOCAL_LINK = re.compile(r"\]\((?!\w+:)([^)#]+)[^)]*\)")
+LOCAL_LINK = re.compile(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)")
+HEADING = re.compile(r"^#+ (.*)", re.MULTILINE)
 # Not the kernels, some of which this processor may be unable to load.
 MODULES = ["kmeans_fast"] + [
     module.name
@@ -34,10 +35,17 @@ def test_page_runs(page, scratch_folder):
         exec(compile(lines_above + dedent(block[1]), page, "exec"), names)
 
 
+def anchors(page):
+    headings = HEADING.findall(page.read_text("utf-8"))
+    return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @each_page
-def test_links_lead_to_files(page):
-    links = LOCAL_LINK.findall(ANY_CODE.sub("", page.read_text("utf-8")))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in LOCAL_LINK.findall(ANY_CODE.sub("", page.read_text("utf-8"))):
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
 
 
 @pytest.mark.parametrize("name", MODULES)

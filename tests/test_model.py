@@ -4,6 +4,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import bits, closest, noise
 
@@ -142,3 +143,9 @@ BAD_CALLS = {
 def test_bad_calls(words):
     with pytest.raises(ValueError, match=words):
         BAD_CALLS[words]()
+
+
+def test_quantize_keeps_the_order_of_a_frames_columns():
+    frame = pd.DataFrame({"a": [0.0, 1], "b": [10.0, 11], "c": [20.0, 21]})
+    turned = frame[["b", "c", "a"]]
+    assert np.array_equal(kf.kmeans(frame, 2, random_state=0).model.quantize(turned), turned)
