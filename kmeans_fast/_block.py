@@ -183,7 +183,7 @@ class Block(ABC):
         for first, piece in self.pieces(len(centers)):
             costs, out = piece.all_costs(centers), found[first : first + piece.n]
             if count <= MOST_INSERTED:
-                least_in_rows(costs, out)
+                least_in_rows(costs, out, self.setting.n_threads)
             else:
                 out[:, :count] = closest = costs.argsort(kind="stable")[:, :count]
                 out[:, count:] = np.take_along_axis(costs, closest, axis=1)

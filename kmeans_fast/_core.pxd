@@ -10,6 +10,8 @@ cdef class Centers:
     cdef Rows rows
     cdef list memory
 
+    cdef panels(self)
+
 
 cdef class Coordinates:
     cdef readonly object divisors

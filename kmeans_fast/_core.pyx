@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from kmeans_fast.kernels cimport rows as kinds
 from kmeans_fast.kernels cimport vector
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES, LEAD_BYTES, DistanceJob, ReadJob, SurveyJob
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES, LEAD_BYTES, DistanceJob, LeastJob, ReadJob, SurveyJob
 from kmeans_fast.kernels.task cimport (
     CACHE_LINE, Kernel, Scratch, aligned, ceil_div, give_back, round_up, stripes_of,
 )
@@ -212,6 +212,12 @@ cdef dict NUMBERS = {
 cdef class Centers:
     """Stored centres, with their padded float64 coordinates."""
 
+    cdef panels(self):
+        """Eight centres at a time, column by column. A last few are left out."""
+        cdef Py_ssize_t count = self.view.k // CANONICAL_LANES, width = self.view.width
+        values = np.asarray(<double[:count, :CANONICAL_LANES, :width]>self.view.values)
+        return np.ascontiguousarray(values.transpose(0, 2, 1))
+
 
 @cython.final
 cdef class Coordinates:
@@ -400,24 +406,17 @@ cdef class Rows:
         cdef DistanceJob job
         out = empty((self.view.n, placed.view.k), float64)
         job.rows, job.centers = &self.view, placed.view
-        job.out, job.rooted = <double*>address_of(out), rooted
+        panels = placed.panels() if self.view.n >= 16 and placed.view.k >= CANONICAL_LANES else None
+        job.out, job.rooted, job.panels = <double*>address_of(out), rooted, <double*>address_of(panels)
         job.stripes = self.share(self.view.n, 16.0 * placed.view.k * self.view.width)
         run("all_costs", &job, job.stripes.count, self.n_threads)
         return out
 
 
-def least_in_rows(const double[:, ::1] costs, double[:, ::1] out):
-    """Fill each row of `out` with the columns of the least costs, and then with those costs.
-    Ties go to the lowest column."""
-    cdef Py_ssize_t count = out.shape[1] // 2, i, column, place
-    cdef double cost
-    with nogil:
-        for i in range(costs.shape[0]):
-            for column in range(costs.shape[1]):
-                cost, place = costs[i, column], min(column, count - 1)
-                if column >= count and not cost < out[i, count + place]:
-                    continue
-                while place and cost < out[i, count + place - 1]:
-                    out[i, place], out[i, count + place] = out[i, place - 1], out[i, count + place - 1]
-                    place -= 1
-                out[i, place], out[i, count + place] = column, cost
+def least_in_rows(const double[:, ::1] costs not None, double[:, ::1] out not None, int n_threads):
+    """Fill each row of `out` with the columns of the least costs, and then with those costs."""
+    cdef LeastJob job = LeastJob(
+        &costs[0, 0], &out[0, 0], costs.shape[1], out.shape[1] // 2,
+        stripes_of(costs.shape[0], 16384 // costs.shape[1]),
+    )
+    run("least_costs", &job, job.stripes.count, n_threads)

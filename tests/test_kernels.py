@@ -299,6 +299,6 @@ def test_least_in_rows_is_a_stable_sort(count, seed):
         np.random.default_rng(seed).integers(5, size=(9, 12)) * 1.0,
         np.empty((9, 2 * count)),
     )
-    _core.least_in_rows(costs, found)
+    _core.least_in_rows(costs, found, 2)
     assert np.array_equal(found[:, :count], costs.argsort(kind="stable")[:, :count])
     assert np.array_equal(found[:, count:], np.sort(costs)[:, :count])

@@ -6,6 +6,7 @@
 
 cdef enum:
     CHUNK_BYTES = 262144  # of rows that go through the groups together, in the L2 cache
+    SPAN = 256  # centres that are sifted together, while their bounds are in the L1 cache
     MOST_CANDIDATES = 14
 
 cdef struct Contest:
@@ -83,66 +84,105 @@ cdef inline void nominate(Chunk* chunk, Py_ssize_t i, int32_t slot, float produc
     contest.upper = min(contest.upper, upper)
 
 
-cdef inline vf sift(Chunk* chunk, Py_ssize_t i, Py_ssize_t slot, const int32_t* dots) noexcept nogil:
-    """Nominate the panel's centres that may be nearest. Returns bounds for the others."""
-    cdef const Quantized* header = chunk.headers + i
-    cdef const ByteCenters* packed = &chunk.job.packed
+cdef inline vf bound_panel(
+    const Chunk* chunk, Py_ssize_t i, Py_ssize_t slot, const int32_t* dots, float* products, float* lowers
+) noexcept nogil:
+    """Note a row's products with a panel, and the bounds that follow. Returns their least."""
+    cdef Quantized header = chunk.headers[i]
+    cdef ByteCenters packed = chunk.job.packed
+    cdef vi own = i_splat(chunk.contests[i].own - slot)
+    cdef vf product, lower, least = f_splat(INFINITY)
+    cdef int lane
+    for lane from 0 <= lane < PANEL by LANES:
+        product = products_of(&header, &packed, slot + lane, dots + lane)
+        lower = by_triangle(&header, &packed, slot + lane, product)
+        lower = f_select(i_equal(i_count_from(lane), own), f_splat(INFINITY), lower)
+        f_store(products + lane, product)
+        f_store(lowers + lane, lower)
+        least = f_min(least, lower)
+    return least
+
+
+cdef inline Py_ssize_t position_of(float value, const float* values, Py_ssize_t count) noexcept nogil:
+    """Without a branch on where it is."""
+    cdef vf place = f_splat(count)
+    cdef Py_ssize_t j
+    for j from 0 <= j < count by LANES:
+        place = f_select(f_less(f_splat(value), f_load(values + j)), place, f_from_ints(i_count_from(j)))
+    return <Py_ssize_t>f_least(place)
+
+
+cdef float sift(
+    Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const float* products, const float* lowers,
+    float least,
+) noexcept nogil:
+    """Nominate the centres of a span that may be nearest. Returns a bound for the others."""
+    cdef ByteScan* job = chunk.job
     cdef Contest* contest = chunk.contests + i
-    cdef vf[2] products, lowers
-    cdef vf beyond = f_splat(INFINITY)
+    cdef Py_ssize_t closest = position_of(least, lowers, count), j, place
+    cdef vf lower, others = f_splat(INFINITY)
+    cdef float[LANES] sharper
+    cdef uint32_t rivals
+    cdef mask within
+    if closest >= count:  # Only the filling is left.
+        return least
+    # It goes first, since its upper bound rules out most of the rest.
+    nominate(chunk, i, start + closest, products[closest], least)
+    for j from 0 <= j < count by LANES:
+        lower = f_select(i_equal(i_count_from(j), i_splat(closest)), f_splat(INFINITY), f_load(lowers + j))
+        if bits(f_less(lower, f_splat(contest.upper))):
+            lower = f_max(by_cauchy(&job.scan.frame, chunk.headers + i, &job.packed, start + j, f_load(products + j)), lower)
+            within = f_less(lower, f_splat(contest.upper))
+            rivals = bits(within) & ((1 << min(LANES, count - j)) - 1)
+            f_store(sharper, lower)
+            lower = f_select(within, f_splat(INFINITY), lower)
+            while rivals:
+                place = lowest_bit(rivals)
+                rivals &= rivals - 1
+                nominate(chunk, i, start + j + place, products[j + place], sharper[place])
+        others = f_min(others, lower)
+    return f_least(others)
+
+
+cdef void meet_span(
+    Chunk* chunk, const int32_t* queue, Py_ssize_t count, Py_ssize_t group, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
+    """Up to PANEL_ROWS rows meet up to SPAN centres of one group."""
+    cdef ByteScan* job = chunk.job
+    cdef Py_ssize_t quads = job.cache.width // 4, slot, r, at
+    cdef const int8_t* rows[PANEL_ROWS]
+    cdef int32_t[PANEL_ROWS * PANEL] dots
+    cdef float[PANEL_ROWS * SPAN] products, lowers
+    cdef vf[PANEL_ROWS] leasts
     cdef float least
-    cdef int lane, v
-    for v in range(2):
-        products[v] = products_of(header, packed, slot + v * LANES, dots + v * LANES)
-        lowers[v] = f_select(
-            i_equal(i_count_from(slot + v * LANES), i_splat(contest.own)), beyond,
-            by_triangle(header, packed, slot + v * LANES, products[v]),
-        )
-    if not bits(f_less(f_min(lowers[0], lowers[1]), f_splat(contest.upper))):
-        return f_min(lowers[0], lowers[1])
-    for v in range(2):
-        lowers[v] = f_max(by_cauchy(&chunk.job.scan.frame, header, packed, slot + v * LANES, products[v]), lowers[v])
-    # The closest goes first, since its upper bound may rule out the rest.
-    while bits(f_less(f_min(lowers[0], lowers[1]), f_splat(contest.upper))):
-        least = f_least(f_min(lowers[0], lowers[1]))
-        lane = lowest_bit(~(bits(f_less(f_splat(least), lowers[0])) | bits(f_less(f_splat(least), lowers[1])) << LANES))
-        if slot + lane >= chunk.job.scan.centers.k:
-            break
-        nominate(chunk, i, slot + lane, product_of(header, packed, slot + lane, dots[lane]), least)
-        for v in range(2):
-            lowers[v] = f_select(i_equal(i_count_from(v * LANES), i_splat(lane)), beyond, lowers[v])
-    return f_min(lowers[0], lowers[1])
+    cdef float* bound
+    for r in range(PANEL_ROWS):
+        rows[r] = chunk.bytes + queue[min(r, count - 1)] * job.cache.width
+        leasts[r] = f_splat(INFINITY)
+    for slot from start <= slot < end by PANEL:
+        if end - slot > LANES:
+            dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 2)
+        else:
+            dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 1)
+        for r in range(count):
+            at = r * SPAN + slot - start
+            leasts[r] = f_min(leasts[r], bound_panel(chunk, queue[r], slot, dots + r * PANEL, products + at, lowers + at))
+    for r in range(count):
+        least = f_least(leasts[r])
+        if least < chunk.contests[queue[r]].upper:
+            least = sift(chunk, queue[r], start, end - start, products + r * SPAN, lowers + r * SPAN, least)
+        bound = chunk.lower + queue[r] * job.n_groups + group
+        bound[0] = min(bound[0], least)
 
 
 cdef void meet_group(Chunk* chunk, Py_ssize_t group) noexcept nogil:
-    cdef ByteScan* job = chunk.job
     cdef const int32_t* queue = chunk.queues + group * chunk.size
-    cdef Py_ssize_t length = chunk.queue_lengths[group], quads = job.cache.width // 4
-    cdef Py_ssize_t start = group * job.group_slots
-    cdef Py_ssize_t end = min(start + job.group_slots, job.scan.centers.k)
-    cdef Py_ssize_t done, count, slot, r, i
-    cdef const int8_t* rows[PANEL_ROWS]
-    cdef int32_t[PANEL_ROWS * PANEL] dots
-    cdef vf[PANEL_ROWS] others
-    cdef float* bound
-    for done from 0 <= done < length by PANEL_ROWS:
-        count = min(PANEL_ROWS, length - done)
-        for r in range(PANEL_ROWS):
-            rows[r] = chunk.bytes + queue[done + min(r, count - 1)] * job.cache.width
-            others[r] = f_splat(INFINITY)
-        for slot from start <= slot < end by PANEL:
-            if end - slot > LANES:
-                dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 2)
-            else:
-                dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 1)
-            for r in range(count):
-                others[r] = f_min(others[r], sift(chunk, queue[done + r], slot, dots + r * PANEL))
-        if job.scan.upper != NULL:
-            for r in range(count):
-                i = queue[done + r]
-                bound = chunk.lower + i * job.n_groups + group
-                bound[0] = min(bound[0], f_least(others[r]))
-    chunk.pairs += length * (end - start)
+    cdef Py_ssize_t length = chunk.queue_lengths[group], first = group * chunk.job.group_slots, start, done
+    cdef Py_ssize_t end = min(first + chunk.job.group_slots, chunk.job.scan.centers.k)
+    for start from first <= start < end by SPAN:
+        for done from 0 <= done < length by PANEL_ROWS:
+            meet_span(chunk, queue + done, min(PANEL_ROWS, length - done), group, start, min(start + SPAN, end))
+    chunk.pairs += length * (end - first)
 
 
 cdef inline float loosen_groups(float* lower, const float* drifts, Py_ssize_t count) noexcept nogil:

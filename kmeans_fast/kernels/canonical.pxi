@@ -90,6 +90,23 @@ cdef inline double cost_of(double squared, bint unit) noexcept nogil:
     return squared / 2 if squared == squared else 1
 
 
+cdef inline void to_all(const DistanceJob* job, const double* row, double* out) noexcept nogil:
+    cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, center, whole = 0
+    cdef const double* columns
+    if job.panels != NULL:
+        whole = k - k % CANONICAL_LANES
+    for center from 0 <= center < whole by DOUBLE_LANES:
+        columns = job.panels + (center - center % CANONICAL_LANES) * width + center % CANONICAL_LANES
+        if job.centers.manhattan:
+            d_store(out + center, to_several(row, columns, CANONICAL_LANES, d, True))
+        else:
+            d_store(out + center, to_several(row, columns, CANONICAL_LANES, d, False))
+    for center in range(whole, k):
+        out[center] = to_center(row, &job.centers, center)
+    for center in range(k if job.rows.unit else 0):
+        out[center] = cost_of(out[center], True)
+
+
 cdef enum Measure:
     NEAREST, OWN_COST, ALL_COSTS
 
@@ -100,7 +117,7 @@ cdef inline int64_t measure(
     cdef RowsView* rows = job.rows
     cdef CentersView centers = job.centers
     cdef Py_ssize_t batch = batch_rows(rows), first = stripe * job.stripes.length
-    cdef Py_ssize_t end = first + stripe_length(&job.stripes, stripe), count, i, center
+    cdef Py_ssize_t end = first + stripe_length(&job.stripes, stripe), count, i
     cdef Py_ssize_t outputs = centers.k if what == ALL_COSTS else 1
     cdef double* values = <double*>borrow(scratch, batch * rows.width, 8)
     cdef double* row
@@ -120,9 +137,7 @@ cdef inline int64_t measure(
                 job.out[i] = cost_of(to_center(row, &centers, job.labels[i]), rows.unit)
                 subtotal += job.out[i] if job.weights == NULL else job.out[i] * job.weights[i]
             else:
-                out = job.out + i * centers.k
-                for center in range(centers.k):
-                    out[center] = cost_of(to_center(row, &centers, center), rows.unit)
+                to_all(job, row, job.out + i * centers.k)
         if what != NEAREST and job.rooted:
             out = job.out + first * outputs
             for i in range(count * outputs):
@@ -149,3 +164,4 @@ cdef int64_t all_costs(void* job, Py_ssize_t stripe, Scratch* scratch) noexcept 
 publish("exact_scan", exact_scan)
 publish("own_costs", own_costs)
 publish("all_costs", all_costs)
+include "least.pxi"

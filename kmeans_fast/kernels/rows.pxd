@@ -51,3 +51,10 @@ cdef struct DistanceJob:
     const double* weights  # or NULL
     double* totals  # for each stripe
     bint rooted
+    const double* panels  # the centres again, eight at a time and column by column; or NULL
+
+cdef struct LeastJob:
+    const double* costs  # rows of k
+    double* out  # rows of `count` columns, and then their costs
+    Py_ssize_t k, count
+    Stripes stripes
