@@ -15,7 +15,7 @@ WIDEST_FLOAT_SCREEN = 500_000  # columns; beyond, its error bound fails
 WIDEST_BYTE_SCREEN = 60_000  # and here its sums could overflow
 BYTES_AN_ELEMENT, BYTES_A_ROW = 1.5, 16  # the default budget for caches and bounds
 BOUNDED_ROWS = 4  # for each centre; with fewer, keeping bounds costs more than a scan
-RECHECK_COST = 16  # a canonical distance, in pairs of the float32 screen
+RECHECK_COST = 40  # a canonical distance, in what bytes save on one pair
 PROBED_ROWS, PROBE_SHARE = 64, 200  # bytes are tried on so many rows, of so many times more
 
 
@@ -74,7 +74,7 @@ class Screened:
 
 def is_blunt(screen: ByteScreen, n: int, k: int) -> bool:
     """Whether its last pass left so much to the canonical distance that float32 would be quicker."""
-    return screen.rechecked > n * max(2, k / RECHECK_COST)
+    return screen.rechecked > n * max(1.2, k / RECHECK_COST)
 
 
 def has_byte_screen(d: int) -> bool:
@@ -82,7 +82,7 @@ def has_byte_screen(d: int) -> bool:
 
 
 def suits_bytes(d: int, k: int) -> bool:
-    return has_byte_screen(d) and (d > 96 or (d >= 32 and k * d >= 10_000))
+    return has_byte_screen(d) and (d >= 256 or k * d >= (8_000 if d >= 128 else 30_000)) and d >= 32
 
 
 def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:

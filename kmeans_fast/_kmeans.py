@@ -24,7 +24,7 @@ from kmeans_fast._metrics import Space
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._options import read_options
 from kmeans_fast._restarts import keep_one
-from kmeans_fast._rules import FIXED_POINT_ROWS, SMALL_GAIN, default_rules
+from kmeans_fast._rules import FIXED_POINT_ROWS, SMALL_GAIN
 from kmeans_fast._scale import read_scale, standard_scale
 from kmeans_fast._source import Source, open_source
 from kmeans_fast._starts import STARTS, OwnStart, Problem, Start, read_random_state
@@ -90,14 +90,16 @@ def kmeans(
     with Clock(progress, options.time_limit) as clock:
         init = init.model if isinstance(init, Fit) else init
         model = init if isinstance(init, KMeansModel) else None
-        source = open_rows(X, sample_weight, metric, scale, model, thread_count(n_threads), options.budget)
+        source = open_rows(
+            X, sample_weight, metric, scale, model, thread_count(n_threads), options.budget
+        )
         check_count(k, source.n)
         if size_min is not None or size_max is not None:
             source = limit_sizes(source, k, size_min, size_max)
         is_auto = isinstance(init, str) and init == "auto"
         gain = options.effort.final_gain if is_auto else SMALL_GAIN
-        rules = default_rules(source.n, gain or 0) if options.rules is None else options.rules
-        only_labels = gain is None and stop is None and source.n >= FIXED_POINT_ROWS
+        rules = options.rules_for(source.n, gain or SMALL_GAIN)
+        only_labels = gain is None and options.uses_default_rule and is_sampled(source)
         if only_labels:  # Bounds would never be used.
             source = source.under(source.setting._replace(max_memory=0))
         start = read_start(init, effort, k, options.n_init, source)
@@ -141,6 +143,12 @@ def open_rows(
         scale = standard_scale(source)
     space = Space(metric, read_scale(scale, source.d, source.columns))
     return source.under(setting._replace(space=space))
+
+
+def is_sampled(source: Source) -> bool:
+    """Whether the search leaves centres that are already the means of a sample's clusters."""
+    setting = source.setting
+    return source.n >= FIXED_POINT_ROWS and setting.space.has_means and setting.constrained is None
 
 
 def check_count(k: int, n: int) -> None:

@@ -71,7 +71,8 @@ class Space:
                 f"row {directed.argmin()} of {name} is all zeros, so it has no direction for cosine"
             )
         if self.scale is not None:
-            largest = np.maximum(centers.max(axis=0), -centers.min(axis=0), dtype=np.float64)
+            ends = np.array([centers.min(axis=0), centers.max(axis=0)], np.float64)
+            largest = np.abs(ends).max(axis=0)
             if (beyond := largest / LARGEST_VALUE > self.scale).any():
                 raise ValueError(
                     f"column {beyond.argmax()} of {name} has a value beyond {LARGEST_VALUE:g} "

@@ -11,7 +11,7 @@ import numpy as np
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._clustering import HardClustering, read_off
 from kmeans_fast._errors import whole_number
-from kmeans_fast._frames import is_frame, names_of, positions_of, listed, names_of
+from kmeans_fast._frames import is_frame, listed, names_of, positions_of
 from kmeans_fast._input import Table, is_sparse, numbers, read_centers
 from kmeans_fast._limits import limit_sizes
 from kmeans_fast._machine import thread_count

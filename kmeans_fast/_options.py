@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from kmeans_fast._effort import EFFORTS, Effort
 from kmeans_fast._errors import non_negative, one_of, whole_number
-from kmeans_fast._rules import read_rules
+from kmeans_fast._rules import default_rules, read_rules
 from kmeans_fast.stop import Rule, TimeLimit
 
 
@@ -16,6 +16,16 @@ class Options(NamedTuple):
     time_limit: float
     max_iter: int
     budget: int | None
+
+    @property
+    def uses_default_rule(self) -> bool:
+        """A time limit only shortens a run, so it does not replace the default."""
+        return self.rules is None or (
+            bool(self.rules) and all(isinstance(rule, TimeLimit) for rule in self.rules)
+        )
+
+    def rules_for(self, n: int, gain: float) -> list[Rule]:
+        return [*(self.rules or ()), *(default_rules(n, gain) if self.uses_default_rule else ())]
 
 
 def read_options(

@@ -67,7 +67,7 @@ def swap(
         FEWEST_SWEEPS * sweep_work(sample.n, k, sample.d) / width
         + factor * effort.swap_work * (n + 2000) * k * 32 / width
     )
-    work = min(work, MOST_WORK * 32 / width)
+    work = int(min(work, MOST_WORK * 32 / width))  # A search could never use up a fraction.
     searches = SwapSearches(
         sample.rows,
         sample.pull,

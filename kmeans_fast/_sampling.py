@@ -25,9 +25,15 @@ CHEAP_PASS = 1 << 18  # elements; a smaller block is costed whatever the pilot s
 PIECE_WIDTH = 4  # temporaries for each row
 
 
-def draw_sample(source: Source, size: int, random: Random, centers: Centers | None = None) -> Block:
-    """About `size` rows, in one pass. Costs are at the centres, for which the blocks hold labels;
-    or else at landmarks that each block finds."""
+def draw_sample(
+    source: Source,
+    size: int,
+    random: Random,
+    centers: Centers | None = None,
+    surcharges: Floats | None = None,
+) -> Block:
+    """About `size` rows, in one pass. Costs are at the centres, for which the blocks hold labels,
+    plus each cluster's surcharge; or else at landmarks that each block finds."""
     entropy, share = int(random.random() * 2**53), size / source.n
 
     def draw(block: Block) -> list[tuple[Any, Floats]]:
@@ -36,8 +42,9 @@ def draw_sample(source: Source, size: int, random: Random, centers: Centers | No
         parts = []
         for first, piece in block.pieces(PIECE_WIDTH):
             costs = None
-            if centers is not None:
-                costs = piece.own_costs(centers, block.labelled(centers)[first:][: piece.n])
+            if centers is not None and surcharges is not None:
+                labels = block.labelled(centers)[first:][: piece.n]
+                costs = piece.own_costs(centers, labels) + surcharges[labels]
             elif landmarks is not None:
                 alone = len(landmarks) == 1
                 labels = np.zeros(piece.n, np.int32) if alone else piece.labelled(landmarks)

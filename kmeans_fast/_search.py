@@ -10,6 +10,8 @@ vet       label all rows; if the sample missed costly ones, search again with th
 
 from __future__ import annotations
 
+import numpy as np
+
 from kmeans_fast._block import Block
 from kmeans_fast._dealing import deal, is_diffuse
 from kmeans_fast._effort import Effort
@@ -32,6 +34,7 @@ SURPRISE = 4  # a row that costs this many times the sample's costliest was miss
 WIDEST_BREATH = 50_000  # k d
 MANY_CENTERS = 64  # from here on, more passes still pay
 SECOND_LOOKS = 3
+OVERFIT = 6  # the share that a search may gain by chance on m rows is under this times k / m
 
 
 def search(problem: Problem, random: Random, effort: Effort) -> Partition:
@@ -42,22 +45,31 @@ def search(problem: Problem, random: Random, effort: Effort) -> Partition:
         sample = draw_sample(ArraySource(pool), sample_size, random)
     elif pool.pull is not None:
         sample = pool.take(pool.pull.nonzero()[0])
-    partition = Partition.of(problem.source, place(problem, pool, sample, effort, random))
-    return vet(problem, sample, partition, effort, random)
+    planned, settled = place(problem, pool, sample, effort, random)
+    return vet(problem, sample, planned, Partition.of(problem.source, settled), effort, random)
 
 
-def place(problem: Problem, pool: Block, sample: Block, effort: Effort, random: Random) -> Centers:
-    """Seed, relocate and settle."""
+def place(
+    problem: Problem, pool: Block, sample: Block, effort: Effort, random: Random
+) -> tuple[Centers, Centers]:
+    """Seed, relocate and settle. Returns the centres before the last of these, and after."""
     swaps = suits_swaps(sample, problem.k, effort)
     starts = [seed(problem, sample, effort, random) for _ in range(effort.starts if swaps else 1)]
     if is_sparse(sample.data) and is_diffuse(sample, starts[0]):
         del starts  # They may be huge.
-        return deal(problem, pool, effort.passes, random)
-    if problem.k > 1 and (swaps or effort.polish or not is_wide(problem)):
+        dealt = deal(problem, pool, effort.passes, random)
+        return dealt, dealt
+    if relocates(problem, sample, effort):
         starts = relocate(problem, sample, starts, effort, random)
     if swaps and sample.n == problem.source.n:
-        return starts[0]
-    return settle(problem, pool, starts, effort, random)
+        return starts[0], starts[0]
+    return starts[0], settle(problem, pool, starts, effort, random)
+
+
+def relocates(problem: Problem, sample: Block, effort: Effort) -> bool:
+    return problem.k > 1 and (
+        effort.polish or not is_wide(problem) or suits_swaps(sample, problem.k, effort)
+    )
 
 
 def is_wide(problem: Problem) -> bool:
@@ -75,9 +87,7 @@ def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
         pool = min(pool, max(effort.wide_pool * k + 4096, source.n / 3.5))
     row_bytes = 16 + source.dtype.itemsize * (source.whole.row_size if source.whole else source.d)
     most = max(POOL_BYTES // row_bytes, 8 * k)
-    return int(min(effort.sample * usual, most)), int(
-        min(max(pool, effort.sample * usual), most)
-    )
+    return int(min(effort.sample * usual, most)), int(min(max(pool, effort.sample * usual), most))
 
 
 def draw_pool(problem: Problem, size: int, random: Random) -> Block:
@@ -95,7 +105,9 @@ def draw_pool(problem: Problem, size: int, random: Random) -> Block:
 
 def seed(problem: Problem, sample: Block, effort: Effort, random: Random) -> Centers:
     k = problem.k
-    size = int(128 * effort.seed_rows + min(max(problem.source.n // 32, 2 * k), effort.seed_rows * k))
+    size = int(
+        128 * effort.seed_rows + min(max(problem.source.n // 32, 2 * k), effort.seed_rows * k)
+    )
     rows = draw_sample(ArraySource(sample), size, random) if sample.n > 1.5 * size else sample
     seeds = spread_rows(rows, k, usual_trials(k), random, problem.clock)
     return rows.take(seeds).as_centers(problem.dtype)
@@ -120,24 +132,52 @@ def settle(
     )
 
 
-def vet(problem: Problem, sample: Block, partition: Partition, effort: Effort, random: Random) -> Partition:
-    source = problem.source
+def vet(
+    problem: Problem,
+    sample: Block,
+    planned: Centers,
+    partition: Partition,
+    effort: Effort,
+    random: Random,
+) -> Partition:
+    """`planned` are the centres that the sample called for."""
+    source, k = problem.source, problem.k
+    searched = sample if relocates(problem, sample, effort) else None
     for _ in range(SECOND_LOOKS):
-        centers = partition.centers
-        if sample.n >= source.n or problem.k == 1 or partition.n_distinct or problem.clock.expired:
+        if sample.n >= source.n or k == 1 or partition.n_distinct or problem.clock.expired:
             break
-        highest, mean = partition.tally.highest_row_cost, partition.inertia / partition.tally.weights.sum()
-        if highest <= SURPRISE**2 * mean:
+        if not is_surprising(partition, searched, planned):
             break
-        seen = Partition.of(ArraySource(sample), centers).tally.highest_row_cost
-        if highest <= SURPRISE * seen:
+        sample = searched = draw_by_need(partition, 2 * sample.n, random)
+        centers, rows = partition.centers, ArraySource(sample)
+        planned = relocate(problem, sample, [centers], effort, random)[0]
+        # Any search gains a little on its own sample. Far rows are worth more than that.
+        descent = lloyd(rows, centers, Plan([], 6, problem.clock)).history
+        enough = max(
+            descent[-1].inertia * (1 - effort.notable / k),
+            descent[0].inertia * (1 - OVERFIT * k / sample.n),
+        )
+        if Partition.of(rows, planned).inertia >= enough:
             break
-        sample = draw_sample(source, 2 * sample.n, random, centers)
-        moved = relocate(problem, sample, [centers], effort, random)[0]
-        settled = lloyd(ArraySource(sample), centers, Plan([], 6, problem.clock)).partition
-        if Partition.of(ArraySource(sample), moved).inertia >= settled.inertia * (
-            1 - effort.notable / problem.k
-        ):
-            break
-        partition = Partition.of(source, moved)
+        partition = Partition.of(source, planned)
     return partition
+
+
+def is_surprising(partition: Partition, searched: Block | None, planned: Centers) -> bool:
+    """Whether rows lie far beyond those searched, or have drawn a centre there from its work."""
+    tally, setting = partition.tally, partition.source.setting
+    highest = tally.highest_row_cost
+    if partition.centers is not planned:
+        settled = setting.space.block(partition.centers, None, setting)
+        highest = max(highest, settled.own_costs(planned, settled.labelled(planned)).max())
+    if highest <= SURPRISE**2 * partition.inertia / tally.weights.sum():
+        return False
+    seen = Partition.of(ArraySource(searched), planned).tally.highest_row_cost if searched else 0
+    return highest > SURPRISE * seen
+
+
+def draw_by_need(partition: Partition, size: int, random: Random) -> Block:
+    """Costly rows, and enough of every cluster that a small one does not seem to be idle."""
+    costs, weights = partition.tally.costs, partition.tally.weights
+    typical = np.median(costs[costs > 0]) if (costs > 0).any() else 1.0
+    return draw_sample(partition.source, size, random, partition.centers, typical / weights)

@@ -23,6 +23,8 @@ def twins_of(
     highest = np.zeros(len(centers))
     np.maximum.at(highest, labels, odds)
     drawn = np.flatnonzero((odds == highest[labels]) & (odds > 0))
+    if not len(drawn):
+        return drawn, centers[:0]
     hosts, first = np.unique(labels[drawn], return_index=True)
     towards = members.take(drawn[first]).as_centers(centers.dtype)
     return hosts, centers[hosts] * (1 - NUDGE) + towards * NUDGE

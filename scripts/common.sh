@@ -2,7 +2,7 @@
 # checkout's own build alone. Run them in an environment that has the `test` extra, Cython and
 # setuptools.
 set -euo pipefail
-unset PYTHONPATH
+unset PYTHONPATH OPENBLAS_CORETYPE  # An emulated processor must not be told to run AVX2.
 
 REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 WORK=${WORK:-$REPO/build/platforms}

@@ -70,7 +70,9 @@ def distinct_rows(X, k):
 
 
 def our_lloyd(X, start, **options):
-    return kf.kmeans(X, len(start), init=start, max_iter=ITERATIONS, stop=kf.stop.Unchanged(), **options)
+    return kf.kmeans(
+        X, len(start), init=start, max_iter=ITERATIONS, stop=kf.stop.Unchanged(), **options
+    )
 
 
 def contestants(job, X, k):
@@ -84,7 +86,11 @@ def contestants(job, X, k):
     theirs = KMeans(k, init=start, max_iter=ITERATIONS, tol=0)
     if job == "lloyd":
         codebook = faiss.Kmeans(
-            X.shape[1], k, niter=ITERATIONS, min_points_per_centroid=1, max_points_per_centroid=10**6
+            X.shape[1],
+            k,
+            niter=ITERATIONS,
+            min_points_per_centroid=1,
+            max_points_per_centroid=10**6,
         )
 
         def with_faiss():
@@ -93,7 +99,11 @@ def contestants(job, X, k):
 
         return partial(our_lloyd, X, start), partial(theirs.fit, X), with_faiss
     if job in ("defaults", "estimator"):
-        ours = kf.KMeans(k, random_state=0).fit if job == "estimator" else partial(kf.kmeans, k=k, random_state=0)
+        ours = (
+            kf.KMeans(k, random_state=0).fit
+            if job == "estimator"
+            else partial(kf.kmeans, k=k, random_state=0)
+        )
         return partial(ours, X), partial(KMeans(k, random_state=0).fit, X)
     theirs.set_params(max_iter=1).fit(start)
     if job == "transform":
@@ -134,7 +144,9 @@ def one_query_lead():
 def in_form(form, X):
     """The same values, the type of their clean twin, and the options that they need."""
     if form in ("pandas", "Polars"):
-        frame = __import__(form.lower()).DataFrame({f"c{j}": X[:, j].copy() for j in range(X.shape[1])})
+        frame = __import__(form.lower()).DataFrame(
+            {f"c{j}": X[:, j].copy() for j in range(X.shape[1])}
+        )
         return frame, np.float32, {}
     if form == "weights":
         return X, np.float32, {"sample_weight": np.ones(len(X))}
@@ -194,7 +206,9 @@ def main(words):
         is_cost = suite is Forms
         measure = suite().track_cost if is_cost else suite().track_lead
         cases = {", ".join((suite.__name__, *case)): case for case in product(*suite.params)}
-        ratios = {name: measure(*case) for name, case in cases.items() if all(w in name for w in words)}
+        ratios = {
+            name: measure(*case) for name, case in cases.items() if all(w in name for w in words)
+        }
         for name in sorted(ratios, key=ratios.get, reverse=is_cost):
             print(f"{ratios[name]:8.2f} {suite.unit}: {name}", flush=True)
 
