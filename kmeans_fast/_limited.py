@@ -17,7 +17,7 @@ from kmeans_fast._transport import Network
 from kmeans_fast._types import Centers, Floats, Indices, Labels
 
 PATH_ROWS = 400  # sending one row of excess takes about as long as scanning this many narrow rows
-FEWEST_SAMPLED = 1000  # rows of excess; fewer are sent sooner than a sample is set up
+FEWEST_SAMPLED = 500  # rows of excess; fewer are sent sooner than a sample is set up
 WORN = 1e4  # prices this many times the costs have rounded too many of their digits away
 
 
@@ -55,7 +55,7 @@ class Transport:
         sizes, before = self.choose(prices, labels), np.inf
         few = max(FEWEST_SAMPLED, self.block.n * (self.block.d + 8) / (8 * PATH_ROWS))
         while few < (excess := limits.excess(sizes, prices)) < before / 2:
-            prices = self.estimate(limits, prices, sizes, int(4 * sqrt(excess / few)) | 1)
+            prices = self.estimate(limits, prices, sizes, int(6 * sqrt(excess / few)) | 1)
             sizes, before = self.choose(prices, labels), excess
         return self.balance(limits, prices, labels, sizes)
 
