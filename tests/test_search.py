@@ -1,0 +1,200 @@
+"""`init="auto"`: what it must find at every effort, and the contract on sampled inputs."""
+
+import numpy as np
+import pytest
+from samples import bits, blobs, closest, noise, same_partition
+from scipy.sparse import csr_array
+
+import kmeans_fast as kf
+from kmeans_fast import _core
+
+EFFORTS = ["fast", "normal", "best"]
+any_effort = pytest.mark.parametrize("effort", EFFORTS)
+quick_efforts = pytest.mark.parametrize("effort", EFFORTS[:2])
+
+
+def in_chunks(X):
+    return kf.Chunks(lambda: iter(np.array_split(X, 7)))
+
+
+def with_rare_groups(n, d, k, places, seed=0, in_order=False):
+    """k blobs of float32 rows, and ten rows about each of the places."""
+    X, truth = blobs(n, d, k, seed)
+    rare = np.random.default_rng(seed).choice(n, 10 * len(places), replace=False)
+    groups = np.arange(len(rare)) % len(places)
+    X[rare], truth[rare] = places[groups] + noise(len(rare), d), k + groups
+    order = truth.argsort(kind="stable") if in_order else slice(None)
+    return X[order].astype(np.float32), truth[order]
+
+
+def finds(truth, X, **options):
+    k = truth.max() + 1
+    labels = np.asarray(kf.kmeans(X, k, **options).labels)
+    return np.count_nonzero(np.bincount(truth * k + labels)) == len(np.unique(labels)) == k
+
+
+@pytest.mark.parametrize("size", [20, 200])
+def test_a_grid_of_blobs(size):
+    truth = np.arange(49 * size) % 49
+    X = 20 * np.column_stack(np.divmod(truth, 7)) + noise(len(truth), 2)
+    assert [seed for seed in range(20) if not finds(truth, X, random_state=seed)] == []
+
+
+@any_effort
+@pytest.mark.parametrize("in_order", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, in_chunks, csr_array])
+def test_ten_far_rows_get_a_centre(effort, in_order, form):
+    X, truth = with_rare_groups(20_000, 3, 4, np.full((1, 3), 1e5), in_order=in_order)
+    assert finds(truth, form(X), effort=effort, random_state=0)
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(20_000, 200, 5), (10_000, 520, 100), (300_000, 4, 8)])
+def test_ten_far_rows_among_wide_or_many(n, d, k):
+    X, truth = with_rare_groups(n, d, k, np.full((1, d), 1e4), in_order=True)
+    for effort in EFFORTS[:2]:
+        assert [s for s in range(3) if not finds(truth, X, effort=effort, random_state=s)] == []
+
+
+@any_effort
+def test_ten_rows_in_the_middle_of_a_ring(effort):
+    truth = np.append(np.arange(20_000) % 6, [6] * 10)
+    places = np.append(500 * np.exp(1j * np.pi / 3 * np.arange(6)), 0)
+    X = np.column_stack([places.real, places.imag])[truth] + noise(len(truth), 2)
+    assert finds(truth, X, effort=effort, random_state=0)
+
+
+@quick_efforts
+def test_finding_one_rare_group_does_not_lose_another(effort):
+    X, truth = with_rare_groups(100_000, 20, 6, 1e4 * noise(6, 20, seed=1))
+    assert [s for s in range(4) if not finds(truth, X, effort=effort, random_state=s)] == []
+
+
+@any_effort
+def test_a_wild_row_does_not_end_the_search_early(effort):
+    X, truth = blobs(12_000, 2, 15)
+    X[7], truth[7] = 1e17, 15
+    assert finds(truth, X, effort=effort, random_state=0)
+
+
+def test_one_column_gets_the_optimum():
+    values = np.sort(noise(40, 1).ravel() ** 3)
+    least = min(
+        sum(part.var() * len(part) for part in np.split(values, [first, second]))
+        for second in range(2, 40)
+        for first in range(1, second)
+    )
+    assert kf.kmeans(values, 3).inertia == pytest.approx(least, rel=1e-12)
+
+
+def test_more_effort_beats_restarts():
+    X = noise(1500, 2)
+    restarts = kf.kmeans(X, 40, init="k-means++", n_init=10, random_state=0)
+    normal, best = (kf.kmeans(X, 40, effort=effort, random_state=0) for effort in EFFORTS[1:])
+    assert best.inertia < normal.inertia < restarts.inertia
+    assert normal.stop_reason == best.stop_reason == "unchanged"
+
+
+@any_effort
+def test_rows_without_weight_draw_no_centre(effort):
+    X, truth = blobs(12_000, 3, 8)
+    kept = truth < 4
+    X[~kept] *= 1e9
+    fit = kf.kmeans(X, 4, sample_weight=kept, effort=effort, random_state=0)
+    assert same_partition(fit.labels[kept], truth[kept])
+
+
+@any_effort
+def test_heavy_rows_get_their_own_centres(effort):
+    X, weights, heavy = noise(12_000, 3), np.ones(12_000), [5, 4000, 4001, 11_999]
+    weights[heavy] = 1e15
+    fit = kf.kmeans(X, 4, sample_weight=weights, effort=effort, random_state=0)
+    assert fit.distances[heavy].max() < 1e-9
+
+
+@any_effort
+@pytest.mark.parametrize("form", [np.asarray, in_chunks, csr_array])
+def test_cosine_on_rows_that_are_nearly_all_zeros(effort, form):
+    X, rows = np.zeros((12_000, 4)), np.arange(8) * 1499
+    X[rows] = np.tile(np.eye(4), (2, 1)) * np.arange(1, 9)[:, None]
+    fit = kf.kmeans(form(X), 4, metric="cosine", effort=effort, random_state=0)
+    assert same_partition(fit.labels[rows], np.arange(8) % 4)
+    assert fit.inertia == 12_000 - 8
+
+
+@any_effort
+@pytest.mark.parametrize("form", [np.asarray, in_chunks])
+def test_rare_rows_among_copies(effort, form):
+    X = np.zeros((30_000, 2))
+    X[[3, 17_000, 29_999], 0] = [1e-3, 1, 1e3]
+    assert kf.kmeans(form(X), 4, effort=effort, random_state=0).inertia == 0
+    with pytest.warns(kf.KMeansWarning, match="only 4 distinct") as caught:
+        fit = kf.kmeans(form(X), 6, effort=effort, random_state=0)
+    assert (len(caught), fit.inertia, fit.labels.max()) == (1, 0, 3)
+
+
+@any_effort
+def test_k_at_its_ends(effort):
+    X = noise(60, 3)
+    gaps = ((X[:, None] - X) ** 2).sum(axis=2)
+    one, nearly_all, each = (kf.kmeans(X, k, effort=effort, random_state=0) for k in (1, 59, 60))
+    assert one.centers[0] == pytest.approx(X.mean(axis=0))
+    assert nearly_all.inertia >= gaps[gaps > 0].min() / 2 * (1 - 1e-12)
+    assert (nearly_all.sizes.min(), each.inertia) == (1, 0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_a_cluster_that_cannot_be_split(form):
+    X = np.repeat([[1.0, 0], [0, 1], [-1, 0], [-1, 0.01]], 30, axis=0)
+    fit = kf.kmeans(form(X), 3, metric="cosine", scale=[1, 2], effort="best", random_state=0)
+    assert sorted(fit.sizes) == [30, 30, 60]
+
+
+@any_effort
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_one_bad_value_outside_the_sample(effort, value, name):
+    X, _ = blobs(150_000, 8, 3)
+    X[77_777, 5] = value
+    with pytest.raises(ValueError, match=f"{name}.*first in row 77777: 1 in column 5"):
+        kf.kmeans(X, 3, effort=effort, random_state=0)
+
+
+@any_effort
+def test_a_time_limit_still_gives_a_whole_fit(effort):
+    X = noise(12_000, 4)
+    fit = kf.kmeans(X, 20, effort=effort, stop=kf.stop.TimeLimit(1e-9), n_init=3, random_state=0)
+    assert fit.stop_reason == "time_limit"
+    assert np.array_equal(fit.labels, closest(X, fit.centers))
+    assert fit.sizes.min() > 0
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize(
+    ("n", "d", "k", "options"),
+    [
+        (40_000, 3, 30, {}),
+        (12_000, 100, 40, {"metric": "cosine"}),
+        (6000, 520, 100, {"effort": "fast"}),
+        (600, 5, 8, {"effort": "best", "sample_weight": np.arange(600) % 3}),
+    ],
+)
+def test_one_seed_gives_one_result(n, d, k, options, fine_grain):
+    X = noise(n, d, np.float32) ** 3
+    here = kf.kmeans(np.asfortranarray(X), k, n_threads=3, max_memory=0, random_state=0, **options)
+    _core.use_instruction_set(_core.instruction_sets()[0])
+    assert bits(here) == bits(kf.kmeans(X, k, n_threads=1, random_state=0, **options))
+
+
+def test_a_search_that_uses_up_its_work_exactly_ends():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4, 3))[random.integers(4, size=6000)] * 30
+    X = (X + random.normal(size=X.shape))[:300, 0]
+    fit = kf.kmeans(X, 4, effort="fast", stop=kf.stop.TimeLimit(60), random_state=0)
+    assert fit.stop_reason == "unchanged"
+
+
+def test_cosine_with_a_scale_on_booleans():
+    X = noise(300, 5) > 0
+    fits = [
+        kf.kmeans(X, 4, metric="cosine", scale="standard", random_state=0) for X in (X, 1.0 * X)
+    ]
+    assert bits(fits[0]) == bits(fits[1])
