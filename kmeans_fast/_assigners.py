@@ -73,7 +73,7 @@ class Screened:
 
 
 def is_blunt(screen: ByteScreen, n: int, k: int) -> bool:
-    """Whether its last pass left so much to the canonical distance that float32 would be quicker."""
+    """Whether its last pass left so much to re-check that float32 would be quicker."""
     return screen.rechecked > n * max(1.2, k / RECHECK_COST)
 
 

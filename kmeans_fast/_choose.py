@@ -19,7 +19,7 @@ from kmeans_fast._limits import limit_sizes
 from kmeans_fast._lloyd import Plan
 from kmeans_fast._machine import thread_count
 from kmeans_fast._options import read_options
-from kmeans_fast._rules import SMALL_GAIN, default_rules
+from kmeans_fast._rules import SMALL_GAIN
 from kmeans_fast._starts import read_random_state
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._sweep import Sweep
@@ -87,7 +87,7 @@ def choose_k(
         check_for_fitting(source, labels_first=False)
         # The indices compare small differences of inertia, so no effort stops sooner than usual.
         gain = min(options.effort.final_gain or SMALL_GAIN, SMALL_GAIN)
-        rules = default_rules(source.n, gain) if options.rules is None else options.rules
+        rules = options.rules_for(source.n, gain)
         sweep = Sweep(
             source,
             None if sample_weight is None else np.asarray(source.per_row(weights_of)),

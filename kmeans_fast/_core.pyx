@@ -278,12 +278,12 @@ cdef class Coordinates:
 
     def largest_move(self, old, new):
         cdef Centers start = self.place(old), end = self.place(new)
-        cdef Py_ssize_t center, j, width = start.view.width
+        cdef Py_ssize_t j, width = start.view.width
         cdef double largest = 0, difference
         cdef double[CANONICAL_LANES] lanes
         cdef const double* a = start.view.values
         cdef const double* b = end.view.values
-        for center in range(start.view.k):
+        for _ in range(start.view.k):
             lanes[:] = [0, 0, 0, 0, 0, 0, 0, 0]
             for _ in range(width // CANONICAL_LANES):
                 for j in range(CANONICAL_LANES):

@@ -129,7 +129,7 @@ def open_rows(
             raise ValueError("a model in init brings its own scale; to change it, pass its centers")
         metric, scale = model.metric, model.scale
     setting = Setting(Space(metric, None), n_threads, budget)
-    source = open_source(X, weights, setting, model and model.columns)
+    source = open_source(X, weights, setting, model.columns if model else None)
     if model is not None:
         if source.d != model.d:
             raise ValueError(f"X has {source.d} columns, but the model in init has {model.d}")

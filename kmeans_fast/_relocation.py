@@ -13,7 +13,7 @@ from kmeans_fast._types import Centers, Random, frozen
 
 SMALL_INPUT_FACTOR = 4  # more patience and work, where both are nearly free
 FEWEST_SWAPS = 4
-# The work of a search, in sweeps of its sample, whatever the size of X. The first mends plain faults.
+# The least work of a search, in sweeps of its sample, mends plain faults. The most is in distances.
 FEWEST_SWEEPS, MOST_WORK = 6, 1.5e7
 TRIALS_A_SLICE, WORK_A_SLICE = 256, 1e8  # between looks at the clock; in multiply-adds
 

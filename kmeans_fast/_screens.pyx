@@ -172,7 +172,8 @@ cdef class FloatScreen(Screen):
         scan.clusters = self.rows.share(k, 64.0 * d)
         run("pack_floats", &self.job, scan.clusters.count, self.rows.n_threads)
         if scan.before == NULL or self.passes & (self.passes - 1) == 0:
-            self.job.by_cluster = self.sorting_pays(k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8))
+            n_scouts = k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8)
+            self.job.by_cluster = self.sorting_pays(n_scouts)
         if scan.before != NULL or self.job.by_cluster:
             self.sample_reaches()
             scan.clusters = self.rows.share(k, 2.0 * k * (d + 8))
@@ -197,7 +198,8 @@ cdef class FloatScreen(Screen):
         for i in range(n_scouts):
             self.job.scouts[i] = i * k // n_scouts
         scan.stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
-        cdef double met = run("probe_neighbours", &self.job, scan.stripes.count, self.rows.threads_for(4.0 * PROBED_ROWS * k * d))
+        cdef int n_threads = self.rows.threads_for(4.0 * PROBED_ROWS * k * d)
+        cdef double met = run("probe_neighbours", &self.job, scan.stripes.count, n_threads)
         return (met / scan.stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < k * (d + 5)
 
     cdef sample_reaches(self):
@@ -222,7 +224,9 @@ cdef class ByteScreen(Screen):
 
     cdef ByteScan job
 
-    def __init__(self, Rows rows not None, const int32_t[::1] order not None, Py_ssize_t most_groups, bint cached):
+    def __init__(
+        self, Rows rows not None, const int32_t[::1] order not None, Py_ssize_t most_groups, bint cached
+    ):
         cdef ByteScan* job = &self.job
         cdef Py_ssize_t k = order.shape[0], panel = 2 * _core.table.VECTOR_LANES, slot
         cdef int32_t* center_in

@@ -98,7 +98,7 @@ def uniform_points(problem: Problem, random: Random) -> Centers:
     least, greatest, _ = source.map_reduce(box, Survey.merge)
     space, centers = source.setting.space, np.empty((problem.k, source.d), problem.dtype)
     if space.unit:  # Lengths must not matter, so the box is that of unit rows with these signs.
-        least, greatest = -1.0 * (least < 0), 1.0 * (greatest > 0)
+        least, greatest = np.where(least < 0, -1.0, 0.0), np.where(greatest > 0, 1.0, 0.0)
     for part in np.array_split(centers, min(problem.k, 1 + centers.size // PIECE_ELEMENTS)):
         points = least + (greatest - least) * random.random(part.shape)
         part[:] = space.tidy(space.unscaled(points), problem.dtype)

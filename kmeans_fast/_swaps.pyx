@@ -60,7 +60,8 @@ cdef class SwapSearches:
     @property
     def work(self):
         """Of the search that has done the least, among those that go on."""
-        return min([self.searches[i].work for i in range(self.count) if goes_on(self.searches + i)], default=0)
+        done = [self.searches[i].work for i in range(self.count) if goes_on(self.searches + i)]
+        return min(done, default=0)
 
     def results(self):
         """Each search's least cost, and the centres that had it, as points."""
@@ -68,6 +69,6 @@ cdef class SwapSearches:
         cdef list found = []
         for i in range(self.count):
             points = np.empty((self.searches.k, self.searches.width))
-            memcpy(address_of(points), self.searches[i].best_centers, 8 * self.searches.k * self.searches.width)
+            memcpy(address_of(points), self.searches[i].best_centers, points.nbytes)
             found.append((self.searches[i].best_cost, points[:, :self.rows.view.d]))
         return found

@@ -48,7 +48,8 @@ cdef class MeanTally:
         self.k, self.d, self.width = len(table), d, round_up(d, CANONICAL_LANES)
 
     def __reduce__(self):
-        return MeanTally, (self.table, self.d, self.coordinates, self.n_threads, self.n_moved), (self.worn, self.highest_cost)
+        arguments = self.table, self.d, self.coordinates, self.n_threads, self.n_moved
+        return MeanTally, arguments, (self.worn, self.highest_cost)
 
     def __setstate__(self, state):
         self.worn, self.highest_cost = state
@@ -151,13 +152,17 @@ cdef class MeanTally:
         return stored
 
 
-def tally_rows(Rows rows not None, const double[::1] weights, centers, before, const int32_t[::1] labels not None, bint afresh):
+def tally_rows(
+    Rows rows not None, const double[::1] weights, centers, before,
+    const int32_t[::1] labels not None, bint afresh
+):
     """The accounts of the rows that moved since `before`; of all, if that is None or `afresh`."""
     cdef Centers placed = rows.place(centers)
     cdef Py_ssize_t n = rows.view.n, k = placed.view.k, width = placed.view.width
     cdef Py_ssize_t table_bytes = k * (sizeof(Account) + 16 * width), n_stripes, n_ranges
     cdef int n_threads = rows.threads_for(n * (32.0 if afresh or before is None else 4.0) * (width + 8))
-    cdef MeanTally tally = MeanTally(empty((k, table_bytes // (8 * k))), rows.view.d, rows.coordinates, rows.n_threads, 0)
+    table = empty((k, table_bytes // (8 * k)))
+    cdef MeanTally tally = MeanTally(table, rows.view.d, rows.coordinates, rows.n_threads, 0)
     cdef list memory = []
     cdef TallyJob job
     n_stripes = min(
@@ -165,7 +170,8 @@ def tally_rows(Rows rows not None, const double[::1] weights, centers, before, c
     )
     n_stripes = n_stripes - n_stripes % 2 or 1
     n_ranges = ceil_div(n_threads, n_stripes)
-    job.rows, job.centers, job.weights = &rows.view, placed.view, &weights[0] if weights is not None else <const double*>NULL
+    job.rows, job.centers = &rows.view, placed.view
+    job.weights = &weights[0] if weights is not None else <const double*>NULL
     job.before, job.labels, job.afresh = <int32_t*>address_of(before), &labels[0], afresh
     job.stripes, job.clusters = stripes_of(n, ceil_div(n, n_stripes)), stripes_of(k, ceil_div(k, n_ranges))
     job.accounts = tally.accounts if n_stripes == 1 else <double*>allocate(memory, n_stripes, table_bytes)

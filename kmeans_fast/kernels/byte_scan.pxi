@@ -72,7 +72,9 @@ cdef void decide(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     contest.count = 1
 
 
-cdef inline void nominate(Chunk* chunk, Py_ssize_t i, int32_t slot, float product, float lower) noexcept nogil:
+cdef inline void nominate(
+    Chunk* chunk, Py_ssize_t i, int32_t slot, float product, float lower
+) noexcept nogil:
     cdef Contest* contest = chunk.contests + i
     cdef float upper = one_above(&chunk.job.scan.frame, chunk.headers + i, &chunk.job.packed, slot, product)
     if contest.count == MOST_CANDIDATES:
@@ -113,14 +115,14 @@ cdef inline Py_ssize_t position_of(float value, const float* values, Py_ssize_t 
 
 
 cdef float sift(
-    Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const float* products, const float* lowers,
-    float least,
+    Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const float* products,
+    const float* lowers, float least,
 ) noexcept nogil:
     """Nominate the centres of a span that may be nearest. Returns a bound for the others."""
     cdef ByteScan* job = chunk.job
     cdef Contest* contest = chunk.contests + i
     cdef Py_ssize_t closest = position_of(least, lowers, count), j, place
-    cdef vf lower, others = f_splat(INFINITY)
+    cdef vf lower, bound, others = f_splat(INFINITY)
     cdef float[LANES] sharper
     cdef uint32_t rivals
     cdef mask within
@@ -131,7 +133,10 @@ cdef float sift(
     for j from 0 <= j < count by LANES:
         lower = f_select(i_equal(i_count_from(j), i_splat(closest)), f_splat(INFINITY), f_load(lowers + j))
         if bits(f_less(lower, f_splat(contest.upper))):
-            lower = f_max(by_cauchy(&job.scan.frame, chunk.headers + i, &job.packed, start + j, f_load(products + j)), lower)
+            bound = by_cauchy(
+                &job.scan.frame, chunk.headers + i, &job.packed, start + j, f_load(products + j)
+            )
+            lower = f_max(bound, lower)
             within = f_less(lower, f_splat(contest.upper))
             rivals = bits(within) & ((1 << min(LANES, count - j)) - 1)
             f_store(sharper, lower)
@@ -166,7 +171,9 @@ cdef void meet_span(
             dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 1)
         for r in range(count):
             at = r * SPAN + slot - start
-            leasts[r] = f_min(leasts[r], bound_panel(chunk, queue[r], slot, dots + r * PANEL, products + at, lowers + at))
+            leasts[r] = f_min(
+                leasts[r], bound_panel(chunk, queue[r], slot, dots + r * PANEL, products + at, lowers + at)
+            )
     for r in range(count):
         least = f_least(leasts[r])
         if least < chunk.contests[queue[r]].upper:
@@ -181,7 +188,9 @@ cdef void meet_group(Chunk* chunk, Py_ssize_t group) noexcept nogil:
     cdef Py_ssize_t end = min(first + chunk.job.group_slots, chunk.job.scan.centers.k)
     for start from first <= start < end by SPAN:
         for done from 0 <= done < length by PANEL_ROWS:
-            meet_span(chunk, queue + done, min(PANEL_ROWS, length - done), group, start, min(start + SPAN, end))
+            meet_span(
+                chunk, queue + done, min(PANEL_ROWS, length - done), group, start, min(start + SPAN, end)
+            )
     chunk.pairs += length * (end - first)
 
 
@@ -227,6 +236,7 @@ cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     cdef uint32_t due
     cdef int32_t dot
     cdef float product
+    cdef vf bounds
     contest.upper, contest.own, contest.count = INFINITY, -1, 0
     if not chunk.headers[i].error < INFINITY:
         return
@@ -235,12 +245,15 @@ cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
         contest.own = job.slot_of[job.scan.before[chunk.first + i]]
         dot = dot_one(chunk.bytes + i * job.cache.width, &job.packed, contest.own)
         product = product_of(chunk.headers + i, &job.packed, contest.own, dot)
-        nominate(chunk, i, contest.own, product, one_below(chunk.headers + i, &job.packed, contest.own, product))
+        nominate(
+            chunk, i, contest.own, product, one_below(chunk.headers + i, &job.packed, contest.own, product)
+        )
         chunk.pairs += 1
     for g from 0 <= g < job.n_groups by LANES:
         due = (1 << min(LANES, job.n_groups - g)) - 1
         if job.scan.before != NULL:
-            due &= ~bits(f_less(f_splat(contest.upper), f_load_first(lower + g, min(LANES, job.n_groups - g))))
+            bounds = f_load_first(lower + g, min(LANES, job.n_groups - g))
+            due &= ~bits(f_less(f_splat(contest.upper), bounds))
         while due:
             group = g + lowest_bit(due)
             due &= due - 1
@@ -305,7 +318,9 @@ cdef int64_t byte_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noex
         chunk.bytes, chunk.headers = rounded, headers
         found = find_unsettled(&chunk, count, picks)
         if not cache.filled:
-            quantize_rows(scan.rows, &scan.frame, chunk.first, picks, found, rounded, cache.width, headers, scratch)
+            quantize_rows(
+                scan.rows, &scan.frame, chunk.first, picks, found, rounded, cache.width, headers, scratch
+            )
             if scratch.exhausted:
                 break
         memset(chunk.queue_lengths, 0, job.n_groups * 4)

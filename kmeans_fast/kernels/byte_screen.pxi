@@ -149,7 +149,9 @@ cdef inline float longest(const Frame* frame, float length) noexcept nogil:
 
 
 cdef inline vf root_below(vf squared, vf less) noexcept nogil:
-    return f_fma(f_rough_sqrt(f_max(squared, f_splat(SMALLEST_SQUARE))), f_splat(1 - 2 * ROUGH_SQRT_ERROR), -less)
+    return f_fma(
+        f_rough_sqrt(f_max(squared, f_splat(SMALLEST_SQUARE))), f_splat(1 - 2 * ROUGH_SQRT_ERROR), -less
+    )
 
 
 cdef inline vf products_of(

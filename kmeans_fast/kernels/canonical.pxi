@@ -164,4 +164,3 @@ cdef int64_t all_costs(void* job, Py_ssize_t stripe, Scratch* scratch) noexcept 
 publish("exact_scan", exact_scan)
 publish("own_costs", own_costs)
 publish("all_costs", all_costs)
-include "least.pxi"

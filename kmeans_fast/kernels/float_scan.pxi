@@ -30,7 +30,9 @@ cdef struct Bench:
     int64_t pairs, rechecked
 
 
-cdef inline void enqueue(Queue* queue, vi picks, vi labels, vf radius, vf nearest, uint32_t chosen) noexcept nogil:
+cdef inline void enqueue(
+    Queue* queue, vi picks, vi labels, vf radius, vf nearest, uint32_t chosen
+) noexcept nogil:
     """Rings are relative to the distance from the centre to its nearest neighbour."""
     cdef vf ring = f_from_ints(f_bits(radius) - f_bits(nearest)) * f_splat(1.0 / (1 << 22))
     ring = f_min(f_max(ring + f_splat(RINGS - 3), f_splat(0)), f_splat(RINGS - 1))
@@ -322,7 +324,9 @@ cdef int64_t float_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
     else:
         loosen_bounds(job, bench.first, count, &in_order, False)
     scan.examined[stripe] = in_order.count + bench.to_sort.count
-    label_rows(&bench, in_order.picks, in_order.count, in_order.count, k, GUESS if job.by_cluster else FIRST_TRY)
+    label_rows(
+        &bench, in_order.picks, in_order.count, in_order.count, k, GUESS if job.by_cluster else FIRST_TRY
+    )
     if bench.to_sort.count:
         label_by_cluster(&bench, in_order.picks, scratch)
     scan.rechecked[stripe] = bench.rechecked

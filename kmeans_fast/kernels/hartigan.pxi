@@ -36,7 +36,9 @@ cdef inline void relink(SwapSearch* search, int32_t point, int32_t cluster) noex
     link(search, point, cluster)
 
 
-cdef inline void pull_center(SwapSearch* search, int32_t cluster, int32_t point, double weight) noexcept nogil:
+cdef inline void pull_center(
+    SwapSearch* search, int32_t cluster, int32_t point, double weight
+) noexcept nogil:
     """A negative weight takes the point out."""
     cdef double* center = center_at(search, cluster)
     cdef const double* row = point_at(search, point)
@@ -61,6 +63,7 @@ cdef void recompute(SwapSearch* search, int32_t index, double* total) noexcept n
     cdef int32_t point = search.following[n + index]
     cdef const double* anchor = point_at(search, point)
     cdef double weight, weights = 0, heaviest = 0, cost = 0, farthest = 0
+    cdef vd offset
     if cluster.size == 0:
         cluster.weight = cluster.cost = cluster.reach = cluster.merge_cost = 0
         return
@@ -69,14 +72,16 @@ cdef void recompute(SwapSearch* search, int32_t index, double* total) noexcept n
         weight = search.weights[point]
         weights, heaviest = weights + weight, max(heaviest, weight)
         for j from 0 <= j < width by DOUBLE_LANES:
-            d_store(total + j, d_load(total + j) + (d_load(point_at(search, point) + j) - d_load(anchor + j)) * d_splat(weight))
+            offset = d_load(point_at(search, point) + j) - d_load(anchor + j)
+            d_store(total + j, d_load(total + j) + offset * d_splat(weight))
         point = search.following[point]
     for j from 0 <= j < width by DOUBLE_LANES:
         d_store(center + j, d_load(anchor + j) + d_load(total + j) / d_splat(weights))
     point = search.following[n + index]
     while point < n:
         search.costs[point] = canonical(point_at(search, point), center, width)
-        cost, farthest = cost + search.weights[point] * search.costs[point], max(farthest, search.costs[point])
+        cost += search.weights[point] * search.costs[point]
+        farthest = max(farthest, search.costs[point])
         point = search.following[point]
     cluster.weight, cluster.heaviest, cluster.cost = weights, heaviest, cost
     cluster.reach = farthest * max(leaving_factor(cluster, heaviest), 1.0)
@@ -100,7 +105,9 @@ cdef inline Py_ssize_t list_rivals(SwapSearch* search, int32_t index, Rival* riv
             continue
         squared = other.weight * canonical(center_at(search, index), center_at(search, rival), search.width)
         search.work += 1
-        cluster.merge_cost = min(cluster.merge_cost, squared * (cluster.weight / (cluster.weight + other.weight)))
+        cluster.merge_cost = min(
+            cluster.merge_cost, squared * (cluster.weight / (cluster.weight + other.weight))
+        )
         threshold = squared / (4 * (other.weight + cluster.heaviest))
         if threshold < cluster.reach:
             place = count
@@ -126,7 +133,9 @@ cdef bint sweep(SwapSearch* search, int32_t index, Rival* rivals) noexcept nogil
     while count and following < search.n:
         point, following = following, search.following[following]
         weight, winner, r = search.weights[point], index, 0
-        cost = canonical(point_at(search, point), center_at(search, index), width) if stale else search.costs[point]
+        cost = search.costs[point]
+        if stale:
+            cost = canonical(point_at(search, point), center_at(search, index), width)
         saving = cost * leaving_factor(cluster, weight)
         least = saving * (1 - 1e-10)
         while rivals[r].threshold < saving:

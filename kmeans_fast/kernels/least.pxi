@@ -1,7 +1,9 @@
 # The few least costs in each row of a matrix, in order. Ties go to the lowest column.
 
 
-cdef inline void insert_cost(double* columns, double* costs, Py_ssize_t place, double column, double cost) noexcept nogil:
+cdef inline void insert_cost(
+    double* columns, double* costs, Py_ssize_t place, double column, double cost
+) noexcept nogil:
     """Into sorted lists, from which the entry at `place` drops out."""
     while place and cost < costs[place - 1]:
         columns[place], costs[place] = columns[place - 1], costs[place - 1]
@@ -20,7 +22,9 @@ cdef int64_t least_costs(void* argument, Py_ssize_t stripe, Scratch* scratch) no
         for column in range(count):
             insert_cost(kept - count, kept, column, column, costs[column])
         for start from count <= start < k by DOUBLE_LANES:
-            lower = d_less_bits(packed_doubles(<const char*>costs, start, k, FLOAT64), d_splat(kept[count - 1]))
+            lower = d_less_bits(
+                packed_doubles(<const char*>costs, start, k, FLOAT64), d_splat(kept[count - 1])
+            )
             lower &= (1 << min(DOUBLE_LANES, k - start)) - 1
             while lower:
                 column = start + lowest_bit(lower)

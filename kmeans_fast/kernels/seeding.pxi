@@ -161,7 +161,8 @@ cdef int64_t admit_seed(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
         if job.cache.bytes != NULL:
             quantize_rows(
                 job.rows, &job.frame, first, picks, count_up(picks, length),
-                job.cache.bytes + first * job.cache.width, job.cache.width, job.cache.headers + first, scratch,
+                job.cache.bytes + first * job.cache.width, job.cache.width, job.cache.headers + first,
+                scratch,
             )
         for i in range(length):
             picks[count], job.costs[first + i], job.labels[first + i] = i, 0, 0
@@ -172,7 +173,8 @@ cdef int64_t admit_seed(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
         for i from 0 <= i < length by LANES:
             count += i_append(
                 picks + count, i_count_from(i),
-                bits(i_equal(i_load(job.wooers + first + i) & bit, bit)) & ((1 << min(LANES, length - i)) - 1),
+                bits(i_equal(i_load(job.wooers + first + i) & bit, bit))
+                & ((1 << min(LANES, length - i)) - 1),
             )
     for done from 0 <= done < count by batch:
         size = read_picked(job.rows, first, picks, done, count, values)

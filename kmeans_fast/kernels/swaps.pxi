@@ -2,7 +2,9 @@
 # cheap to lose, restart it inside a costly one, descend, and keep the result if it is better.
 
 
-cdef int32_t draw_cluster(SwapSearch* search, double uniform, bint costly, int32_t barred, double* odds) noexcept nogil:
+cdef int32_t draw_cluster(
+    SwapSearch* search, double uniform, bint costly, int32_t barred, double* odds
+) noexcept nogil:
     """Strongly favours those that are costly, or else cheap to merge, and have seldom failed."""
     cdef const int32_t* failures = search.failures + (0 if costly else search.k)
     cdef Cluster* cluster
@@ -10,7 +12,10 @@ cdef int32_t draw_cluster(SwapSearch* search, double uniform, bint costly, int32
     cdef double top = 0, total = 0
     for index in range(search.k):
         cluster = search.clusters + index
-        odds[index] = cluster.cost / search.best_cost if costly else 1 / (cluster.merge_cost / search.best_cost + 1e-30)
+        if costly:
+            odds[index] = cluster.cost / search.best_cost
+        else:
+            odds[index] = 1 / (cluster.merge_cost / search.best_cost + 1e-30)
         odds[index] = odds[index] / (1 + failures[index]) if index != barred else 0
         top = max(top, odds[index])
     for index in range(search.k):
@@ -42,7 +47,9 @@ cdef inline int32_t nearest_cluster(SwapSearch* search, int32_t point, int32_t b
     cdef int32_t index, nearest = barred == 0
     cdef double squared, least = INFINITY
     for index in range(search.k):
-        squared = canonical(point_at(search, point), center_at(search, index), search.width) if index != barred else INFINITY
+        if index == barred:
+            continue
+        squared = canonical(point_at(search, point), center_at(search, index), search.width)
         nearest, least = index if squared < least else nearest, min(least, squared)
     search.work += search.k
     return nearest

@@ -18,6 +18,7 @@ cdef publish(str name, Kernel kernel):
 
 include "read.pxi"
 include "canonical.pxi"
+include "least.pxi"
 include "tally.pxi"
 include "frame.pxi"
 include "float_screen.pxi"
