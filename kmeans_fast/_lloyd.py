@@ -93,6 +93,7 @@ def lloyd(source: Source, start: Centers | Partition, plan: Plan) -> Run:
     The source's blocks are left with the final labels.
     """
     partition = start if isinstance(start, Partition) else Partition.of(source, start)
+    del start  # Wide centres are large.
     run = Run(partition, plan)
     run.record(shift=0.0)
     while not (reason := run.reason_to_stop()):

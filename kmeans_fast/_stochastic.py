@@ -34,7 +34,9 @@ class RunningMeans:
         if self.tally is not None:
             self.tally.fade(memory)
             news = self.tally.merge(news)
-        self.tally, self.centers = news, news.update(self.centers)
+        self.tally = news
+        if news.inertia:  # Else every row is on its centre, and fading would only add rounding.
+            self.centers = news.update(self.centers)
         return inertia
 
 

@@ -198,3 +198,7 @@ def test_cosine_with_a_scale_on_booleans():
         kf.kmeans(X, 4, metric="cosine", scale="standard", random_state=0) for X in (X, 1.0 * X)
     ]
     assert bits(fits[0]) == bits(fits[1])
+
+
+def test_a_centre_for_each_of_many_rows():
+    assert kf.kmeans(noise(5000, 3), 5000, effort="fast", random_state=0).inertia == 0
