@@ -123,7 +123,7 @@ def open_rows(
 ) -> Source:
     """The rows, in the space that the options or the starting model call for."""
     if model is not None:
-        if metric not in ("euclidean", model.metric):
+        if metric not in ("euclidean", model.metric):  # The default gives way to the model's.
             raise ValueError(f"metric is {metric!r}, but the model in init has {model.metric!r}")
         if scale is not None:
             raise ValueError("a model in init brings its own scale; to change it, pass its centers")

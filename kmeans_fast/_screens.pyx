@@ -20,7 +20,7 @@ cdef enum:
     FRAME_EXPONENT = 40
     FRAME_PLAY = 9
     REACH_SAMPLE = 24  # rows for each cluster that show how far its bounds reach
-    CLUSTER_ROWS_A_STRIPE = 256  # more fill the tiles better; fewer stay in the cache
+    CLUSTER_ROWS_A_STRIPE = 1024  # more fill the tiles better; fewer stay in the cache
     UNSORTED_STRIPE = 16384
     LONGEST_STRIPE = 1 << 18  # working space is 12 bytes for each of its rows
     PROBED_ROWS = 32
@@ -190,9 +190,10 @@ cdef class FloatScreen(Screen):
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, i
         cdef double cluster_rows = min(scan.rows.n / <double>self.rows.n_threads, LONGEST_STRIPE) / n_scouts
         cdef double overhead = SORTING_COST + SORTING_COST_A_COLUMN * d + 4 * k * (d + 5) / cluster_rows
+        cdef double worthwhile = 0.8 * k * (d + 5)  # The estimate is rough, so it must win clearly.
         if scan.before == NULL:
             overhead = 1.5 * overhead + n_scouts * (d + 5)
-        if n_scouts > k or cluster_rows < 8 or overhead > 0.8 * k * (d + 5):
+        if n_scouts > k or cluster_rows < 8 or overhead > worthwhile:
             return False
         self.job.scouts, self.job.n_scouts = self.job.everyone + k + WIDEST_VECTOR, n_scouts
         for i in range(n_scouts):
@@ -200,7 +201,7 @@ cdef class FloatScreen(Screen):
         scan.stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
         cdef int n_threads = self.rows.threads_for(4.0 * PROBED_ROWS * k * d)
         cdef double met = run("probe_neighbours", &self.job, scan.stripes.count, n_threads)
-        return (met / scan.stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < k * (d + 5)
+        return (met / scan.stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
 
     cdef sample_reaches(self):
         """A centre that is farther than upper + lower cannot lower a row's bound."""

@@ -5,7 +5,7 @@
 # rule out become the row's candidates, and the canonical distance picks among those.
 
 cdef enum:
-    CHUNK_BYTES = 262144  # of rows that go through the groups together, in the L2 cache
+    CHUNK_BYTES = 458752  # of rows that go through the groups together, in the L2 cache
     SPAN = 256  # centres that are sifted together, while their bounds are in the L1 cache
     MOST_CANDIDATES = 14
 

@@ -5,7 +5,7 @@
 cdef extern from *:
     # A tile meets the centres within this many radii. 2 is enough to label it; more costs
     # time now, and buys lower bounds that last.
-    const float TILE_REACH "2.2f"
+    const float TILE_REACH "2.1f"
 
 
 cdef int64_t survey_neighbourhoods(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
