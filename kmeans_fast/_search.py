@@ -82,7 +82,7 @@ def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
     cost more, and so may the search."""
     source, k = problem.source, problem.k
     usual = max(32 * k + 1024, min(source.n * k // (32 * (k + 64)), 512 * k))
-    pool = effort.pool * usual * min(max(k / 3, 6), 40 * effort.pool)
+    pool = effort.pool * usual * min(k / 3 if k >= MANY_CENTERS else 6, 40 * effort.pool)
     if is_wide(problem):
         pool = min(pool, max(effort.wide_pool * k + 4096, source.n / 3.5))
     row_bytes = 16 + source.dtype.itemsize * (source.whole.row_size if source.whole else source.d)
