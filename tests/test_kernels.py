@@ -122,7 +122,7 @@ def test_float_screen(bounded, case, n_threads):
     check_screen(lambda rows, _: FloatScreen(rows, case.k, bounded), case, n_threads)
 
 
-@given(cases(n=around(4096, 12000), d=[1, 2, 3, 5, 9], k=around(256, 300)), st.booleans(), THREADS)
+@given(cases(n=around(4096, 12000), d=[1, 2, 3, 5, 9], k=around(400, 512)), st.booleans(), THREADS)
 def test_float_screen_on_rows_that_it_sorts_by_cluster(case, bounded, n_threads):
     check_screen(lambda rows, _: FloatScreen(rows, case.k, bounded), case, n_threads)
 
@@ -165,14 +165,14 @@ def test_the_widest_rows_overflow_no_byte_sum():
 
 def test_the_screens_spare_work():
     """So the tests above do go through the guesses, the sorted tiles and the bounds."""
-    data, centers, random = Case(blobs, 16000, 3, 256, ("f4", 0, 1), 0).make()
+    data, centers, random = Case(blobs, 16000, 3, 400, ("f4", 0, 1), 0).make()
     rows, labels = rows_of(data), np.empty(16000, np.int32)
-    screen = FloatScreen(rows, 256, True)
+    screen = FloatScreen(rows, 400, True)
     screen.assign(centers, None, labels)
-    assert screen.screened < 0.7 * 16000 * 256
+    assert screen.screened < 0.7 * 16000 * 400
     screen.assign(centers + np.float32(0.2), labels, labels)
     assert 0 < screen.examined < 0.7 * 16000
-    assert screen.screened < 0.7 * screen.examined * 256
+    assert screen.screened < 0.7 * screen.examined * 400
 
     data, centers, random = Case(blobs, 1000, 100, 70, ("f4", 0, 1), 0).make()
     screen, labels = byte_screen(rows_of(data), 70, 3, True, random), labels[:1000]
