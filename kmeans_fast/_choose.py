@@ -72,7 +72,15 @@ def choose_k(
     if not isinstance(init, str):
         raise TypeError("init must be the name of a start here: centres would suit only one k")
     size = None if sample_size is None else whole_number("sample_size", sample_size, 2)
-    options = read_options(effort, n_init, keep, stop, max_iter, max_memory, callback)
+    options = read_options(
+        effort=effort,
+        n_init=n_init,
+        keep=keep,
+        stop=stop,
+        max_iter=max_iter,
+        max_memory=max_memory,
+        callback=callback,
+    )
     random, threads = read_random_state(random_state), thread_count(n_threads)
 
     with Clock(progress, options.time_limit) as clock:

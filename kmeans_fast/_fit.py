@@ -20,7 +20,7 @@ class Fit(HardClustering):
         model: labels new rows, and can be saved.
         history: the iteration, inertia, shift and n_moved of each step, from step 0.
         stop_reason: "unchanged", "max_iter", "shift", "inertia_change", "time_limit",
-            "function" or "cycle".
+            "function", "cycle" or "effort".
         agreement: the share of the runs that reached this partition.
     """
 

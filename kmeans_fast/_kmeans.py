@@ -29,7 +29,7 @@ from kmeans_fast._scale import read_scale, standard_scale
 from kmeans_fast._source import Source, open_source
 from kmeans_fast._starts import STARTS, OwnStart, Problem, Start, read_random_state
 from kmeans_fast._survey import check_for_fitting
-from kmeans_fast._types import Random, Seed, frozen
+from kmeans_fast._types import Centers, Random, Seed, frozen
 from kmeans_fast.stop import Step, StopRule
 
 
@@ -85,8 +85,48 @@ def kmeans(
     >>> fit.sizes, fit.inertia
     (array([2, 2]), 1.0)
     """
-    k = whole_number("k", k, 1)
-    options = read_options(effort, n_init, keep, stop, max_iter, max_memory, callback)
+    fit = find_clusters(
+        X,
+        k,
+        metric=metric,
+        scale=scale,
+        sample_weight=sample_weight,
+        size_min=size_min,
+        size_max=size_max,
+        init=init,
+        effort=effort,
+        n_init=n_init,
+        keep=keep,
+        stop=stop,
+        max_iter=max_iter,
+        random_state=random_state,
+        n_threads=n_threads,
+        max_memory=max_memory,
+        callback=callback,
+        progress=progress,
+    )
+    if fit._n_distinct is not None:
+        on_spare_centers.get()(fit._n_distinct, fit.k)
+    return fit
+
+
+def find_clusters(
+    X: Any,
+    k: int,
+    *,
+    init: Any,
+    metric: Any = "euclidean",
+    scale: Any = None,
+    sample_weight: Any = None,
+    size_min: Any = None,
+    size_max: Any = None,
+    random_state: Seed = None,
+    n_threads: int | None = None,
+    progress: bool | None = None,
+    **run_options: Any,
+) -> Fit:
+    """`kmeans`, less its warning of spare centres, which the estimators give in their own words."""
+    k, options = whole_number("k", k, 1), read_options(**run_options)
     with Clock(progress, options.time_limit) as clock:
         init = init.model if isinstance(init, Fit) else init
         model = init if isinstance(init, KMeansModel) else None
@@ -99,17 +139,15 @@ def kmeans(
         is_auto = isinstance(init, str) and init == "auto"
         gain = options.effort.final_gain if is_auto else SMALL_GAIN
         rules = options.rules_for(source.n, gain or SMALL_GAIN)
-        only_labels = gain is None and options.uses_default_rule and is_sampled(source)
-        if only_labels:  # Bounds would never be used.
+        plan = Plan(rules, options.max_iter, clock, options.callback)
+        if gain is None and options.uses_default_rule and is_sampled(source):
+            # The rows are labelled only once, so bounds would never be used.
+            plan = plan._replace(max_iter=0, reason_at_max_iter="effort")
             source = source.under(source.setting._replace(max_memory=0))
-        start = read_start(init, effort, k, options.n_init, source)
+        start = read_start(init, options.effort_name, k, options.n_init, source)
         checked = check_for_fitting(source, is_auto or not isinstance(init, str | OwnStart))
         problem, random = Problem(source, k, clock, checked), read_random_state(random_state)
-        plan = Plan(rules, 0 if only_labels else options.max_iter, clock, callback)
-        fit = fit_runs(problem, start, plan, random, options.n_init, keep)
-    if only_labels and fit.stop_reason == "max_iter":
-        fit.stop_reason = "effort"
-    return fit
+        return fit_runs(problem, start, plan, random, options.n_init, options.keep)
 
 
 def open_rows(
@@ -171,6 +209,11 @@ def read_start(init: Any, effort: str, k: int, n_init: int, source: Source) -> S
         return STARTS[init]
     if n_init > 1:
         raise ValueError("every run from given centres is the same, so n_init must be 1")
+    return lambda problem, random: given_centers(init, k, source)
+
+
+def given_centers(init: Any, k: int, source: Source) -> Centers:
+    """A copy, made only when the run starts, so that nothing else keeps it: it may be huge."""
     dtype, space = center_type(source.dtype), source.setting.space
     is_model = isinstance(init, KMeansModel)
     centers = read_centers(init.centers if is_model else init, "init", dtype, source.columns)
@@ -182,8 +225,7 @@ def read_start(init: Any, effort: str, k: int, n_init: int, source: Source) -> S
         )
     given = frozen(space.tidy(centers, dtype)) if space.unit and not is_model else centers
     space.check_centers(given, "init")
-    held = [given]  # until the run takes them: they may be too large to keep
-    return lambda problem, random: held.pop()
+    return given
 
 
 def warn_of_spare_centers(n_distinct: int, k: int) -> None:
@@ -214,10 +256,7 @@ def fit_runs(
             if clock.expired:
                 return
 
-    fit = keep_one(source, runs(), keep) if n_init > 1 else next(runs())
-    if fit._n_distinct is not None:
-        on_spare_centers.get()(fit._n_distinct, problem.k)
-    return fit
+    return keep_one(source, runs(), keep) if n_init > 1 else next(runs())
 
 
 def finish(source: Source, run: Run) -> Fit:

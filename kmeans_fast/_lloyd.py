@@ -17,6 +17,7 @@ class Plan(NamedTuple):
     max_iter: int
     clock: Clock
     callback: Callable[[Step], object] | None = None
+    reason_at_max_iter: str = "max_iter"
 
 
 class Trail:
@@ -79,7 +80,7 @@ class Run:
                     return rule.reason
         if self.plan.clock.expired:
             return "time_limit"
-        return "max_iter" if self.step.iteration >= self.plan.max_iter else None
+        return self.plan.reason_at_max_iter if self.step.iteration >= self.plan.max_iter else None
 
     def end(self, reason: str) -> None:
         self.stop_reason = reason

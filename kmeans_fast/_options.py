@@ -1,21 +1,28 @@
 """The options that `kmeans` and `choose_k` share, and that can be checked without X."""
 
+from collections.abc import Callable
 from math import inf
 from typing import Any, NamedTuple
 
 from kmeans_fast._effort import EFFORTS, Effort
 from kmeans_fast._errors import non_negative, one_of, whole_number
 from kmeans_fast._rules import default_rules, read_rules
-from kmeans_fast.stop import Rule, TimeLimit
+from kmeans_fast.stop import Rule, Step, TimeLimit
 
 
 class Options(NamedTuple):
-    effort: Effort
+    effort_name: str
     n_init: int
+    keep: str
     rules: list[Rule] | None
     time_limit: float
     max_iter: int
     budget: int | None
+    callback: Callable[[Step], object] | None
+
+    @property
+    def effort(self) -> Effort:
+        return EFFORTS[self.effort_name]
 
     @property
     def uses_default_rule(self) -> bool:
@@ -29,7 +36,14 @@ class Options(NamedTuple):
 
 
 def read_options(
-    effort: Any, n_init: Any, keep: Any, stop: Any, max_iter: Any, max_memory: Any, callback: Any
+    *,
+    max_iter: Any,
+    effort: Any = "normal",
+    n_init: Any = 1,
+    keep: Any = "best",
+    stop: Any = None,
+    max_memory: Any = None,
+    callback: Any = None,
 ) -> Options:
     n_init = whole_number("n_init", n_init, 1)
     if one_of("keep", keep, ("best", "most_common")) == "most_common" and n_init == 1:
@@ -38,10 +52,12 @@ def read_options(
         raise TypeError(f"callback must be a function of a Step, not {callback!r}")
     rules = None if stop is None else read_rules(stop)
     return Options(
-        EFFORTS[one_of("effort", effort, tuple(EFFORTS))],
+        one_of("effort", effort, tuple(EFFORTS)),
         n_init,
+        keep,
         rules,
         min((rule.seconds for rule in rules or () if isinstance(rule, TimeLimit)), default=inf),
         whole_number("max_iter", max_iter, 0),
         None if max_memory is None else int(min(non_negative("max_memory", max_memory), 2**62)),
+        callback,
     )
