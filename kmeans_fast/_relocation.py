@@ -11,6 +11,7 @@ from kmeans_fast._starts import Problem
 from kmeans_fast._swaps import SwapSearches
 from kmeans_fast._types import Centers, Random, frozen
 
+WIDEST_BREATH = 50_000  # k d
 SMALL_INPUT_FACTOR = 4  # more patience and work, where both are nearly free
 FEWEST_SWAPS = 4
 # The least work of a search, in sweeps of its sample, mends plain faults. The most is in distances.
@@ -29,6 +30,17 @@ def suits_swaps(block: Block, k: int, effort: Effort) -> bool:
         isinstance(block, DenseBlock)
         and sweep_work(block.n, k, block.d) <= factor * effort.swap_limit
     )
+
+
+def relocates(problem: Problem, sample: Block, effort: Effort) -> bool:
+    return problem.k > 1 and (
+        effort.polish or not is_wide(problem) or suits_swaps(sample, problem.k, effort)
+    )
+
+
+def is_wide(problem: Problem) -> bool:
+    """If so, the stochastic passes move centres more cheaply than breaths do."""
+    return problem.k * problem.source.d > WIDEST_BREATH
 
 
 def relocate(

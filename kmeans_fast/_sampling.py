@@ -6,8 +6,9 @@ row's weight is divided by its chance, which keeps every sum over the sample unb
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from kmeans_fast._block import Block
 from kmeans_fast._source import Source
 from kmeans_fast._stream import stacked
 from kmeans_fast._survey import Survey
-from kmeans_fast._types import Centers, Floats, Indices, Random
+from kmeans_fast._types import Centers, Floats, Indices, Labels, Random
 
 FEWEST_DRAWN = 8  # from each piece, so that a small block of strange rows is seen
 PILOT_ROWS, LANDMARKS = 400, 24
@@ -25,30 +26,67 @@ CHEAP_PASS = 1 << 18  # elements; a smaller block is costed whatever the pilot s
 PIECE_WIDTH = 4  # temporaries for each row
 
 
+class Gauge(NamedTuple):
+    """What a block's rows are costed against."""
+
+    centers: Centers
+    labels: Labels | None = None  # of all its rows, if they are known
+    surcharges: Floats | None = None  # for each centre
+
+    def costs(self, first: int, piece: Block) -> Floats:
+        if self.labels is not None:
+            labels = self.labels[first : first + piece.n]
+        elif len(self.centers) == 1:
+            labels = np.zeros(piece.n, np.int32)
+        else:
+            labels = piece.labelled(self.centers)
+        costs = piece.own_costs(self.centers, labels)
+        return costs if self.surcharges is None else costs + self.surcharges[labels]
+
+
 def draw_sample(
-    source: Source,
-    size: int,
-    random: Random,
-    centers: Centers | None = None,
-    surcharges: Floats | None = None,
+    source: Source, size: int, random: Random, room: Callable[[Block], int] | None = None
 ) -> Block:
-    """About `size` rows, in one pass. Costs are at the centres, for which the blocks hold labels,
-    plus each cluster's surcharge; or else at landmarks that each block finds."""
-    entropy, share = int(random.random() * 2**53), size / source.n
+    """About `size` rows, in one pass. Costs are at landmarks that each block finds.
+
+    `room` gives the most rows that the sample may have, were they all like those of a block.
+    """
+    n = source.n
+
+    def plan(block: Block, generator: np.random.Generator) -> tuple[float, Gauge | None]:
+        share = (size if room is None else min(size, room(block))) / n
+        landmarks = find_landmarks(block, generator) if share < 1 else None
+        return share, None if landmarks is None else Gauge(landmarks)
+
+    return draw_as_planned(source, plan, random)
+
+
+def draw_by_cost(
+    source: Source, size: int, random: Random, centers: Centers, surcharges: Floats
+) -> Block:
+    """Costs are at the centres, for which the blocks hold labels, plus each one's surcharge."""
+    share = size / source.n
+    return draw_as_planned(
+        source,
+        lambda block, _: (share, Gauge(centers, block.labelled(centers), surcharges)),
+        random,
+    )
+
+
+def draw_as_planned(
+    source: Source,
+    plan: Callable[[Block, np.random.Generator], tuple[float, Gauge | None]],
+    random: Random,
+) -> Block:
+    """`plan` gives the share of a block to draw, and how to cost its rows, if at all."""
+    entropy = int(random.random() * 2**53)
 
     def draw(block: Block) -> list[tuple[Any, Floats]]:
         generator = np.random.default_rng([entropy, block.start])
-        landmarks = find_landmarks(block, generator) if centers is None and share < 1 else centers
+        share, gauge = plan(block, generator)
         parts = []
         for first, piece in block.pieces(PIECE_WIDTH):
-            costs = None
-            if centers is not None and surcharges is not None:
-                labels = block.labelled(centers)[first:][: piece.n]
-                costs = piece.own_costs(centers, labels) + surcharges[labels]
-            elif landmarks is not None:
-                alone = len(landmarks) == 1
-                labels = np.zeros(piece.n, np.int32) if alone else piece.labelled(landmarks)
-                costs = piece.own_costs(landmarks, labels)
+            costs = None if gauge is None else gauge.costs(first, piece)
             rows, weights = choose_rows(piece, max(FEWEST_DRAWN, share * piece.n), costs, generator)
             parts.append((piece.take(rows).data, weights))
         return parts

@@ -10,7 +10,7 @@ vet       label all rows; if the sample missed costly ones, search again with th
 
 from __future__ import annotations
 
-import numpy as np
+from functools import partial
 
 from kmeans_fast._block import Block
 from kmeans_fast._dealing import deal, is_diffuse
@@ -18,29 +18,26 @@ from kmeans_fast._effort import Effort
 from kmeans_fast._input import is_sparse
 from kmeans_fast._lloyd import Plan, lloyd
 from kmeans_fast._partition import Partition
-from kmeans_fast._relocation import breathe_on, relocate, suits_swaps
+from kmeans_fast._relocation import breathe_on, is_wide, relocate, relocates, suits_swaps
 from kmeans_fast._rules import FIXED_POINT_ROWS, SmallGain
 from kmeans_fast._sampling import draw_sample
 from kmeans_fast._source import ArraySource
 from kmeans_fast._starts import Problem, spread_rows, usual_trials
-from kmeans_fast._stochastic import take_passes
+from kmeans_fast._stochastic import suits_batches, take_passes
 from kmeans_fast._survey import Survey
 from kmeans_fast._types import Centers, Random
+from kmeans_fast._vetting import vet
 
 POOL_BYTES = 192 << 20
 SMALL_POOL = 1 << 20  # elements; an input of fewer is its own pool
 CHEAP_ITERATION = 3e7  # multiply-adds; below it, Lloyd iterations settle sooner than batches
-SURPRISE = 4  # a row that costs this many times the sample's costliest was missed
-WIDEST_BREATH = 50_000  # k d
 MANY_CENTERS = 64  # from here on, more passes still pay
-SECOND_LOOKS = 3
-OVERFIT = 6  # the share that a search may gain by chance on m rows is under this times k / m
 
 
 def search(problem: Problem, random: Random, effort: Effort) -> Partition:
     sample_size, pool_size = sizes(problem, effort)
-    pool = draw_pool(problem, pool_size, random)
-    sample = pool
+    pool = sample = draw_pool(problem, pool_size, random)
+    sample_size = min(sample_size, room_for(problem.source.whole or pool, problem.k))
     if pool.n > max(1.5 * sample_size, FIXED_POINT_ROWS - 1 if pool is problem.source.whole else 0):
         sample = draw_sample(ArraySource(pool), sample_size, random)
     elif pool.pull is not None:
@@ -66,17 +63,6 @@ def place(
     return starts[0], settle(problem, pool, starts, effort, random)
 
 
-def relocates(problem: Problem, sample: Block, effort: Effort) -> bool:
-    return problem.k > 1 and (
-        effort.polish or not is_wide(problem) or suits_swaps(sample, problem.k, effort)
-    )
-
-
-def is_wide(problem: Problem) -> bool:
-    """If so, the stochastic passes move centres more cheaply than breaths do."""
-    return problem.k * problem.source.d > WIDEST_BREATH
-
-
 def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
     """Of the sample and the pool. With more centres, the passes over all rows that any run makes
     cost more, and so may the search."""
@@ -85,17 +71,24 @@ def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
     pool = effort.pool * usual * min(k / 3 if k >= MANY_CENTERS else 6, 40 * effort.pool)
     if is_wide(problem):
         pool = min(pool, max(effort.wide_pool * k + 4096, source.n / 3.5))
-    row_bytes = 16 + source.dtype.itemsize * (source.whole.row_size if source.whole else source.d)
-    most = max(POOL_BYTES // row_bytes, 8 * k)
-    return int(min(effort.sample * usual, most)), int(min(max(pool, effort.sample * usual), most))
+    return int(effort.sample * usual), int(max(pool, effort.sample * usual))
+
+
+def room_for(rows: Block, k: int) -> int:
+    """The most rows like these in a pool. Only a block can tell how full sparse rows are."""
+    row_bytes: int = 16 + rows.data.dtype.itemsize * rows.row_size
+    return max(POOL_BYTES // row_bytes, 8 * k)
 
 
 def draw_pool(problem: Problem, size: int, random: Random) -> Block:
     """Its values are checked, whether or not those of all rows have been."""
     source = problem.source
     whole = source.whole
-    if whole is None or (whole.n > 2 * size and whole.n * whole.row_size > SMALL_POOL):
-        pool = draw_sample(source, size, random)
+    room = partial(room_for, k=problem.k)
+    if whole is None or (
+        whole.n > 2 * min(size, room(whole)) and whole.n * whole.row_size > SMALL_POOL
+    ):
+        pool = draw_sample(source, size, random, room)
         if not problem.checked and not Survey.of(pool).n_pulling:
             problem.check()
         return pool
@@ -118,7 +111,8 @@ def settle(
 ) -> Centers:
     clock, centers = problem.clock, candidates[0]
     cheap = pool.n * problem.k * (pool.row_size + 8) < CHEAP_ITERATION
-    if not clock.expired and not (cheap and pool is problem.source.whole) and pool.n >= 1024:
+    iterates = cheap and pool is problem.source.whole
+    if not (clock.expired or iterates) and suits_batches(pool, problem.k):
         factor = 1 if is_wide(problem) else min(max(problem.k / MANY_CENTERS, 1), 3)
         passes = int(effort.passes * factor)
         centers = take_passes(pool, centers, passes, is_wide(problem), random, clock)
@@ -130,54 +124,3 @@ def settle(
     return breathe_on(
         pool, min(descents, key=lambda run: run.inertia).centers, effort, random, clock
     )
-
-
-def vet(
-    problem: Problem,
-    sample: Block,
-    planned: Centers,
-    partition: Partition,
-    effort: Effort,
-    random: Random,
-) -> Partition:
-    """`planned` are the centres that the sample called for."""
-    source, k = problem.source, problem.k
-    searched = sample if relocates(problem, sample, effort) else None
-    for _ in range(SECOND_LOOKS):
-        if sample.n >= source.n or k == 1 or partition.n_distinct or problem.clock.expired:
-            break
-        if not is_surprising(partition, searched, planned):
-            break
-        sample = searched = draw_by_need(partition, 2 * sample.n, random)
-        centers, rows = partition.centers, ArraySource(sample)
-        planned = relocate(problem, sample, [centers], effort, random)[0]
-        # Any search gains a little on its own sample. Far rows are worth more than that.
-        descent = lloyd(rows, centers, Plan([], 6, problem.clock)).history
-        enough = max(
-            descent[-1].inertia * (1 - effort.notable / k),
-            descent[0].inertia * (1 - OVERFIT * k / sample.n),
-        )
-        if Partition.of(rows, planned).inertia >= enough:
-            break
-        partition = Partition.of(source, planned)
-    return partition
-
-
-def is_surprising(partition: Partition, searched: Block | None, planned: Centers) -> bool:
-    """Whether rows lie far beyond those searched, or have drawn a centre there from its work."""
-    tally, setting = partition.tally, partition.source.setting
-    highest = tally.highest_row_cost
-    if partition.centers is not planned:
-        settled = setting.space.block(partition.centers, None, setting)
-        highest = max(highest, settled.own_costs(planned, settled.labelled(planned)).max())
-    if highest <= SURPRISE**2 * partition.inertia / tally.weights.sum():
-        return False
-    seen = Partition.of(ArraySource(searched), planned).tally.highest_row_cost if searched else 0
-    return highest > SURPRISE * seen
-
-
-def draw_by_need(partition: Partition, size: int, random: Random) -> Block:
-    """Costly rows, and enough of every cluster that a small one does not seem to be idle."""
-    costs, weights = partition.tally.costs, partition.tally.weights
-    typical = np.median(costs[costs > 0]) if (costs > 0).any() else 1.0
-    return draw_sample(partition.source, size, random, partition.centers, typical / weights)

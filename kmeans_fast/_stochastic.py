@@ -12,6 +12,9 @@ from kmeans_fast._types import Centers, Labels, Random, frozen
 # stride seldom falls in step with a pattern in their order.
 STRIDES = (7, 11, 13, 17, 23, 29, 37, 47, 59, 79, 101, 127)
 SMALLEST_BATCH = 2048  # rows; fewer would be mostly overhead
+FEWEST_ROWS = 1024  # for passes to be worth taking
+# A row is dominant if it weighs this many mean rows, and this share of a mean cluster.
+DOMINANT_ROWS, DOMINANT_SHARE = 8, 1 / 16
 REVIVING = 0.6  # the share of the steps, from the first, in which idle centres are moved
 SPLIT_GAIN = 0.03  # the share of a cluster's cost that a split is taken to save
 APART = 10  # a centre whose gap is this many times a row's mean cost is never idle
@@ -38,6 +41,14 @@ class RunningMeans:
         if news.inertia:  # Else every row is on its centre, and fading would only add rounding.
             self.centers = news.update(self.centers)
         return inertia
+
+
+def suits_batches(block: Block, k: int) -> bool:
+    """Most batches lack any given row, so they would lead a dominant row's centre away from it."""
+    if block.n < FEWEST_ROWS or block.pull is None:
+        return block.n >= FEWEST_ROWS
+    share = block.pull.max() / block.pull.sum()
+    return bool(share < max(DOMINANT_ROWS / np.count_nonzero(block.pull), DOMINANT_SHARE / k))
 
 
 def take_passes(

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from samples import bits, blobs, closest, noise, same_partition
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, random_array
 
 import kmeans_fast as kf
-from kmeans_fast import _core
+from kmeans_fast import _core, _search
 
 EFFORTS = ["fast", "normal", "best"]
 any_effort = pytest.mark.parametrize("effort", EFFORTS)
@@ -202,3 +202,38 @@ def test_cosine_with_a_scale_on_booleans():
 
 def test_a_centre_for_each_of_many_rows():
     assert kf.kmeans(noise(5000, 3), 5000, effort="fast", random_state=0).inertia == 0
+
+
+@any_effort
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(
+    ("n", "form"), [(400, np.asarray), (7000, in_chunks), (30_000, np.asarray)]
+)
+def test_rows_that_outweigh_the_rest_by_any_factor_keep_their_centres(effort, metric, n, form):
+    if effort == "best":
+        n = min(n, 2000)
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        X, weights, heavy = noise(n, 8, seed=seed), np.ones(n), random.choice(n, 20, replace=False)
+        weights[heavy] = 10 ** random.uniform(12, 70, 20)
+        fit = kf.kmeans(
+            form(X), 40, metric=metric, sample_weight=weights, effort=effort, random_state=seed
+        )
+        assert len(set(fit.labels[heavy])) == 20
+        assert fit.distances[heavy].max() < 1e-6
+
+
+def test_a_row_of_vast_weight_does_not_blind_the_swaps():
+    truth = np.arange(49 * 20) % 49
+    X = 20 * np.column_stack(np.divmod(truth, 7)) + noise(len(truth), 2)
+    weights = np.where(np.arange(len(X)) % 97 == 50, 1e70, 1.0)
+    assert all(finds(truth, X, sample_weight=weights, random_state=s) for s in range(10))
+
+
+def test_the_pool_of_a_sparse_stream_is_sized_by_its_stored_values(monkeypatch):
+    monkeypatch.setattr(_search, "POOL_BYTES", 1 << 20)
+    pools, place = [], _search.place
+    monkeypatch.setattr(_search, "place", lambda *given: pools.append(given[1].n) or place(*given))
+    X = random_array((3000, 5000), density=0.002, format="csr", rng=0)
+    kf.kmeans(kf.Chunks(lambda: iter([X[:1000], X[1000:]])), 4, random_state=0)
+    assert pools == [3000]

@@ -55,36 +55,51 @@ cdef inline double leaving_factor(const Cluster* cluster, double weight) noexcep
     return cluster.weight / rest if cluster.size > 1 and rest > 1e-9 * weight else 0
 
 
+cdef inline int32_t average(SwapSearch* search, int32_t index, int32_t anchor, double* total) noexcept nogil:
+    """Set a cluster's weight and mean, by offsets from one of its points. Returns the heaviest."""
+    cdef const double* origin = point_at(search, anchor)
+    cdef double* center = center_at(search, index)
+    cdef Py_ssize_t n = search.n, width = search.width, j
+    cdef int32_t point = search.following[n + index], heaviest = anchor
+    cdef double weight, weights = 0, most = 0
+    cdef vd offset
+    memset(total, 0, 8 * width)
+    while point < n:
+        weight = search.weights[point]
+        weights += weight
+        if weight > most:
+            most, heaviest = weight, point
+        for j from 0 <= j < width by DOUBLE_LANES:
+            offset = d_load(point_at(search, point) + j) - d_load(origin + j)
+            d_store(total + j, d_load(total + j) + offset * d_splat(weight))
+        point = search.following[point]
+    for j from 0 <= j < width by DOUBLE_LANES:
+        d_store(center + j, d_load(origin + j) + d_load(total + j) / d_splat(weights))
+    search.clusters[index].weight = weights
+    return heaviest
+
+
 cdef void recompute(SwapSearch* search, int32_t index, double* total) noexcept nogil:
     """A cluster's mean and costs, from its points: running updates would keep an outlier's residue."""
     cdef Cluster* cluster = search.clusters + index
     cdef double* center = center_at(search, index)
-    cdef Py_ssize_t n = search.n, width = search.width, j
-    cdef int32_t point = search.following[n + index]
-    cdef const double* anchor = point_at(search, point)
-    cdef double weight, weights = 0, heaviest = 0, cost = 0, farthest = 0
-    cdef vd offset
+    cdef Py_ssize_t n = search.n, width = search.width
+    cdef int32_t point = search.following[n + index], heaviest
+    cdef double cost = 0, farthest = 0
     if cluster.size == 0:
         cluster.weight = cluster.cost = cluster.reach = cluster.merge_cost = 0
         return
-    memset(total, 0, 8 * width)
-    while point < n:
-        weight = search.weights[point]
-        weights, heaviest = weights + weight, max(heaviest, weight)
-        for j from 0 <= j < width by DOUBLE_LANES:
-            offset = d_load(point_at(search, point) + j) - d_load(anchor + j)
-            d_store(total + j, d_load(total + j) + offset * d_splat(weight))
-        point = search.following[point]
-    for j from 0 <= j < width by DOUBLE_LANES:
-        d_store(center + j, d_load(anchor + j) + d_load(total + j) / d_splat(weights))
-    point = search.following[n + index]
+    heaviest = average(search, index, point, total)
+    # The mean is off by the rounding of the anchor's offset, and the whole weight pays for that.
+    if search.weights[point] < 1e-12 * cluster.weight:
+        average(search, index, heaviest, total)
     while point < n:
         search.costs[point] = canonical(point_at(search, point), center, width)
         cost += search.weights[point] * search.costs[point]
         farthest = max(farthest, search.costs[point])
         point = search.following[point]
-    cluster.weight, cluster.heaviest, cluster.cost = weights, heaviest, cost
-    cluster.reach = farthest * max(leaving_factor(cluster, heaviest), 1.0)
+    cluster.heaviest, cluster.cost = search.weights[heaviest], cost
+    cluster.reach = farthest * max(leaving_factor(cluster, cluster.heaviest), 1.0)
     search.work += 2 * cluster.size
 
 
