@@ -24,6 +24,7 @@ from kmeans_fast._starts import read_random_state
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._sweep import Sweep
 from kmeans_fast._types import Floats, Seed
+from kmeans_fast._weights import rescaled
 from kmeans_fast.stop import Step, StopRule
 
 
@@ -84,7 +85,9 @@ def choose_k(
     random, threads = read_random_state(random_state), thread_count(n_threads)
 
     with Clock(progress, options.time_limit) as clock:
-        source = open_rows(X, sample_weight, metric, scale, None, threads, options.budget)
+        # The indices count a heavy row as many copies, so such weights must stay as they are.
+        weights, weight_unit = rescaled(sample_weight, may_lower=False)
+        source = open_rows(X, weights, metric, scale, None, threads, options.budget)
         wanted = read_ks(ks, source.n)
         limited = None
         if size_min is not None or size_max is not None:
@@ -100,7 +103,7 @@ def choose_k(
             source,
             None if sample_weight is None else np.asarray(source.per_row(weights_of)),
             start,
-            Plan(rules, options.max_iter, clock, callback),
+            Plan(rules, options.max_iter, clock, callback, weight_unit),
             random,
             options.effort if init == "auto" else None,
             options.n_init,

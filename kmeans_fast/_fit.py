@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from math import isfinite
 from typing import TYPE_CHECKING, Any
 
-from kmeans_fast._clustering import HardClustering, Reading
+from kmeans_fast._clustering import HardClustering, Reading, read_off
+from kmeans_fast._lloyd import Run
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._types import Centers, Floats
 from kmeans_fast.stop import Record
@@ -72,3 +74,25 @@ class Fit(HardClustering):
     def __repr__(self) -> str:
         iterations = f"{self.n_iter} iteration{'' if self.n_iter == 1 else 's'}"
         return f"<Fit: {self._described()}, stopped after {iterations}: {self.stop_reason}>"
+
+
+def finish(run: Run) -> Fit:
+    """Its inertia is still in the plan's unit of weight, where it is safe to compare."""
+    source, centers = run.partition.source, run.partition.centers
+    model = KMeansModel._of(centers, source.setting.space, source.columns)
+    mean = run.partition.tally.grand_mean()
+    fit = Fit(read_off(source, centers), model, run.history, run.stop_reason, mean)
+    if not isfinite(fit.inertia * max(run.plan.weight_unit, 1)):
+        raise ValueError(
+            "the inertia overflows float64. Divide X or sample_weight by a large number"
+        )
+    fit._n_distinct = run.partition.n_distinct
+    return fit
+
+
+def in_given_weights(fit: Fit, weight_unit: float) -> Fit:
+    """In place, and only once."""
+    fit.inertia *= weight_unit
+    if fit._weights is not None:
+        fit._weights = fit._weights * weight_unit
+    return fit

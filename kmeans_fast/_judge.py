@@ -48,6 +48,7 @@ class Judge:
             # Where every row is a cluster, there is nothing to judge.
             judged = ks if name == "inertia" else [k for k in ks if k < self.n_copies]
             table[name] = np.array([column.get(k, nan) if k in judged else nan for k in ks])
+        table["inertia"] = table["inertia"] * sweep.plan.weight_unit
         best = self.best(table)
         doubt = self.doubt(best, table, columns)
         table.caption = f"Best k by {index}: {best}" + (f". {doubt}" if doubt else "")
@@ -74,6 +75,11 @@ class Judge:
 
     def fitted_ks(self) -> list[int]:
         ks = [k for k in self.wanted if k in self.outlines]
+        source, gap_judges_one = self.sweep.source, self.index == "gap" and ks == [1]
+        if self.outlines[1].inertia <= source.fixed_cost and not gap_judges_one:
+            rows = "rows of X" if self.sweep.weights is None else "rows of X that have weight"
+            alike = "have one direction" if source.setting.space.unit else "are the same"
+            raise ValueError(f"all {rows} {alike}, so there is one cluster and no k to choose")
         if len(ks) < len(self.wanted):
             cause = f"X has fewer than {self.wanted[len(ks)]} distinct rows of positive weight"
             if not ks:

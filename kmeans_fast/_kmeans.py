@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
-from math import isfinite
-from typing import Any
+from typing import Any, cast
 
 from kmeans_fast._auto import automatic_start
 from kmeans_fast._block import Setting
 from kmeans_fast._clock import Clock
-from kmeans_fast._clustering import read_off
 from kmeans_fast._effort import EFFORTS
 from kmeans_fast._errors import one_of, warn, whole_number
-from kmeans_fast._fit import Fit
+from kmeans_fast._fit import Fit, finish, in_given_weights
 from kmeans_fast._identifiers import warn_of_identifiers
 from kmeans_fast._input import center_type, read_centers
 from kmeans_fast._limits import limit_sizes
-from kmeans_fast._lloyd import Plan, Run, lloyd
+from kmeans_fast._lloyd import Plan, lloyd
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._options import read_options
+from kmeans_fast._partition import Partition
 from kmeans_fast._restarts import keep_one
 from kmeans_fast._rules import FIXED_POINT_ROWS, SMALL_GAIN
 from kmeans_fast._scale import read_scale, standard_scale
@@ -30,6 +29,7 @@ from kmeans_fast._source import Source, open_source
 from kmeans_fast._starts import STARTS, OwnStart, Problem, Start, read_random_state
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._types import Centers, Random, Seed, frozen
+from kmeans_fast._weights import rescaled
 from kmeans_fast.stop import Step, StopRule
 
 
@@ -130,8 +130,9 @@ def find_clusters(
     with Clock(progress, options.time_limit) as clock:
         init = init.model if isinstance(init, Fit) else init
         model = init if isinstance(init, KMeansModel) else None
+        weights, weight_unit = rescaled(sample_weight)
         source = open_rows(
-            X, sample_weight, metric, scale, model, thread_count(n_threads), options.budget
+            X, weights, metric, scale, model, thread_count(n_threads), options.budget
         )
         check_count(k, source.n)
         if size_min is not None or size_max is not None:
@@ -139,15 +140,22 @@ def find_clusters(
         is_auto = isinstance(init, str) and init == "auto"
         gain = options.effort.final_gain if is_auto else SMALL_GAIN
         rules = options.rules_for(source.n, gain or SMALL_GAIN)
-        plan = Plan(rules, options.max_iter, clock, options.callback)
+        plan = Plan(rules, options.max_iter, clock, options.callback, weight_unit)
         if gain is None and options.uses_default_rule and is_sampled(source):
             # The rows are labelled only once, so bounds would never be used.
             plan = plan._replace(max_iter=0, reason_at_max_iter="effort")
             source = source.under(source.setting._replace(max_memory=0))
         start = read_start(init, options.effort_name, k, options.n_init, source)
+        start = start if is_auto else partial(assigned, start)
         checked = check_for_fitting(source, is_auto or not isinstance(init, str | OwnStart))
         problem, random = Problem(source, k, clock, checked), read_random_state(random_state)
-        return fit_runs(problem, start, plan, random, options.n_init, options.keep)
+
+        def run(number: int) -> Fit:
+            clock.prefix = f"run {number + 1} of {options.n_init}, " if options.n_init > 1 else ""
+            return finish(lloyd(source, start(problem, random), plan))
+
+        fit = keep_one(source, run, options.n_init, options.keep, clock)
+    return in_given_weights(fit, weight_unit)
 
 
 def open_rows(
@@ -228,6 +236,13 @@ def given_centers(init: Any, k: int, source: Source) -> Centers:
     return given
 
 
+def assigned(start: Start, problem: Problem, random: Random) -> Partition:
+    """No name holds the centres, so they are freed as soon as empty clusters are repaired."""
+    partition = Partition(problem.source)
+    partition.assign(cast(Centers, start(problem, random)))
+    return partition
+
+
 def warn_of_spare_centers(n_distinct: int, k: int) -> None:
     warn(
         f"X has only {n_distinct} distinct rows of positive weight, fewer than k={k}. "
@@ -237,36 +252,3 @@ def warn_of_spare_centers(n_distinct: int, k: int) -> None:
 
 # The estimators warn in scikit-learn's words instead.
 on_spare_centers = ContextVar("on_spare_centers", default=warn_of_spare_centers)
-
-
-def fit_runs(
-    problem: Problem,
-    start: Start,
-    plan: Plan,
-    random: Random,
-    n_init: int,
-    keep: str,
-) -> Fit:
-    source, clock = problem.source, problem.clock
-
-    def runs() -> Iterator[Fit]:
-        for number in range(n_init):
-            clock.prefix = f"run {number + 1} of {n_init}, " if n_init > 1 else ""
-            yield finish(source, lloyd(source, start(problem, random), plan))
-            if clock.expired:
-                return
-
-    return keep_one(source, runs(), keep) if n_init > 1 else next(runs())
-
-
-def finish(source: Source, run: Run) -> Fit:
-    centers = run.partition.centers
-    model = KMeansModel._of(centers, source.setting.space, source.columns)
-    mean = run.partition.tally.grand_mean()
-    fit = Fit(read_off(source, centers), model, run.history, run.stop_reason, mean)
-    if not isfinite(fit.inertia):
-        raise ValueError(
-            "the inertia overflows float64. Divide X or sample_weight by a large number"
-        )
-    fit._n_distinct = run.partition.n_distinct
-    return fit

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import inf, nan
 from typing import NamedTuple
 
 from kmeans_fast._clock import Clock
@@ -17,6 +18,7 @@ class Plan(NamedTuple):
     max_iter: int
     clock: Clock
     callback: Callable[[Step], object] | None = None
+    weight_unit: float = 1.0  # what the source's weights were divided by
     reason_at_max_iter: str = "max_iter"
 
 
@@ -25,17 +27,18 @@ class Trail:
 
     def __init__(self) -> None:
         self.visited: set[bytes] = set()
-        self.best: Step | None = None
+        self.best: Centers | None = None
+        self.least_inertia = inf
         self.closed = False  # whether the last step had been taken before
 
-    def visit(self, step: Step) -> None:
+    def visit(self, centers: Centers, inertia: float) -> None:
         from hashlib import sha256
 
-        place = sha256(step.centers.data).digest()  # The centres fix all that follows.
+        place = sha256(centers.data).digest()  # The centres fix all that follows.
         self.closed = place in self.visited
         self.visited.add(place)
-        if self.best is None or step.inertia < self.best.inertia:
-            self.best = step
+        if self.best is None or inertia < self.least_inertia:
+            self.best, self.least_inertia = centers, inertia
 
 
 class Run:
@@ -48,16 +51,19 @@ class Run:
         self.partition, self.plan = partition, plan
         self.history: list[Record] = []
         self.costs = self.costs_before = partition.tally.costs
+        # Like the costs, and unlike a step's, these are in the plan's unit of weight.
+        self.inertia = self.inertia_before = nan
         self.trail = Trail()
 
     def record(self, shift: float) -> None:
         partition, iteration = self.partition, len(self.history)
-        inertia, n_moved = partition.inertia, partition.tally.n_moved
+        self.inertia_before, self.inertia = self.inertia, partition.inertia
+        inertia, n_moved = self.inertia * self.plan.weight_unit, partition.tally.n_moved
         self.costs_before, self.costs = self.costs, partition.tally.costs
         self.step = Step(iteration, partition.centers, inertia, shift, n_moved)
         self.history.append(Record(iteration, inertia, shift, n_moved))
         if self.may_go_round():
-            self.trail.visit(self.step)
+            self.trail.visit(partition.centers, self.inertia)
         self.plan.clock.tick("iterating", inertia)
         if self.plan.callback is not None:
             self.plan.callback(self.step)
@@ -66,8 +72,7 @@ class Run:
         """Where updates descend, only rounding makes a cycle, and some step of it gains nothing."""
         if not self.partition.source.setting.space.descends:
             return True
-        stalled = self.step.iteration > 0 and self.step.inertia >= self.history[-2].inertia
-        return stalled and not self.partition.settled
+        return self.inertia >= self.inertia_before and not self.partition.settled
 
     def reason_to_stop(self) -> str | None:
         if self.partition.settled:
@@ -85,7 +90,7 @@ class Run:
     def end(self, reason: str) -> None:
         self.stop_reason = reason
         if reason == "cycle" and self.trail.best is not None:
-            self.partition.assign(self.trail.best.centers)
+            self.partition.assign(self.trail.best)
 
 
 def lloyd(source: Source, start: Centers | Partition, plan: Plan) -> Run:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable
 from operator import add
 
 import numpy as np
 
 from kmeans_fast._block import Block
+from kmeans_fast._clock import Clock
 from kmeans_fast._fit import Fit
 from kmeans_fast._source import Source
 from kmeans_fast._types import Array, Centers
@@ -31,12 +32,19 @@ def fingerprint(source: Source, centers: Centers) -> bytes:
     return np.sort(source.map_reduce(sum_hashes, add)).tobytes()
 
 
-def keep_one(source: Source, fits: Iterable[Fit], keep: str) -> Fit:
-    """Each fit must come while the source still holds its labels. Ties go to the lower inertia,
-    and then to the earlier run."""
+def keep_one(
+    source: Source, run: Callable[[int], Fit], n_init: int, keep: str, clock: Clock
+) -> Fit:
+    """`run` gets each run's number, and must leave its labels in the source. Ties go to the lower
+    inertia, and then to the earlier run."""
+    if n_init == 1:
+        return run(0)
     votes: Counter[bytes] = Counter()
     kept: dict[bytes, Fit] = {}
-    for fit in fits:
+    for number in range(n_init):
+        if number and clock.expired:
+            break
+        fit = run(number)
         partition = fingerprint(source, fit.centers)
         votes[partition] += 1
         if partition not in kept or fit.inertia < kept[partition].inertia:

@@ -14,9 +14,8 @@ import numpy as np
 
 from kmeans_fast._block import Setting
 from kmeans_fast._effort import Effort
-from kmeans_fast._fit import Fit
+from kmeans_fast._fit import Fit, finish, in_given_weights
 from kmeans_fast._groups import Groups
-from kmeans_fast._kmeans import finish
 from kmeans_fast._lloyd import Plan, lloyd
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._partition import Partition
@@ -85,17 +84,13 @@ class Sweep(NamedTuple):
         source, clock = self.rows_for(k), self.plan.clock
         problem = Problem(source, k, clock)
 
-        def runs() -> Iterator[Fit]:
-            for number in range(self.n_init):
-                if above is not None and number == 0:
-                    yield self.run(source, self.improved(self.merged(above, k), problem))
-                else:
-                    yield self.run(source, self.start(problem, self.random))
-                if clock.expired:
-                    return
+        def run(number: int) -> Fit:
+            if above is not None and number == 0:
+                return self.run(source, self.improved(self.merged(above, k), problem))
+            return self.run(source, self.start(problem, self.random))
 
         clock.prefix = f"k={k}, "
-        return keep_one(source, runs(), self.keep) if self.n_init > 1 else next(runs())
+        return keep_one(source, run, self.n_init, self.keep, clock)
 
     def rows_for(self, k: int) -> Source:
         return self.source if self.limited is None or k == 1 else self.limited(self.source, k)
@@ -108,7 +103,7 @@ class Sweep(NamedTuple):
             return False
 
     def run(self, source: Source, start: Centers | Partition) -> Fit:
-        return finish(source, lloyd(source, start, self.plan))
+        return finish(lloyd(source, start, self.plan))
 
     def merged(self, fit: Fit, k: int) -> Centers:
         masses = self.groups(fit).masses
@@ -133,9 +128,9 @@ class Sweep(NamedTuple):
         """The fit again, with its rows."""
         plan = Plan([], 0, self.plan.clock)
         source = self.rows_for(outline.model.k)
-        fit = finish(source, lloyd(source, outline.model.centers, plan))
+        fit = finish(lloyd(source, outline.model.centers, plan))
         fit.model, _, fit.history, fit.stop_reason, fit.agreement = outline
-        return fit
+        return in_given_weights(fit, self.plan.weight_unit)
 
 
 def merge_centers(centers: Centers, masses: Floats, k: int, setting: Setting) -> Centers:

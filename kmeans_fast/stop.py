@@ -81,8 +81,7 @@ class InertiaChange(Rule):
         non_negative("rtol", self.rtol)
 
     def fires(self, run: Run) -> bool:
-        before, now = run.history[-2].inertia, run.history[-1].inertia
-        return abs(before - now) <= self.rtol * before
+        return abs(run.inertia_before - run.inertia) <= self.rtol * run.inertia_before
 
 
 @dataclass(frozen=True)

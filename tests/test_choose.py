@@ -234,3 +234,17 @@ def test_searching_improves_on_merging_alone():
     )
     assert (best <= plain * 1.001).all()
     assert best.sum() < plain.sum() * 0.995
+
+
+@pytest.mark.parametrize("ks", [range(1, 5), range(2, 5)])
+@pytest.mark.parametrize(
+    ("X", "options", "message"),
+    [
+        (np.full((20, 2), 0.1), {}, "rows of X are the same"),
+        ([3] * 9 + [4], {"sample_weight": [0.3] * 9 + [0]}, "that have weight are the same"),
+        (np.outer(range(9), [0, 1]), {"metric": "cosine"}, "have one direction"),
+    ],
+)
+def test_constant_rows(ks, X, options, message):
+    with pytest.raises(ValueError, match=f"{message}, so there is one cluster"):
+        kf.choose_k(X, ks, **options)

@@ -1,5 +1,7 @@
 """`init="auto"`: what it must find at every effort, and the contract on sampled inputs."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from samples import bits, blobs, closest, noise, same_partition
@@ -223,11 +225,16 @@ def test_rows_that_outweigh_the_rest_by_any_factor_keep_their_centres(effort, me
         assert fit.distances[heavy].max() < 1e-6
 
 
-def test_a_row_of_vast_weight_does_not_blind_the_swaps():
-    truth = np.arange(49 * 20) % 49
-    X = 20 * np.column_stack(np.divmod(truth, 7)) + noise(len(truth), 2)
-    weights = np.where(np.arange(len(X)) % 97 == 50, 1e70, 1.0)
-    assert all(finds(truth, X, sample_weight=weights, random_state=s) for s in range(10))
+def test_rows_of_vast_weight_do_not_blind_the_swaps():
+    for seed in range(12):
+        random, weights = np.random.default_rng(seed), np.ones(300)
+        X = random.standard_cauchy((300, 2))
+        weights[:12] = 10 ** random.uniform(40, 70, 12)
+        auto, plain = (
+            kf.kmeans(X, 25, init=init, sample_weight=weights, random_state=seed).inertia
+            for init in ("auto", "k-means++")
+        )
+        assert auto < 1.05 * plain
 
 
 def test_the_pool_of_a_sparse_stream_is_sized_by_its_stored_values(monkeypatch):
@@ -237,3 +244,14 @@ def test_the_pool_of_a_sparse_stream_is_sized_by_its_stored_values(monkeypatch):
     X = random_array((3000, 5000), density=0.002, format="csr", rng=0)
     kf.kmeans(kf.Chunks(lambda: iter([X[:1000], X[1000:]])), 4, random_state=0)
     assert pools == [3000]
+
+
+def test_a_uniform_start_on_sparse_rows_takes_three_copies_of_the_centres():
+    X = random_array((500, 1 << 16), density=3e-4, format="csr", dtype=np.float32, rng=0)
+    tracemalloc.start()
+    try:
+        fit = kf.kmeans(X, 64, init="uniform", max_iter=2, random_state=0)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak <= 3 * fit.centers.nbytes

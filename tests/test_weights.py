@@ -1,0 +1,78 @@
+"""The weights' common scale changes the inertia, and nothing else."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from samples import blobs, noise
+from scipy.sparse import csr_array
+
+import kmeans_fast as kf
+
+X = noise(400, 3)
+WEIGHTS = np.random.default_rng(0).random(400) * (np.arange(400) % 9 > 0)
+any_factor = pytest.mark.parametrize("factor", [2.0**-900, 2.0**-497, 2.0**-40, 2.0**490])
+
+
+@any_factor
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (X, {"n_init": 3}),
+        (X, {"metric": "cosine"}),
+        (X, {"metric": "manhattan"}),
+        (X, {"size_max": 60, "scale": "standard"}),
+        (X[:, 0], {}),
+        (csr_array(X), {}),
+        (kf.Chunks(lambda: iter([X[:150], X[150:]])), {"init": "k-means++"}),
+        (X * 1e-120, {"n_init": 3}),
+        (X * 1e-120, {"init": "random", "stop": kf.stop.InertiaChange(1e-3)}),
+    ],
+)
+def test_a_fit(factor, rows, options):
+    steps = []
+    usual = kf.kmeans(rows, 8, sample_weight=WEIGHTS, random_state=0, **options)
+    fit = kf.kmeans(
+        rows, 8, sample_weight=WEIGHTS * factor, random_state=0, callback=steps.append, **options
+    )
+    assert_array_equal(fit.centers, usual.centers)
+    assert (fit.inertia, fit.stop_reason) == (usual.inertia * factor, usual.stop_reason)
+    assert [s.inertia for s in fit.history] == [s.inertia * factor for s in usual.history]
+    assert fit.history[-1].inertia in [step.inertia for step in steps]
+    assert_array_equal(fit.summary()["weight"], np.multiply(usual.summary()["weight"], factor))
+
+
+def test_costs_that_would_overflow_only_on_the_way():
+    rows, truth = blobs(300, 2, 4)
+    rows[0] = 1e120
+    fit = kf.kmeans(rows, 5, sample_weight=np.full(300, 1e140), random_state=0)
+    assert sorted(fit.sizes) == sorted([1, *np.bincount(truth[1:])])
+
+
+@any_factor
+def test_weights_in_dask(factor):
+    da = pytest.importorskip("dask.array")
+    rows, weights = da.from_array(X, (200, 3)), np.where(np.arange(400) < 100, 0, WEIGHTS)
+    usual, fit = (
+        kf.kmeans(rows, 4, init=X[:4], max_iter=1, sample_weight=da.from_array(weights * f, 100))
+        for f in (1, factor)
+    )
+    assert_array_equal(fit.centers, usual.centers)
+    assert fit.inertia == usual.inertia * factor
+
+
+@pytest.mark.parametrize("index", ["elbow", "silhouette", "calinski_harabasz"])
+def test_the_choice_of_k(index):
+    rows, factor = blobs(400, 2, 4)[0] * 1e-60, 2.0**-700
+    usual, choice = (
+        kf.choose_k(rows, range(2, 7), index, sample_weight=WEIGHTS * f, random_state=0)
+        for f in (1, factor)
+    )
+    assert choice.best_k == usual.best_k == 4
+    assert choice.table[index] == pytest.approx(usual.table[index])
+    assert_array_equal(choice.table["inertia"], usual.table["inertia"] * factor)
+    assert choice.fit.inertia == usual.fit.inertia * factor
+
+
+def test_a_bad_weight_is_named_as_it_was_given():
+    with pytest.raises(ValueError, match="is -1e-200 in row 1"):
+        kf.kmeans([0, 1, 2], 2, sample_weight=[1e-200, -1e-200, 1e-200])
