@@ -1,8 +1,10 @@
 """Which kernels run, and on how many threads."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate
 from math import ceil
 
 from kmeans_fast import _core
@@ -22,25 +24,32 @@ def choose_instruction_set() -> None:
     _core.use_instruction_set(matching[0])
 
 
-def read_words(path: str) -> list[str]:
-    with open(path) as file:
-        return file.read().split()
+def read_text(path: str) -> str:
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read())
+
+
+def quota_files() -> Iterator[list[str]]:
+    """Of our control groups and all above them. A container may see its own group as the root."""
+    for line in read_text("/proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)  # Paths may hold colons.
+        for group in accumulate(f"{part}/" for part in path.split("/")):
+            if not controllers:
+                yield [f"/sys/fs/cgroup{group}cpu.max"]
+            elif "cpu" in controllers.split(","):  # version 1
+                for mount in {"cpu", controllers}:
+                    stem = f"/sys/fs/cgroup/{mount}{group}cpu.cfs"
+                    yield [f"{stem}_quota_us", f"{stem}_period_us"]
 
 
 @cache
 def cpu_quota() -> int:
     """The cores' worth of time that the tightest control group allows."""
-    groups = {""}
-    with suppress(OSError):
-        for line in read_words("/proc/self/cgroup"):
-            parts = line.rpartition(":")[2].split("/")
-            groups.update("/".join(parts[: depth + 1]) for depth in range(len(parts)))
     cores = MOST_THREADS
-    for group in groups:
-        version_1 = [f"/sys/fs/cgroup/cpu{group}/cpu.cfs_{name}_us" for name in ("quota", "period")]
-        for files in ([f"/sys/fs/cgroup{group}/cpu.max"], version_1):
+    with suppress(OSError, ValueError):  # No control groups.
+        for files in quota_files():
             with suppress(OSError, ValueError):  # No such group, or no limit.
-                quota, period = (int(word) for file in files for word in read_words(file))
+                quota, period = map(int, " ".join(map(read_text, files)).split())
                 cores = min(cores, ceil(quota / period)) if quota > 0 else cores
     return cores
 
