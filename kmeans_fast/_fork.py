@@ -19,6 +19,10 @@ FORKED_WITHOUT_EXEC = 0x40  # among the flags in /proc/self/stat
 LOOK_SECONDS = 0.05  # for a signal that another thread received, which ends no wait
 
 
+class NoThread(MemoryError):
+    """None can be started, or the interpreter is ending. The work has not begun."""
+
+
 def born_of_fork() -> bool:
     try:
         with open("/proc/self/stat", "rb") as stat:
@@ -42,23 +46,31 @@ def run_on_fresh_thread(work: Callable[[], None], cancel: Callable[[], None]) ->
         return work()
     from concurrent.futures import ThreadPoolExecutor, wait
 
-    fresh_thread = fresh_thread or ThreadPoolExecutor(1, "kmeans-fast")
+    thread = fresh_thread = fresh_thread or ThreadPoolExecutor(1, "kmeans-fast")
+    running = None
     try:
-        running = fresh_thread.submit(work)
+        running = thread.submit(work)
         while not wait([running], LOOK_SECONDS).done:
             pass
-    except BaseException:
+    except BaseException as error:
+        if running is None and isinstance(error, RuntimeError):
+            fresh_thread = None  # The work may lie in its queue, and must never start.
+            raise NoThread(error) from None
         cancel()
-        wait_until_idle(fresh_thread)
+        wait_until_idle(thread)
         raise
     running.result()
 
 
 def wait_until_idle(thread: ThreadPoolExecutor) -> None:
-    """Its kernels use the caller's memory, so not even a second Ctrl-C may cut this short."""
-    while True:
+    """Its kernels use the caller's memory, so not even a second signal may cut this short."""
+    idle = None
+    while idle is None:
         with suppress(KeyboardInterrupt):
-            return thread.submit(lambda: None).result()
+            idle = thread.submit(lambda: None)
+    while not idle.done():
+        with suppress(BaseException):
+            idle.result()
 
 
 if hasattr(os, "register_at_fork"):
