@@ -1,7 +1,6 @@
 """The distances between all pairs of dense rows, summed by cluster."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport Rows, address_of, run
@@ -61,5 +60,4 @@ cdef class Pairs:
         job.sums = <double*>address_of(sums)
         for job.round in range(job.count):
             run("pair_parts", &job, job.count, self.rows.threads_for(self.n * self.work_each / job.count))
-            PyErr_CheckSignals()
         return sums
