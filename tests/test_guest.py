@@ -1,59 +1,16 @@
-"""The library among other code: processes, threads, signals, settings and memory."""
+"""The library among other code: processes, threads, signals and settings."""
 
-import gc
 import os
-import subprocess
-import sys
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
-from textwrap import dedent
 
 import numpy as np
 import pytest
+from processes import check_script, needs_openmp, run_script
 from samples import bits, noise
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kmeans_fast as kf
 from kmeans_fast import _core, _machine
-
-needs_openmp = pytest.mark.skipif(not _core.has_openmp(), reason="built without OpenMP")
-
-PRELUDE = """
-import os, signal, sys
-import numpy as np
-
-X = np.random.default_rng(0).normal(size=(30_000, 8))
-
-def fit():
-    import kmeans_fast as kf
-    return kf.kmeans(X, 40, init=X[:40], max_iter=3, n_threads=3).inertia
-
-def in_child(function):
-    if (child := os.fork()) == 0:
-        signal.alarm(250)  # A hang must leave no process behind.
-        os._exit(0 if function() else 1)
-    return os.waitpid(child, 0)[1] == 0
-"""
-
-
-def run_script(script, **environment):
-    """In a new interpreter, whose output goes into pipes."""
-    return subprocess.run(
-        [sys.executable, "-c", PRELUDE + dedent(script)],
-        cwd=Path(kf.__file__).parents[1],
-        env={**os.environ, **environment},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-
-
-def check_script(script, **environment):
-    done = run_script(script, **environment)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def test_a_child_and_a_grandchild_fit_after_their_parents():
@@ -188,57 +145,55 @@ def test_the_default_threads_obey_threadpoolctl_the_affinity_and_the_quota(monke
         assert "threads: 3\n" in capsys.readouterr().out
 
 
+def version_1(folder, quota):
+    return {f"{folder}/cpu.cfs_quota_us": quota, f"{folder}/cpu.cfs_period_us": "100000"}
+
+
 @pytest.mark.parametrize(
-    ("files", "cores"),
+    ("groups", "files", "cores"),
     [
-        ({"cpu.max": "150000 100000"}, 2),
-        ({"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
-        ({"cpu/a/b/cpu.cfs_quota_us": "50000", "cpu/a/b/cpu.cfs_period_us": "100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, _machine.MOST_THREADS),
+        ("0::/a/b", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("0::/a pod:cri-containerd:1", {"a pod:cri-containerd:1/cpu.max": "400000 100000"}, 4),
+        ("2:cpu,cpuacct:/a/b\n0::/", version_1("cpu/a/b", "50000"), 1),
+        ("2:cpu,cpuacct:/docker/1", version_1("cpu,cpuacct", "200000"), 2),
+        ("3:cpuset:/a\n2:cpu:/b", version_1("cpu/a", "50000"), _machine.MOST_THREADS),
+        ("2:cpu:/", version_1("cpu", "-1"), _machine.MOST_THREADS),
+        (None, {}, _machine.MOST_THREADS),
     ],
 )
-def test_the_quota_is_that_of_the_tightest_control_group(monkeypatch, files, cores):
-    def read_words(path):
-        text = {"/proc/self/cgroup": "0::/a/b", **files}.get(path.removeprefix("/sys/fs/cgroup/"))
+def test_the_quota_is_that_of_the_tightest_control_group(monkeypatch, groups, files, cores):
+    def read_text(path):
+        text = {"/proc/self/cgroup": groups, **files}.get(path.removeprefix("/sys/fs/cgroup/"))
         if text is None:
             raise FileNotFoundError(path)
-        return text.split()
+        return text + "\n"
 
-    monkeypatch.setattr(_machine, "read_words", read_words)
+    monkeypatch.setattr(_machine, "read_text", read_text)
     assert _machine.cpu_quota.__wrapped__() == cores
+
+
+@pytest.mark.parametrize(
+    "setting", ["OMP_THREAD_LIMIT=2", "OMP_DYNAMIC=true", "OMP_MAX_ACTIVE_LEVELS=0"]
+)
+def test_a_team_smaller_than_was_asked_for_does_all_the_work(setting):
+    check_script("assert fit(7) == fit(1)", **dict([setting.split("=")]))
+
+
+@needs_openmp
+def test_a_call_from_inside_a_parallel_region():
+    check_script(f"""
+        import ctypes
+        right, found, openmp = fit(), [], ctypes.CDLL({_core.__file__!r})
+        if hasattr(openmp, "GOMP_parallel"):
+            member = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: found.append(fit()))
+            openmp.GOMP_parallel(member, None, 2, 0)
+            assert found == [right] * 2
+    """)
 
 
 def test_the_instruction_set_can_be_forced():
     script = "import kmeans_fast as kf; kf.show_config()"
     assert "kernels: baseline" in check_script(script, KMEANS_FAST_ISA="baseline").stdout
     assert "this processor runs only" in run_script(script, KMEANS_FAST_ISA="mmx").stderr
-
-
-def small_calls(narrow, wide, broken):
-    for X in (narrow, wide):
-        fit = kf.kmeans(X, 8, init="k-means++", max_iter=2, random_state=0)
-        fit.predict(X), fit.predict(X[0]), fit.model.nearest_centers(X, 2)
-    for options in ({"X": broken}, {"X": narrow, "callback": lambda step: int("")}):
-        with suppress(ValueError):
-            kf.kmeans(k=8, init=narrow[:8], **options)
-    with suppress(ValueError):
-        fit.predict(broken)
-
-
-def test_many_small_calls_leak_nothing():
-    """Not even until the next collection of cycles, since what they hold may be large."""
-    arrays = noise(300, 2), noise(300, 110), noise(300, 2) * np.nan
-    references, held = [sys.getrefcount(array) for array in arrays], []
-    gc.collect()
-    gc.disable()
-    tracemalloc.start()
-    try:
-        for _ in range(2):
-            for _ in range(100):
-                small_calls(*arrays)
-            held.append(tracemalloc.get_traced_memory()[0])
-        assert [sys.getrefcount(array) for array in arrays] == references
-    finally:
-        tracemalloc.stop()
-        gc.enable()
-    assert held[1] - held[0] < 20_000

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 import kmeans_fast as kf
 
@@ -208,3 +209,56 @@ def test_a_garbled_file_gives_the_same_model_or_a_value_error(path):
             refusals.append(str(error))
     assert len(refusals) > 500
     assert all("kmeans-fast model file" in refusal for refusal in refusals)
+
+
+def loads_soundly(path):
+    """Whether it gave a model, which must work. Else the message must name the file's fault."""
+    try:
+        model = load(path)
+    except ValueError as error:
+        assert "kmeans-fast" in str(error)  # noqa: PT017
+        return False
+    assert 0 <= model.predict(model.centers)[0] < model.k
+    model.save(path)
+    assert parts(load(path)) == parts(model)
+    return True
+
+
+@pytest.mark.filterwarnings("error")
+def test_garbled_members_with_sound_checksums_reach_the_parsers(path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    random, loaded = np.random.default_rng(0), []
+    with zipfile.ZipFile(VERSION_1) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    for _ in range(30 * settings().max_examples):
+        name = random.choice(list(members))
+        content = bytearray(members[name])
+        for place in random.integers(len(content), size=random.integers(1, 3)):
+            likely = random.choice(list(b"0129-,()[]{}'\" <>|fiuOVL\\\0\x7f\xff"))
+            content[place] = likely if random.random() < 0.7 else random.integers(256)
+        with zipfile.ZipFile(path, "w") as archive:
+            for member in {**members, name: content}.items():
+                archive.writestr(*member)
+        loaded.append(loads_soundly(path))
+    assert 0.02 < np.mean(loaded) < 0.9
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=4,
+)
+
+
+@given(
+    st.dictionaries(st.sampled_from([*HEADER, "means"]), JSON, max_size=1),
+    st.sampled_from(["euclidean", "cosine", "manhattan"]),
+    st.booleans(),
+    arrays(st.sampled_from(["<f4", ">f8"]), array_shapes(min_dims=2, max_dims=2, max_side=2)),
+    st.none() | arrays(float, st.integers(1, 2)),
+)
+def test_any_fields_and_numbers_give_a_working_model_or_a_value_error(
+    path, odd, metric, means, centers, scale
+):
+    header = {**HEADER, "metric": metric, "means": means, "scaled": scale is not None, **odd}
+    loads_soundly(forge(path, header, centers=centers, scale=scale))
