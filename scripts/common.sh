@@ -12,6 +12,8 @@ say() { printf '\n== %s (%d s)\n' "$*" "$SECONDS"; }
 # Go to a copy of the sources. Dates are kept, so that only what has changed is compiled again.
 enter_copy() {
     mkdir -p "$WORK/$1"
+    # Sources that have since been renamed or removed must not be built or tested.
+    find "$WORK/$1" -path "$WORK/$1/build" -prune -o -regex '.*\.\(py\|pyx\|pxd\|pxi\|md\)' -exec rm {} +
     git -C "$REPO" ls-files -z --cached --others --exclude-standard |
         tar -C "$REPO" --null --files-from - --ignore-failed-read --create |
         tar -C "$WORK/$1" --extract
