@@ -22,10 +22,9 @@ MODULES = {name_of(path) for path in FILES}
 def imported_by(path):
     """As it loads. A function may import later, to keep start-up light; so may a type checker."""
     text = path.read_text(encoding="utf-8")
-    if path.suffix != ".py":
-        yield from re.findall(r"^from (kmeans_fast\S*) c?import", text, re.MULTILINE)
-        return
-    for node in ast.parse(text).body:
+    if path.suffix != ".py":  # Of Cython, only the imports parse as Python.
+        text = "\n".join(re.findall(r"^from \S+ c?import (?:\([^)]*\)|.*)", text, re.MULTILINE))
+    for node in ast.parse(text.replace(" cimport ", " import ")).body:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

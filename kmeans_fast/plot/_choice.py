@@ -1,11 +1,17 @@
 """The picture of a choice of k."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from kmeans_fast._choice import Choice
 from kmeans_fast.plot._canvas import axes_for
+
+if TYPE_CHECKING:
+    from kmeans_fast._choice import Choice
 
 MOST_MARKED = 60  # values of k; more dots run together
 TITLES = {
