@@ -15,6 +15,8 @@ from kmeans_fast._types import Array
 
 def read_sparse(X: Any) -> Any:
     """Well-formed CSR shares its arrays with the result. A flat sequence is one column."""
+    if getattr(X, "is_checked", False):
+        return X
     numbers(np.empty(0, X.dtype), "X")
     shape = as_rows(np.broadcast_to(False, X.shape)).shape
     if shape[1] >= 2**31:
@@ -27,13 +29,18 @@ def read_sparse(X: Any) -> Any:
     starts, columns = (
         np.require(part, index, ["C", "A"]) for part in (X.indptr, X.indices[: X.nnz])
     )
-    # SciPy can hold these types, but not work on them.
-    dtype = np.float32 if X.dtype.char == "e" else X.dtype.newbyteorder("=")
-    matrix = csr_of(X.data[: X.nnz].astype(dtype, copy=False), columns, starts, shape[1])
+    values = X.data[: X.nnz].astype(workable_type(X.dtype), copy=False)
+    matrix = csr_of(values, columns, starts, shape[1])
     if count_descents(starts, columns):
         matrix = csr_of(matrix.data.copy(), columns.copy(), starts.copy(), shape[1])
         matrix.sum_duplicates()
+    matrix.is_checked = True  # No user holds this object, and its slices and copies lack the mark.
     return matrix
+
+
+def workable_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """SciPy can hold float16 and swapped bytes, but not work on them."""
+    return np.dtype(np.float32) if dtype.char == "e" else dtype.newbyteorder("=")
 
 
 def csr_of(values: Array, columns: Array, starts: Array, d: int) -> Any:

@@ -80,8 +80,8 @@ class Reader:
                     f"X changed its width: the block at row {row} has {width} columns, "
                     f"but the first that was read had {self.d}"
                 )
-            if self.is_sparse or is_sparse(data):
-                data = as_csr(data) if self.is_sparse else as_csr(data).toarray()
+            if self.is_sparse != is_sparse(data):
+                data = made_sparse(data) if self.is_sparse else data.toarray()
             yield data
             row += data.shape[0]
 
@@ -144,13 +144,12 @@ class Reader:
             raise length_changed(layout, "more")
 
 
-def as_csr(data: Any) -> Any:
-    """With checked indices, since SciPy's slicing trusts them."""
+def made_sparse(rows: Array) -> Any:
     from scipy.sparse import csr_array
 
-    from kmeans_fast._csr import read_sparse
+    from kmeans_fast._csr import workable_type
 
-    return read_sparse(data) if is_sparse(data) else csr_array(data)
+    return csr_array(rows.astype(workable_type(rows.dtype), copy=False))
 
 
 def least_blocks_in(n_rows: int, n_values: int) -> float:
