@@ -24,7 +24,7 @@ from dask.highlevelgraph import HighLevelGraph
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._errors import import_extra
 from kmeans_fast._frames import read_frame
-from kmeans_fast._input import as_rows, is_sparse, read_table, read_weights
+from kmeans_fast._input import as_rows, is_sparse, numbers, read_table, read_weights
 from kmeans_fast._source import Held, Result, is_dask
 from kmeans_fast._stream import Memory, Stream
 from kmeans_fast._types import Array
@@ -39,6 +39,7 @@ class Place(NamedTuple):
     setting: Setting
     start: int | None  # None where the sizes of the blocks before it are unknown
     slots: int  # the tasks that may run at once on a machine
+    shape: tuple[float, int]  # as the array declares it; an unknown length is NaN
 
     def open(self, rows: Any, weights: Any) -> Block:
         start, data = self.start or 0, read_table(rows).data
@@ -46,6 +47,15 @@ class Place(NamedTuple):
         weights = read_weights(weights, data.shape[0], start)
         setting = self.setting._replace(n_threads=threads)
         return setting.space.block(data, weights, setting, start)
+
+    def check_shape(self, rows: Any) -> None:
+        """Dask trusts what `map_blocks` declares, but row numbers and weights depend on it."""
+        length, width = self.shape
+        if rows.shape != (rows.shape[0] if isnan(length) else length, width):
+            raise ValueError(
+                f"a block of the Dask array has shape {rows.shape}, but its chunks say "
+                f"{self.shape}. Declare the right chunks, or call compute_chunk_sizes()"
+            )
 
 
 class Visit:
@@ -74,6 +84,7 @@ class Visit:
 
 
 def visit(place: Place, rows: Any, weights: Any, last: Visit | None, work: Work) -> Visit:
+    place.check_shape(rows)
     block = place.open(rows, weights) if last is None else last.resume(place, rows, weights)
     results = [work.function(block)] if block.n else []
     worth_keeping = block.assigner is not None and place.setting.max_memory != 0
@@ -134,7 +145,8 @@ class DaskSource(Stream):
         places, start, budget = [], 0, self.setting.max_memory if self.kept else 0
         for length in self.rows.chunks[0]:
             setting = self.setting._replace(max_memory=budget and budget * length // self.n)
-            places.append(Place(setting, None if isnan(start) else start, self.machines.slots))
+            first = None if isnan(start) else start
+            places.append(Place(setting, first, self.machines.slots, (length, self.d)))
             start += length
         return places
 
@@ -211,19 +223,32 @@ def fresh_name(task: str) -> str:
 def read_rows(X: Any, columns: tuple[str, ...] | None) -> tuple[da.Array, tuple[str, ...] | None]:
     """An array whose blocks hold whole rows, and the names of its columns."""
     names = None
-    if hasattr(X, "to_dask_array") and X.ndim == 2:
+    if is_dask_frame(X) and X.ndim == 2:
         meta, names = read_frame(X._meta, columns)
         X = X.map_partitions(lambda frame: read_frame(frame, columns)[0], meta=meta)
-    elif hasattr(X, "to_dask_array"):
-        X = X.to_dask_array()
-    if not isinstance(X, da.Array):
-        raise TypeError(f"X must be a Dask array or frame, not {type(X).__name__}")
+    X = as_dask_array(X, "X")
     if any(map(isnan, X.shape[1:])):
         X = with_sizes(X)
     X = as_rows(X)
     if X.numblocks[1] > 1:
-        X = X.rechunk({1: -1} if isnan(X.shape[0]) else {0: "auto", 1: -1})
+        is_sized = not (isnan(X.shape[0]) or X.dtype.hasobject)  # as "auto" needs
+        X = X.rechunk({0: "auto", 1: -1} if is_sized else {1: -1})
     return X, names
+
+
+def is_dask_frame(collection: Any) -> bool:
+    """Or a series. It asks the type, since a `Delayed` has every attribute."""
+    return hasattr(type(collection), "to_dask_array")
+
+
+def as_dask_array(collection: Any, name: str) -> da.Array:
+    """Of an array or a series. Dask's own conversion makes objects of nullable numbers."""
+    if is_dask_frame(collection):
+        read = partial(numbers, name=name)
+        return collection.map_partitions(read, meta=read(collection._meta))
+    if not isinstance(collection, da.Array):
+        raise TypeError(f"{name} must be a Dask array or frame, not {type(collection).__name__}")
+    return collection
 
 
 def with_sizes(array: da.Array) -> da.Array:
@@ -235,7 +260,7 @@ def aligned(weights: Any, rows: da.Array) -> da.Array:
     """The weights, in blocks that match those of the rows."""
     if not is_dask(weights):
         return da.from_array(read_weights(weights, rows.shape[0]), rows.chunks[:1], name=False)
-    weights = with_sizes(weights.to_dask_array() if hasattr(weights, "to_dask_array") else weights)
+    weights = with_sizes(as_dask_array(weights, "sample_weight"))
     if weights.shape != rows.shape[:1]:
         raise ValueError(
             f"sample_weight must have one number for each of the {rows.shape[0]} rows, "

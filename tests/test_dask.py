@@ -91,6 +91,26 @@ def test_frames_flat_arrays_and_sparse_blocks(expected):
     assert_array_equal(fit.predict(rows), expected.labels)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+def test_a_series_of_any_number_type_as_rows_and_as_weights(dtype):
+    values = pd.Series([1, 2, 10, 13], dtype=dtype)
+    lazy = dd.from_pandas(values, 2)
+    fit = kf.kmeans(lazy, 2, init=[0, 5], sample_weight=lazy)
+    assert fit.centers.dtype == np.float32
+    assert_allclose(fit.centers.ravel(), [5 / 3, 269 / 23])
+
+
+def test_objects_in_chunked_columns(expected):
+    assert_same_fit(kf.kmeans(blocked(columns=4).astype(object), 8, init=START), expected)
+
+
+@pytest.mark.parametrize("change", [lambda block: block[::2], lambda block: block[:, :2]])
+def test_blocks_that_are_not_as_declared_are_refused(change):
+    with pytest.raises(ValueError, match="but its chunks say"):
+        kf.kmeans(blocked().map_blocks(change, meta=X[:0]), 8)
+
+
 def test_a_lazy_input_is_computed_once_and_a_prediction_not_until_asked():
     computed = []
     fit = kf.kmeans(counted(computed), 8, init=START, scale="standard")
@@ -112,7 +132,7 @@ def test_an_input_too_large_to_keep_is_computed_for_each_pass(monkeypatch, expec
 
 
 def test_a_task_may_run_twice():
-    place = _dask.Place(Setting(Space("euclidean", None), 1), 0, 1)
+    place = _dask.Place(Setting(Space("euclidean", None), 1), 0, 1, X.shape)
 
     def step(last, centers):
         work = _dask.Work(lambda block: block.step(centers, True, False), None)
@@ -129,7 +149,7 @@ def test_a_task_may_run_twice():
 @pytest.mark.parametrize(("slots", "most", "threads"), [(4, 99, 4), (32, 99, 1), (1, 3, 3)])
 def test_threads_follow_the_share_of_the_cores(monkeypatch, slots, most, threads):
     monkeypatch.setattr(dask.system, "CPU_COUNT", 16)
-    place = _dask.Place(Setting(Space("euclidean", None), most), 0, slots)
+    place = _dask.Place(Setting(Space("euclidean", None), most), 0, slots, X.shape)
     assert place.open(X, None).setting.n_threads == threads
 
 
@@ -150,6 +170,8 @@ def test_bad_input_is_named(expected):
         kf.kmeans(da.ones((9, 9, 3)), 8)
     with pytest.raises(TypeError, match="complex"):
         kf.kmeans(da.ones((9, 3), dtype=complex), 8)
+    with pytest.raises(TypeError, match="Dask array or frame, not Delayed"):
+        kf.kmeans(dask.delayed(X), 8)
     with pytest.raises(ValueError, match="does not work with"):
         kf.kmeans(blocked(), 8, metric="manhattan")
     assert expected.predict(da.ones((0, 6))).compute().shape == (0,)
