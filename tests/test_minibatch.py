@@ -120,6 +120,12 @@ def test_a_ratio_of_zero_moves_no_centre_to_a_new_cluster():
     assert_array_equal(model.cluster_centers_[1:], start[1:])
 
 
+def test_the_ratio_may_be_changed_between_batches():
+    X, centers = sorted_blobs(3, 50)
+    model = kf.MiniBatchKMeans(3, reassignment_ratio=0, random_state=0).partial_fit(X[:25])
+    assert_finds(feed(model.set_params(reassignment_ratio=0.01), X[25:], 25), centers)
+
+
 def test_threads_do_not_change_the_result(fine_grain):
     X = np.random.default_rng(0).normal(size=(3000, 5))
     one, three = (kf.MiniBatchKMeans(20, random_state=0, n_threads=n, max_iter=2) for n in (1, 3))

@@ -18,6 +18,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
 import kmeans_fast as kf
@@ -207,6 +208,24 @@ def test_too_few_distinct_rows_give_one_warning_at_the_callers_line(Estimator):
     with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(2\)") as caught:
         Estimator(3).fit([[0.0], [1.0]] * 5)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"metric": "manhattan"}, {"size_min": [1, 1]}, {"init": kf.KMeansModel(X[:2], "manhattan")}],
+)
+def test_the_tags_say_when_sparse_rows_are_refused(options):
+    assert not get_tags(kf.KMeans(2, **options)).input_tags.sparse
+    with pytest.raises(ValueError, match="sparse input"):
+        kf.KMeans(2, **options).fit(sparse.csr_array(X))
+
+
+@both
+def test_counts_may_be_narrow_integers(Estimator):
+    counts = {"n_clusters": 100, "max_iter": 100}
+    counts |= {"batch_size": 100} if Estimator is kf.MiniBatchKMeans else {}
+    narrow = Estimator(random_state=0, **{name: np.int8(n) for name, n in counts.items()}).fit(X)
+    assert narrow.inertia_ == Estimator(random_state=0, **counts).fit(X).inertia_
 
 
 def test_a_pipeline_routes_weights_and_names_its_output():

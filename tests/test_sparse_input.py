@@ -1,6 +1,7 @@
 """Every form of sparse matrix is read rightly and left as it was, or refused with the reason."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -84,6 +85,22 @@ def test_a_flat_array_is_a_column_to_fit_and_one_query_to_a_model(name):
     assert model.quantize(flat(COUNTS[3])).shape == (12,)
 
 
+def test_a_matrix_is_checked_again_on_each_call():
+    X = sparse.csr_array(COUNTS)
+    model = fit(X).model
+    for matrix in X, model.quantize(X):
+        matrix.indices[0] = 12
+        with pytest.raises(ValueError, match="malformed"):
+            model.predict(matrix)
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f4"])
+def test_dense_chunks_of_any_type_may_follow_sparse_ones(dtype):
+    pieces = sparse.csr_array(COUNTS[:30]), COUNTS[30:].astype(dtype)
+    model = fit(COUNTS).model
+    assert_array_equal(model.predict(kf.Chunks(lambda: iter(pieces))), model.predict(COUNTS))
+
+
 def changed(name, part, change):
     X = sparse.csr_array(np.eye(4, 6) + np.eye(4, 6, 2)).asformat(name)
     setattr(X, part, change(getattr(X, part).copy()))
@@ -121,7 +138,9 @@ def put(place, value):
 )
 def test_a_malformed_matrix_is_refused(name, part, change, message):
     X = changed(name, part, change)
-    for call in (fit, kf.KMeansModel(np.eye(6)).predict, kf.KMeansModel):
+    estimators = kf.KMeans(2).fit, kf.MiniBatchKMeans(2).partial_fit
+    seed = partial(kf.sklearn.kmeans_plusplus, n_clusters=2)
+    for call in (fit, kf.KMeansModel(np.eye(6)).predict, kf.KMeansModel, *estimators, seed):
         with pytest.raises(ValueError, match=f"malformed sparse matrix: .*{message}"):
             call(X)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import partial
 from numbers import Integral, Number, Real
 from typing import Any, ClassVar
 
@@ -16,21 +17,24 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from kmeans_fast._block import Block
 from kmeans_fast._errors import KMeansWarning
 from kmeans_fast._fit import Fit
-from kmeans_fast._input import Table, center_type, numbers
-from kmeans_fast._kmeans import kmeans, on_spare_centers
+from kmeans_fast._input import Table, center_type, numbers, read_table
+from kmeans_fast._kmeans import find_clusters
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._source import is_streamed
-from kmeans_fast._survey import check_values
-from kmeans_fast._types import Array, Random
+from kmeans_fast._source import is_dask, is_streamed
+from kmeans_fast._survey import vetted
+from kmeans_fast._types import Array, Centers, Random
 
 COUNT = Interval(Integral, 1, None, closed="left")
 AMOUNT = Interval(Real, 0, None, closed="left")
 # The values are checked later, on the way through the kernels, and any real type is read in place.
-READING = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+# Sparse rows are converted later too, once their indices have been checked.
+READING = {"accept_sparse": True, "dtype": "numeric", "ensure_all_finite": False}
 
 
 class SpareCentersWarning(ConvergenceWarning, KMeansWarning):  # type: ignore[misc]
@@ -42,7 +46,7 @@ def warn_of_spare_centers(n_distinct: int, k: int) -> None:
         f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters ({k}). "
         "Possibly due to duplicate points in X.",
         SpareCentersWarning,
-        stacklevel=6,
+        stacklevel=4,
     )
 
 
@@ -53,9 +57,15 @@ def read_random(seed: Any) -> Random:
 
 def spread_weight(weights: Any, rows: Any) -> Any:
     """scikit-learn takes one number as the weight of every row."""
-    if isinstance(weights, Number):
-        return np.full((rows.data if isinstance(rows, Table) else rows).shape[0], weights)
-    return weights
+    if not isinstance(weights, Number):
+        return weights
+    n = getattr(rows.data if isinstance(rows, Table) else rows, "shape", [None])[0]
+    if not isinstance(n, Integral):
+        raise TypeError(
+            "sample_weight must have one number for each row where the length of X is not known "
+            "in advance, as for kf.Chunks and Dask frames"
+        )
+    return np.full(int(n), weights)
 
 
 def check_enough_rows(rows: Any, n_clusters: int) -> None:
@@ -66,6 +76,16 @@ def check_enough_rows(rows: Any, n_clusters: int) -> None:
 def refuse_masked(X: Any) -> Any:
     """scikit-learn's reader would drop the mask, and use what lies under it."""
     return numbers(X, "X") if isinstance(X, np.ma.MaskedArray) else X
+
+
+def distances_to(centers: Centers, block: Block) -> Array:
+    """In float32 where both are, without a float64 copy of the whole."""
+    if np.result_type(centers, center_type(block.data.dtype)) == np.float64:
+        return block.all_distances(centers)
+    out = np.empty((block.n, len(centers)), np.float32)
+    for first, piece in block.pieces(len(centers)):
+        out[first : first + piece.n] = piece.all_distances(centers)
+    return out
 
 
 class CenterEstimator(
@@ -113,17 +133,13 @@ class CenterEstimator(
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to every centre; float32 where both of them are."""
-        model, rows = self.model_, self._read_queries(X)
-        if is_streamed(rows):
-            return model.transform(rows, n_threads=self.n_threads)
-        source, _ = model._open(rows, self.n_threads)
-        check_values(source)
-        centers = model.centers
-        assert source.whole is not None
-        out = np.empty((source.n, model.k), np.result_type(centers, center_type(source.dtype)))
-        for first, piece in source.whole.pieces(model.k):
-            out[first : first + piece.n] = piece.all_distances(centers)
-        return out
+        model = self.model_
+        source, _ = model._open(self._read_queries(X), self.n_threads)
+        measure = vetted(partial(distances_to, model.centers), source.columns, labels_first=False)
+        distances = source.per_row(measure)
+        if is_dask(X) and _get_output_config("transform", self)["dense"] != "default":
+            return np.asarray(distances)  # for the frame that `set_output` asks for
+        return distances
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X at its closest centres."""
@@ -146,8 +162,7 @@ class CenterEstimator(
             return X
         data = validate_data(self, refuse_masked(X), reset=reset, **READING)
         names = getattr(self, "feature_names_in_", None)
-        data = numbers(data, "X") if isinstance(data, np.ndarray) else data
-        return Table(data, None if names is None else tuple(names))
+        return Table(read_table(data).data, None if names is None else tuple(names))
 
     def _read_queries(self, X: Any) -> Any:
         rows = self._read(X)
@@ -170,19 +185,20 @@ class CenterEstimator(
         return int(self.n_init)
 
     def _run(self, rows: Any, **options: Any) -> Fit:
-        """Call `kmeans`, and keep what it found."""
-        usual = on_spare_centers.set(warn_of_spare_centers)
-        try:
-            fit = kmeans(rows, self.n_clusters, n_threads=self.n_threads, **options)
-        finally:
-            on_spare_centers.reset(usual)
+        """Do as `kmeans` does, and keep what it found."""
+        fit = find_clusters(rows, self.n_clusters, n_threads=self.n_threads, **options)
+        if fit._n_distinct is not None:
+            warn_of_spare_centers(fit._n_distinct, fit.k)
         model = fit.model
         self.cluster_centers_, self._measure = model.centers.copy(), (model.metric, model.scale)
         self.labels_, self.inertia_ = fit.labels, fit.inertia
         if not isinstance(rows, Table):
             self.n_features_in_ = model.d
             self.__dict__.pop("feature_names_in_", None)
-            if model.columns:
+            if model.columns not in (
+                None,
+                tuple(map(str, range(model.d))),
+            ):  # Numbers are no names.
                 self.feature_names_in_ = np.array(model.columns, object)
         return fit
 
@@ -195,6 +211,9 @@ class CenterEstimator(
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.metric in ("euclidean", "cosine")
+        metric = self.init.metric if isinstance(self.init, KMeansModel) else self.metric
+        limits = getattr(self, "size_min", None), getattr(self, "size_max", None)
+        is_free = all(limit is None for limit in limits)
+        tags.input_tags.sparse = is_free and metric in ("euclidean", "cosine")
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

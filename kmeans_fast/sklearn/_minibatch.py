@@ -163,6 +163,7 @@ class MiniBatchKMeans(CenterEstimator):
         if hasattr(self, "cluster_centers_"):
             rows = self._read_batch(X, reset=False)
             self._adopt_centers()
+            self._stream.starved_share = self.reassignment_ratio  # It may have been set anew.
             setting = Setting(self._space, thread_count(self.n_threads))
             source = open_source(rows, spread_weight(sample_weight, rows), setting)
         else:
@@ -235,7 +236,7 @@ class MiniBatchKMeans(CenterEstimator):
 
     def _begin(self, rows: Table, source: Source) -> Sampler:
         assert source.whole is not None
-        k, random = self.n_clusters, read_random(self.random_state)
+        k, random = int(self.n_clusters), read_random(self.random_state)
         sampler = Sampler(source.whole, random)
         self._n_init, self._init_size = self._count_runs(usual=3), self._sample_size(source.n)
         init = translate_init(self.init, k, rows, centred=False)
@@ -265,7 +266,7 @@ class MiniBatchKMeans(CenterEstimator):
         self.n_steps_ = 0
 
     def _sample_size(self, n: int) -> int:
-        size = self.init_size or 3 * min(self.batch_size, n)
+        size = int(self.init_size or 3 * min(int(self.batch_size), n))
         if size < self.n_clusters:
             if self.init_size:
                 warnings.warn(
@@ -274,17 +275,19 @@ class MiniBatchKMeans(CenterEstimator):
                     RuntimeWarning,
                     stacklevel=4,
                 )
-            size = 3 * self.n_clusters
+            size = 3 * int(self.n_clusters)
         return min(size, n)
 
     def _descend(self, rows: Table, sampler: Sampler) -> float:
         """Step until a rule says to stop. Returns the smoothed cost of a row."""
         stream, space, n = self._stream, self._space, sampler.block.n
-        size = min(self.batch_size, n)
-        n_steps, smoothing = self.max_iter * n // size, min(1, 2 * size / (n + 1))
+        size = min(int(self.batch_size), n)  # A product of NumPy's integers could overflow.
+        n_steps, smoothing = int(self.max_iter) * n // size, min(1, 2 * size / (n + 1))
         # Our steps are this many times as long as scikit-learn's.
         limit = self.tol * (RECENCY + 1) ** 2
-        limit = limit and limit * mean_variance(rows, space, stream.centers, self.n_threads)
+        if limit:
+            start = KMeansModel._of(stream.centers, space, None)
+            limit *= mean_variance(rows, start, self.n_threads)
         smoothed, least, stalled, cause = inf, inf, 0, None
         while self.n_steps_ < n_steps and not cause:
             before = stream.centers

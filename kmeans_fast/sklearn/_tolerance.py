@@ -11,6 +11,7 @@ from kmeans_fast._block import Block, Setting, Tally
 from kmeans_fast._fit import Fit
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
+from kmeans_fast._model import KMeansModel
 from kmeans_fast._partition import merge
 from kmeans_fast._source import open_source
 from kmeans_fast._types import Centers, frozen
@@ -24,15 +25,16 @@ def squared_moves(space: Space, before: Centers, after: Centers) -> float:
     return float(np.square(space.points(after) - space.points(before)).sum())
 
 
-def mean_variance(rows: Any, space: Space, centers: Centers, n_threads: int | None) -> float:
+def mean_variance(rows: Any, model: KMeansModel, n_threads: int | None) -> float:
     """Of the columns, where distances are measured. As in scikit-learn, weights play no part."""
-    space = space if space.has_means else Space("euclidean", space.scale)
-    origin = frozen(centers[:1].astype(np.float64))
+    space = model._space if model._space.has_means else Space("euclidean", model.scale)
+    origin = frozen(model.centers[:1].astype(np.float64))
 
     def as_one_cluster(block: Block) -> Tally:
         return block.tally(origin, None, np.zeros(block.n, np.int32), True)
 
-    source = open_source(rows, None, Setting(space, thread_count(n_threads)))
+    setting = Setting(space, thread_count(n_threads))
+    source = open_source(rows, None, setting, model.columns, once=True)
     return variance_in(source.map_reduce(as_one_cluster, merge), origin, space)
 
 
@@ -68,22 +70,25 @@ class Tolerance(Rule):
             self.endings[step.iteration, step.inertia, step.shift, 0] = self.before
 
     def fires(self, run: Run) -> bool:
-        space = run.partition.source.setting.space
+        source = run.partition.source
+        space = source.setting.space
         if self.limit is None and space.has_means and not self.weighted:
             # The run's own sums spare a pass over the rows.
             self.limit = self.tol * variance_in(run.partition.tally, self.after, space)
-        return self.is_met(space, self.before, self.after, run.step.shift)
+        after = KMeansModel._of(self.after, space, source.columns)
+        return self.is_met(self.before, after, run.step.shift)
 
-    def is_met(self, space: Space, before: Centers, after: Centers, largest_move: float) -> bool:
+    def is_met(self, before: Centers, after: KMeansModel, largest_move: float) -> bool:
+        space = after._space
         if self.limit is None:
-            self.limit = self.tol * mean_variance(self.rows, space, after, self.n_threads)
+            self.limit = self.tol * mean_variance(self.rows, after, self.n_threads)
         if space.has_means and largest_move**2 > self.limit:
             return False
-        return squared_moves(space, before, after) <= self.limit
+        return squared_moves(space, before, after.centers) <= self.limit
 
     def ended(self, fit: Fit) -> bool:
         """Whether the fit's last step met it, even if that step also moved no row."""
         last = fit.history[-1]
         if (before := self.endings.get(tuple(last))) is None:
             return fit.stop_reason == self.reason
-        return self.is_met(fit.model._space, before, fit.centers, last.shift)
+        return self.is_met(before, fit.model, last.shift)
