@@ -44,12 +44,12 @@ def run_on_fresh_thread(work: Callable[[], None], cancel: Callable[[], None]) ->
     global fresh_thread
     if threading.get_native_id() != os.getpid():  # This thread is fresh itself.
         return work()
-    from concurrent.futures import ThreadPoolExecutor, wait
-
-    thread = fresh_thread = fresh_thread or ThreadPoolExecutor(1, "kmeans-fast")
     running = None
     try:
-        running = thread.submit(work)
+        from concurrent.futures import ThreadPoolExecutor, wait
+
+        fresh_thread = fresh_thread or ThreadPoolExecutor(1, "kmeans-fast")
+        running = fresh_thread.submit(work)
         while not wait([running], LOOK_SECONDS).done:
             pass
     except BaseException as error:
@@ -57,7 +57,8 @@ def run_on_fresh_thread(work: Callable[[], None], cancel: Callable[[], None]) ->
             fresh_thread = None  # The work may lie in its queue, and must never start.
             raise NoThread(error) from None
         cancel()
-        wait_until_idle(thread)
+        if fresh_thread is not None:
+            wait_until_idle(fresh_thread)
         raise
     running.result()
 
