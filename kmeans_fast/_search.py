@@ -23,7 +23,7 @@ from kmeans_fast._rules import FIXED_POINT_ROWS, SmallGain
 from kmeans_fast._sampling import draw_sample
 from kmeans_fast._source import ArraySource
 from kmeans_fast._starts import Problem, spread_rows, usual_trials
-from kmeans_fast._stochastic import suits_batches, take_passes
+from kmeans_fast._stochastic import take_passes
 from kmeans_fast._survey import Survey
 from kmeans_fast._types import Centers, Random
 from kmeans_fast._vetting import vet
@@ -31,6 +31,7 @@ from kmeans_fast._vetting import vet
 POOL_BYTES = 192 << 20
 SMALL_POOL = 1 << 20  # elements; an input of fewer is its own pool
 CHEAP_ITERATION = 3e7  # multiply-adds; below it, Lloyd iterations settle sooner than batches
+FEWEST_PASS_ROWS = 1024  # with fewer, a batch is mostly noise
 MANY_CENTERS = 64  # from here on, more passes still pay
 
 
@@ -112,7 +113,7 @@ def settle(
     clock, centers = problem.clock, candidates[0]
     cheap = pool.n * problem.k * (pool.row_size + 8) < CHEAP_ITERATION
     iterates = cheap and pool is problem.source.whole
-    if not (clock.expired or iterates) and suits_batches(pool, problem.k):
+    if not (clock.expired or iterates) and pool.n >= FEWEST_PASS_ROWS:
         factor = 1 if is_wide(problem) else min(max(problem.k / MANY_CENTERS, 1), 3)
         passes = int(effort.passes * factor)
         centers = take_passes(pool, centers, passes, is_wide(problem), random, clock)

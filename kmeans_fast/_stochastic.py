@@ -12,11 +12,10 @@ from kmeans_fast._types import Centers, Labels, Random, frozen
 # stride seldom falls in step with a pattern in their order.
 STRIDES = (7, 11, 13, 17, 23, 29, 37, 47, 59, 79, 101, 127)
 SMALLEST_BATCH = 2048  # rows; fewer would be mostly overhead
-FEWEST_ROWS = 1024  # for passes to be worth taking
-# A row is dominant if it weighs this many mean rows, and this share of a mean cluster.
-DOMINANT_ROWS, DOMINANT_SHARE = 8, 1 / 16
 REVIVING = 0.6  # the share of the steps, from the first, in which idle centres are moved
 SPLIT_GAIN = 0.03  # the share of a cluster's cost that a split is taken to save
+# Rows over their effective number (Kish). Above it, two more passes check what the steps gained.
+LOPSIDED = 2
 APART = 10  # a centre whose gap is this many times a row's mean cost is never idle
 
 
@@ -43,14 +42,6 @@ class RunningMeans:
         return inertia
 
 
-def suits_batches(block: Block, k: int) -> bool:
-    """Most batches lack any given row, so they would lead a dominant row's centre away from it."""
-    if block.n < FEWEST_ROWS or block.pull is None:
-        return block.n >= FEWEST_ROWS
-    share = block.pull.max() / block.pull.sum()
-    return bool(share < max(DOMINANT_ROWS / np.count_nonzero(block.pull), DOMINANT_SHARE / k))
-
-
 def take_passes(
     block: Block, centers: Centers, passes: int, reviving: bool, random: Random, clock: Clock
 ) -> Centers:
@@ -74,7 +65,22 @@ def take_passes(
             revive(means, rows, labels, random)
         if clock.tick("stochastic passes"):
             break
+    if is_lopsided(block) and inertia_of(block, centers) < inertia_of(block, means.centers):
+        return centers
     return means.centers
+
+
+def is_lopsided(block: Block) -> bool:
+    """Whether a few rows hold most weight. Batches that lack those lead their centres astray."""
+    if block.pull is None:
+        return False
+    shares = block.pull / block.pull.sum()
+    return bool(np.square(shares, out=shares).sum() * block.n > LOPSIDED)
+
+
+def inertia_of(block: Block, centers: Centers) -> float:
+    rows = block.take(slice(None))  # The block keeps its own labels.
+    return rows.measure(centers, rows.labelled(centers))[1]
 
 
 def revive(means: RunningMeans, batch: Block, labels: Labels, random: Random) -> None:

@@ -237,6 +237,19 @@ def test_rows_of_vast_weight_do_not_blind_the_swaps():
         assert auto < 1.05 * plain
 
 
+@quick_efforts
+@pytest.mark.parametrize("kind", ["heavy tails", "few rows with weight"])
+def test_uneven_weights_do_not_undo_the_search(effort, kind):
+    random = np.random.default_rng(0)
+    if kind == "heavy tails":
+        X, weights = random.standard_cauchy((30_000, 8)), 10 ** random.uniform(-3, 3, 30_000)
+    else:
+        X, weights = noise(130, 40)[random.integers(130, size=16_000)], random.random(16_000) < 0.1
+    auto = kf.kmeans(X, 70, sample_weight=weights, effort=effort, random_state=0)
+    plain = kf.kmeans(X, 70, sample_weight=weights, init="k-means++", random_state=0)
+    assert auto.inertia < 1.05 * plain.inertia
+
+
 def test_the_pool_of_a_sparse_stream_is_sized_by_its_stored_values(monkeypatch):
     monkeypatch.setattr(_search, "POOL_BYTES", 1 << 20)
     pools, place = [], _search.place
