@@ -16,6 +16,8 @@ WIDEST_BYTE_SCREEN = 60_000  # and here its sums could overflow
 BYTES_AN_ELEMENT, BYTES_A_ROW = 1.5, 16  # the default budget for caches and bounds
 BOUNDED_ROWS = 4  # for each centre; with fewer, keeping bounds costs more than a scan
 RECHECK_COST = 40  # a canonical distance, in what bytes save on one pair
+SHORTLIST_COST = 3  # of a listed centre, in centres that brute force measures
+MOST_SHORTLISTED = 1 << 18  # centres; each takes a thread 128 bytes of scores
 PROBED_ROWS, PROBE_SHARE = 64, 200  # bytes are tried on so many rows, of so many times more
 
 
@@ -106,14 +108,23 @@ def neighbours_together(points: Centers, order: Indices, group: int) -> Indices:
     return np.concatenate([neighbours_together(points, half, group) for half in halves])
 
 
+def repays_a_screen(n: int, d: int, k: int) -> bool:
+    possible = 1 < k < MOST_SCREENED and d <= WIDEST_FLOAT_SCREEN
+    return possible and n >= SCREEN_ROWS and n * k * (d + 8) >= SCREEN_WORK
+
+
+def ranker(rows: Rows, k: int, count: int) -> Rows | FloatScreen:
+    """What finds each row's `count` nearest centres."""
+    n, d = rows.data.shape
+    spared = k - SHORTLIST_COST * (count + 2)
+    if rows.coordinates.manhattan or k > MOST_SHORTLISTED or not repays_a_screen(n // 4, d, spared):
+        return rows
+    return FloatScreen(rows, k, False)
+
+
 def nearest_center_assigner(rows: Rows, k: int, max_memory: int | None) -> Assigner:
     n, d = rows.data.shape
-    if (
-        n * k * (d + 8) < SCREEN_WORK
-        or n < SCREEN_ROWS
-        or not 1 < k < MOST_SCREENED
-        or d > WIDEST_FLOAT_SCREEN
-    ):
+    if not repays_a_screen(n, d, k):
         return BruteForce(rows)
     default = int(n * (BYTES_AN_ELEMENT * d + BYTES_A_ROW))
     return Screened(rows, k, default if max_memory is None else max_memory)

@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from kmeans_fast._clock import Clock
-from kmeans_fast._core import Coordinates, Rows, least_in_rows
+from kmeans_fast._core import MOST_RANKED, Coordinates, Rows, rank_costs
 from kmeans_fast._input import SMALLEST_SPREAD, center_type
 from kmeans_fast._survey import Faults
-from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, frozen
+from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, Ranking, frozen
 
 if TYPE_CHECKING:
     from kmeans_fast._metrics import Space
 
 PIECE_ELEMENTS = 1 << 20  # of a temporary array: enough to hide Python's overhead, and no more
-MOST_INSERTED = 64  # nearest centres found by insertion, which is quadratic; for more, a sort
 
 
 class Assigner(Protocol):
@@ -84,7 +83,7 @@ class Block(ABC):
     every machine, so they may decide draws and stops.
     """
 
-    vets_as_it_labels = False  # if so, `suspect` spares a pass over the values
+    vets_as_it_labels = vets_as_it_measures = False  # if so, `suspect` spares a pass over X
 
     def __init__(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> None:
         self.data, self.weights, self.setting = data, weights, setting
@@ -177,19 +176,15 @@ class Block(ABC):
         costs = self.all_costs(centers)
         return np.sqrt(costs, out=costs) if self.setting.space.squared else costs
 
-    def nearest(self, centers: Centers, count: int) -> Floats:
-        """For each row, its `count` closest centres and then their distances."""
-        found = np.empty((self.n, 2 * count))
+    def nearest(self, centers: Centers, count: int) -> Ranking:
+        """Each row's `count` closest centres, and their distances."""
+        closest, distances = np.empty((self.n, count), np.int32), np.empty((self.n, count))
         for first, piece in self.pieces(len(centers)):
-            costs, out = piece.all_costs(centers), found[first : first + piece.n]
-            if count <= MOST_INSERTED:
-                least_in_rows(costs, out, self.setting.n_threads)
-            else:
-                out[:, :count] = closest = costs.argsort(kind="stable")[:, :count]
-                out[:, count:] = np.take_along_axis(costs, closest, axis=1)
-        if self.setting.space.squared:
-            np.sqrt(found[:, count:], out=found[:, count:])
-        return found
+            rows, costs = slice(first, first + piece.n), piece.all_costs(centers)
+            closest[rows], distances[rows] = ranked(costs, count, self.setting.n_threads)
+        return closest, np.sqrt(
+            distances, out=distances
+        ) if self.setting.space.squared else distances
 
     def spread_seeds(self, first: int, uniforms: Floats, clock: Clock) -> list[int]:
         """Greedy k-means++: after `first`, the best of the rows that each row of uniforms draws.
@@ -270,6 +265,13 @@ class Directions(Block):
             return 0.0
         idle = self.pull == 0
         return float(idle.sum() if self.weights is None else self.weights[idle].sum())
+
+
+def ranked(costs: Floats, count: int, n_threads: int) -> Ranking:
+    if count <= MOST_RANKED:
+        return rank_costs(np.ascontiguousarray(costs), count, False, n_threads)
+    closest = costs.argsort(kind="stable")[:, :count].astype(np.int32)
+    return closest, np.take_along_axis(costs, closest, axis=1)
 
 
 def draw_rows(shares: Floats, uniforms: Floats) -> Indices:

@@ -54,7 +54,7 @@ def merged(block: Block, partition: Partition, k: int) -> Centers:
     """Join the pairs that cost least to join, until k centres are left."""
     centers, weights, space = partition.centers.copy(), partition.tally.weights, block.setting.space
     themselves = space.block(partition.centers, None, block.setting)
-    partners = themselves.nearest(partition.centers, 2)[:, 1].astype(np.int32)
+    partners = themselves.nearest(partition.centers, 2)[0][:, 1].copy()
     gaps = themselves.own_costs(partition.centers, partners)
     order = np.argsort(merge_costs(weights, weights[partners], gaps), kind="stable").tolist()
     kept, spare = np.ones(len(centers), bool), len(centers) - k

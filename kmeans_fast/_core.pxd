@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
-from kmeans_fast.kernels.rows cimport CentersView, RowsView
+from kmeans_fast.kernels.rows cimport CentersView, DistanceJob, Nearest, RowsView
 from kmeans_fast.kernels.task cimport Stripes
 
 
@@ -10,7 +10,7 @@ cdef class Centers:
     cdef Rows rows
     cdef list memory
 
-    cdef panels(self)
+    cdef panels(self, Py_ssize_t n_rows)
 
 
 cdef class Coordinates:
@@ -22,6 +22,7 @@ cdef class Coordinates:
     cdef Centers blank(self, stored)
     cdef Centers place(self, stored, int n_threads=*)
     cdef remember(self, Centers centers)
+    cpdef Rows few_rows(self, stored, array)
 
 
 cdef class Rows:
@@ -35,8 +36,12 @@ cdef class Rows:
     cdef int threads_for(self, double work) noexcept
     cdef Stripes share(self, Py_ssize_t count, double work_each, Py_ssize_t longest=*) noexcept
     cdef read_into(self, double* out)
+    cdef DistanceJob distance_job(self, Centers centers, double work_each) noexcept
+    cdef bint is_outnumbered(self, Centers centers) noexcept
+    cdef compare(self, Centers centers, bint halved, bint rooted)
 
 
+cdef tuple open_ranking(Nearest* ranking, Py_ssize_t n, Py_ssize_t k, Py_ssize_t count)
 cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) except -1
 cdef void* address_of(array) except? NULL
 cdef void* allocate(list owner, Py_ssize_t count, Py_ssize_t size) except NULL

@@ -10,7 +10,9 @@ from libc.string cimport memset
 
 from kmeans_fast.kernels cimport rows as kinds
 from kmeans_fast.kernels cimport vector
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES, LEAD_BYTES, DistanceJob, LeastJob, ReadJob, SurveyJob
+from kmeans_fast.kernels.rows cimport (
+    CANONICAL_LANES, LEAD_BYTES, MOST_INSERTED, RankJob, ReadJob, SurveyJob,
+)
 from kmeans_fast.kernels.task cimport (
     CACHE_LINE, Kernel, Scratch, aligned, ceil_div, give_back, round_up, stripes_of,
 )
@@ -40,6 +42,12 @@ cdef extern from * nogil:
 # Work is counted in multiply-adds of a screen; a canonical one costs about four.
 cdef double grain = 1e6  # less than this does not repay waking a thread
 cdef double LONGEST_TASK = 1e8  # for each vector lane; keeps Ctrl-C prompt
+
+cdef enum:
+    FEW_ROWS = 6  # fewer do not repay laying the centres out anew
+    WIDEST_PANEL = 64  # columns; on wider rows the sums across a vector no longer matter
+
+MOST_RANKED = MOST_INSERTED
 
 cdef object empty = np.empty
 cdef object float64 = np.dtype(np.float64)
@@ -212,9 +220,11 @@ cdef dict NUMBERS = {
 cdef class Centers:
     """Stored centres, with their padded float64 coordinates."""
 
-    cdef panels(self):
-        """Eight centres at a time, column by column. A last few are left out."""
+    cdef panels(self, Py_ssize_t n_rows):
+        """Eight centres at a time, column by column, if that pays. A last few are left out."""
         cdef Py_ssize_t count = self.view.k // CANONICAL_LANES, width = self.view.width
+        if n_rows < 128 or count == 0 or width > WIDEST_PANEL:
+            return None
         values = np.asarray(<double[:count, :CANONICAL_LANES, :width]>self.view.values)
         return np.ascontiguousarray(values.transpose(0, 2, 1))
 
@@ -255,23 +265,28 @@ cdef class Coordinates:
     cdef remember(self, Centers centers):
         self.newest, self.older = centers, self.newest
 
-    def label_few(self, stored, array):
-        """The shortest way to label a query or a few. Returns None for any input that needs
-        more care or repays a screen."""
+    cpdef Rows few_rows(self, stored, array):
+        """The shortest way in, for a query or a few. None for input that needs more care, or
+        repays threads or a screen. The caller must see whether they prove suspect."""
         cdef Centers centers = self.place(stored)
         cdef Rows rows
-        cdef DistanceJob job
-        cdef int32_t label
-        cdef bint single = array.ndim == 1 and centers.rows.view.d > 1
         if array.ndim == 1:
-            array = array[None] if single else array[:, None]
+            array = array[None] if centers.rows.view.d > 1 else array[:, None]
         if array.ndim != 2 or array.dtype not in NUMBERS or array.shape[1] != centers.rows.view.d:
             return None
         rows = Rows(array, self, 1)
-        if not 0 < rows.view.n * centers.view.k * centers.view.width < grain / 16:
+        return rows if 0 < <double>rows.view.n * centers.view.k * centers.view.width < grain / 16 else None
+
+    def label_few(self, stored, array):
+        """An int for one query, labels for a few, and otherwise None."""
+        cdef Rows rows = self.few_rows(stored, array)
+        cdef DistanceJob job
+        cdef int32_t label
+        if rows is None:
             return None
+        cdef bint single = array.ndim == 1 and rows.view.d > 1
         labels = None if single else empty(rows.view.n, int32)
-        job.rows, job.centers, job.stripes = &rows.view, centers.view, stripes_of(rows.view.n, rows.view.n)
+        job = rows.distance_job(self.place(stored), 0)
         job.labels = &label if single else <int32_t*>address_of(labels)
         run("exact_scan", &job, 1, 1)
         return None if rows.view.suspect else label if single else labels
@@ -374,12 +389,25 @@ cdef class Rows:
         run("find_blanks", &job, job.stripes.count, self.n_threads)
         return out
 
+    cdef DistanceJob distance_job(self, Centers centers, double work_each) noexcept:
+        cdef DistanceJob job
+        memset(&job, 0, sizeof(job))
+        job.rows, job.centers, job.stored = &self.view, centers.view, &centers.rows.view
+        job.stripes = self.share(self.view.n, work_each) if work_each else stripes_of(self.view.n, self.view.n)
+        return job
+
+    cdef bint is_outnumbered(self, Centers centers) noexcept:
+        """Whether threads should share the centres, and not the rows."""
+        return self.view.n < FEW_ROWS and 16.0 * centers.view.k * self.view.width >= grain
+
     def label(self, centers, int32_t[::1] labels not None):
         """By brute force, which is quickest for a handful of rows."""
         cdef Centers placed = self.place(centers)
-        cdef DistanceJob job
-        job.rows, job.centers, job.labels = &self.view, placed.view, &labels[0]
-        job.stripes = self.share(self.view.n, 8.0 * placed.view.k * self.view.width)
+        cdef DistanceJob job = self.distance_job(placed, 8.0 * placed.view.k * self.view.width)
+        if self.is_outnumbered(placed):
+            np.asarray(labels)[:] = self.compare(placed, False, False).argmin(axis=1)
+            return self.view.n * placed.view.k
+        job.labels = &labels[0]
         return run("exact_scan", &job, job.stripes.count, self.n_threads)
 
     def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
@@ -402,21 +430,49 @@ cdef class Rows:
 
     def all_costs(self, centers, bint rooted):
         """Each row's cost at every centre (or its root)."""
-        cdef Centers placed = self.place(centers)
-        cdef DistanceJob job
-        out = empty((self.view.n, placed.view.k), float64)
-        job.rows, job.centers = &self.view, placed.view
-        panels = placed.panels() if self.view.n >= 16 and placed.view.k >= CANONICAL_LANES else None
-        job.out, job.rooted, job.panels = <double*>address_of(out), rooted, <double*>address_of(panels)
-        job.stripes = self.share(self.view.n, 16.0 * placed.view.k * self.view.width)
-        run("all_costs", &job, job.stripes.count, self.n_threads)
+        return self.compare(self.place(centers), self.view.unit, rooted)
+
+    cdef compare(self, Centers centers, bint halved, bint rooted):
+        cdef DistanceJob job = self.distance_job(centers, 16.0 * centers.view.k * self.view.width)
+        out, panels = empty((self.view.n, centers.view.k), float64), centers.panels(self.view.n)
+        job.out, job.panels = <double*>address_of(out), <double*>address_of(panels)
+        job.halved, job.rooted = halved, rooted
+        if self.is_outnumbered(centers):
+            job.stripes = self.share(centers.view.k, 16.0 * max(self.view.n, 1) * self.view.width)
+            run("costs_of_few", &job, job.stripes.count, self.n_threads)
+        else:
+            run("all_costs", &job, job.stripes.count, self.n_threads)
         return out
 
+    def nearest(self, centers, Py_ssize_t count, bint rooted):
+        """Each row's `count` closest centres and their costs (or the roots), by brute force."""
+        cdef Centers placed = self.place(centers)
+        cdef RankJob job
+        if self.is_outnumbered(placed):
+            return rank_costs(self.compare(placed, self.view.unit, False), count, rooted, self.n_threads)
+        found, panels = open_ranking(&job.ranking, self.view.n, placed.view.k, count), placed.panels(self.view.n)
+        job.distances = self.distance_job(placed, 16.0 * placed.view.k * (self.view.width + 8))
+        job.distances.panels, job.distances.halved = <double*>address_of(panels), self.view.unit
+        job.ranking.rooted = rooted
+        run("rank_exactly", &job, job.distances.stripes.count, self.n_threads)
+        return found
 
-def least_in_rows(const double[:, ::1] costs not None, double[:, ::1] out not None, int n_threads):
-    """Fill each row of `out` with the columns of the least costs, and then with those costs."""
-    cdef LeastJob job = LeastJob(
-        &costs[0, 0], &out[0, 0], costs.shape[1], out.shape[1] // 2,
-        stripes_of(costs.shape[0], 16384 // costs.shape[1]),
-    )
-    run("least_costs", &job, job.stripes.count, n_threads)
+
+cdef tuple open_ranking(Nearest* ranking, Py_ssize_t n, Py_ssize_t k, Py_ssize_t count):
+    """The arrays that it will fill."""
+    if not 0 < count <= min(k, MOST_INSERTED):
+        raise ValueError(f"the kernels cannot rank {count} of {k} centres")
+    centers, costs = empty((n, count), int32), empty((n, count), float64)
+    ranking.centers, ranking.costs, ranking.count = <int32_t*>address_of(centers), <double*>address_of(costs), count
+    return centers, costs
+
+
+def rank_costs(const double[:, ::1] costs not None, Py_ssize_t count, bint rooted, int n_threads):
+    """The columns of each row's `count` least costs, and those costs (or their roots)."""
+    cdef RankJob job
+    found = open_ranking(&job.ranking, costs.shape[0], costs.shape[1], count)
+    job.ranking.rooted, job.distances.centers.k = rooted, costs.shape[1]
+    job.distances.out = <double*>address_of(costs.base)
+    job.distances.stripes = stripes_of(costs.shape[0], 16384 // costs.shape[1])
+    run("rank_costs", &job, job.distances.stripes.count, n_threads)
+    return found

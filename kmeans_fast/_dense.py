@@ -1,16 +1,17 @@
 """Dense rows under the Euclidean metric, or under cosine, which is Euclidean on unit rows."""
 
-from kmeans_fast._assigners import nearest_center_assigner, seeding_suits_bytes
+from kmeans_fast._assigners import nearest_center_assigner, ranker, seeding_suits_bytes
 from kmeans_fast._block import Assigner, Block, Directions, Setting, Tally
 from kmeans_fast._clock import Clock
-from kmeans_fast._core import Rows
+from kmeans_fast._core import MOST_RANKED, Rows
 from kmeans_fast._seeding import Seeder
 from kmeans_fast._tally import tally_rows
-from kmeans_fast._types import Array, Centers, Floats, Labels
+from kmeans_fast._types import Array, Centers, Floats, Labels, Ranking
 
 
 class DenseBlock(Block):
     rows: Rows
+    vets_as_it_measures = True
 
     def __init__(
         self, data: Array, weights: Floats | None, setting: Setting, start: int = 0
@@ -33,6 +34,12 @@ class DenseBlock(Block):
 
     def all_distances(self, centers: Centers) -> Floats:
         return self.rows.all_costs(centers, self.setting.space.squared)
+
+    def nearest(self, centers: Centers, count: int) -> Ranking:
+        if count <= MOST_RANKED:
+            method = ranker(self.rows, len(centers), count)
+            return method.nearest(centers, count, self.setting.space.squared)
+        return super().nearest(centers, count)
 
     def tally(self, centers: Centers, before: Labels | None, labels: Labels, afresh: bool) -> Tally:
         return tally_rows(self.rows, self.pull, centers, before, labels, afresh)

@@ -10,6 +10,7 @@ import numpy as np
 
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._clustering import HardClustering, read_off
+from kmeans_fast._core import MOST_RANKED, Rows
 from kmeans_fast._errors import whole_number
 from kmeans_fast._frames import is_frame, listed, names_of, positions_of
 from kmeans_fast._input import Table, is_sparse, numbers, read_centers
@@ -17,7 +18,7 @@ from kmeans_fast._limits import limit_sizes
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._scale import read_scale
-from kmeans_fast._source import Source, is_streamed, open_source
+from kmeans_fast._source import Result, Source, is_streamed, open_source
 from kmeans_fast._survey import vetted
 from kmeans_fast._types import Array, Centers, Floats, Labels
 
@@ -92,7 +93,7 @@ class KMeansModel:
 
     def predict(self, x: Any, *, n_threads: int | None = None) -> Any:
         """The closest centre: an int for one query, an int32 array for a collection."""
-        if type(x) is np.ndarray and n_threads is None and isinstance(self._space.metric, str):
+        if self._is_plain(x, n_threads):
             quick = self._space.coordinates.label_few(self._centers, x)
             if quick is not None:
                 return quick
@@ -117,8 +118,14 @@ class KMeansModel:
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The distance from each row to every centre: n x k, or k for one query."""
+        if few := self._few(X, n_threads):
+            distances = few.all_costs(self._centers, self._space.squared)
+            if not few.suspect:
+                return distances[0] if self._is_one_query(X) else distances
         source, single = self._open(X, n_threads)
-        distances = per_row(source, lambda block: block.all_distances(self._centers))
+        distances = source.per_row(
+            measured(source, lambda block: block.all_distances(self._centers))
+        )
         return distances[0] if single else distances
 
     def nearest_centers(
@@ -127,10 +134,18 @@ class KMeansModel:
         """The indices of each row's n closest centres, closest first, and their distances."""
         if whole_number("n", n, 1) > self.k:
             raise ValueError(f"n is {n}, but the model has only {self.k} centres")
+        if n <= MOST_RANKED and (few := self._few(X, n_threads)):
+            closest, distances = few.nearest(self._centers, n, self._space.squared)
+            if not few.suspect:
+                return (closest[0], distances[0]) if self._is_one_query(X) else (closest, distances)
         source, single = self._open(X, n_threads)
-        found = per_row(source, lambda block: block.nearest(self._centers, n))
-        found = found[0] if single else found
-        return found[..., :n].astype(np.int32), found[..., n:].copy()
+        rank = measured(source, lambda block: block.nearest(self._centers, n))
+        if source.whole is not None:
+            closest, distances = rank(source.whole)
+        else:  # One array, so that a stream is read once.
+            found = source.per_row(lambda block: np.hstack(rank(block)))
+            closest, distances = found[:, :n].astype(np.int32), found[:, n:].copy()
+        return (closest[0], distances[0]) if single else (closest, distances)
 
     def quantize(self, X: Any, *, n_threads: int | None = None) -> Any:
         """Each row replaced by its centre, rounded to the type of X.
@@ -166,6 +181,17 @@ class KMeansModel:
 
         return read(path, lambda saved: rebuild(*saved))
 
+    def _is_plain(self, X: Any, n_threads: int | None) -> bool:
+        return type(X) is np.ndarray and n_threads is None and isinstance(self._space.metric, str)
+
+    def _few(self, X: Any, n_threads: int | None) -> Rows | None:
+        """So few rows that opening them as a source would take longer than the work."""
+        is_plain = self._is_plain(X, n_threads)
+        return self._space.coordinates.few_rows(self._centers, X) if is_plain else None
+
+    def _is_one_query(self, X: Array) -> bool:
+        return X.ndim == 0 or (X.ndim == 1 and self.d > 1 and X.size > 0)
+
     def _open(self, X: Any, n_threads: int | None, weights: Any = None) -> tuple[Source, bool]:
         """The rows, and whether they were given as one query."""
         single = False
@@ -175,7 +201,7 @@ class KMeansModel:
             X, single = read_sparse(X).T, True
         elif not (is_streamed(X) or is_sparse(X) or is_frame(X)):
             X = numbers(X, "X", self._columns)
-            single = X.ndim == 0 or (X.ndim == 1 and self.d > 1 and X.size > 0)
+            single = self._is_one_query(X)
             if single or X.shape == (0,):
                 X = Table(X.reshape(1, -1) if single else X.reshape(0, self.d), None)
         setting = Setting(self._space, thread_count(n_threads))
@@ -202,8 +228,8 @@ class KMeansModel:
         )
 
 
-def per_row(source: Source, function: Callable[[Block], Array]) -> Array:
-    return source.per_row(vetted(function, source.columns, labels_first=False))
+def measured(source: Source, function: Callable[[Block], Result]) -> Callable[[Block], Result]:
+    return vetted(function, source.columns, labels_first=False)
 
 
 def rebuild(centers: Centers, metric: Any, scale: Floats | None, columns: Any) -> KMeansModel:

@@ -4,10 +4,10 @@ cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t
 
-from kmeans_fast._core cimport Centers, address_of, allocate, allocate_zeros, run
+from kmeans_fast._core cimport Centers, address_of, allocate, allocate_zeros, open_ranking, run
 from kmeans_fast.kernels.rows cimport WIDEST_VECTOR
 from kmeans_fast.kernels.screens cimport (
-    ByteScan, FloatScan, FrameJob, Neighbourhood, Quantized, Scan,
+    ByteScan, FloatScan, FrameJob, Neighbourhood, Quantized, Scan, ShortlistJob,
 )
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
 
@@ -99,7 +99,8 @@ cdef class Screen:
 
     cdef Rows rows
     cdef Scan* scan
-    cdef Centers previous
+    cdef Centers previous  # the centres of the last pass
+    cdef Centers replaced  # those before them, until their drift has been measured
     cdef list memory
     cdef readonly int64_t passes, screened, examined, rechecked
 
@@ -113,11 +114,11 @@ cdef class Screen:
             scan.lower = <float*>allocate(self.memory, rows.view.n * n_lower, 4)
         make_frame(&scan.frame, rows, self.memory)
 
-    cdef bint begin(self, centers, before, int32_t[::1] labels) except -1:
+    cdef bint begin(self, centers, before) except -1:
         """Returns whether the frame is new, which voids all that was kept."""
         cdef Scan* scan = self.scan
         cdef Centers placed = self.rows.place(centers)
-        if placed.view.k != scan.centers.k or labels.shape[0] != scan.rows.n:
+        if placed.view.k != scan.centers.k:
             raise ValueError("this assigner was made for another shape")
         cdef bint reframed = scale_frame(&scan.frame, scan.rows.d, extent_of(&scan.frame, placed))
         cdef bint bounded = scan.upper != NULL and before is not None and self.previous is not None
@@ -125,16 +126,17 @@ cdef class Screen:
         scan.previous.values = NULL
         if scan.before != NULL:
             scan.previous = self.previous.view
-        scan.centers, scan.labels = placed.view, &labels[0]
-        self.memory.append(self.previous)  # until the centres are packed
-        self.previous = placed
+        scan.centers, scan.clusters = placed.view, self.rows.share(placed.view.k, 64.0 * scan.rows.d)
+        self.replaced, self.previous = self.previous, placed
         return reframed
 
-    cdef finish(self, str kernel):
+    cdef label(self, str kernel, int32_t[::1] labels):
         cdef Scan* scan = self.scan
         cdef list counts = []
         cdef Py_ssize_t stripe
-        self.memory.pop()
+        if labels.shape[0] != scan.rows.n:
+            raise ValueError("this assigner was made for another shape")
+        scan.labels = &labels[0]
         scan.examined = <int64_t*>allocate(counts, 2 * scan.stripes.count, 8)
         scan.rechecked = scan.examined + scan.stripes.count
         self.screened = run(kernel, scan, scan.stripes.count, self.rows.n_threads)
@@ -168,9 +170,7 @@ cdef class FloatScreen(Screen):
     def assign(self, centers, before, int32_t[::1] labels not None):
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, longest = UNSORTED_STRIPE
-        self.begin(centers, before, labels)
-        scan.clusters = self.rows.share(k, 64.0 * d)
-        run("pack_floats", &self.job, scan.clusters.count, self.rows.n_threads)
+        self.pack(centers, before)
         if scan.before == NULL or self.passes & (self.passes - 1) == 0:
             n_scouts = k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8)
             self.job.by_cluster = self.sorting_pays(n_scouts)
@@ -181,7 +181,24 @@ cdef class FloatScreen(Screen):
         if self.job.by_cluster:
             longest = min(max(longest, CLUSTER_ROWS_A_STRIPE * k), LONGEST_STRIPE)
         scan.stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), longest)
-        self.finish("float_scan")
+        self.label("float_scan", labels)
+
+    def nearest(self, centers, Py_ssize_t count, bint rooted):
+        """As `Rows.nearest`. It keeps no bounds."""
+        cdef Scan* scan = self.scan
+        cdef ShortlistJob job
+        found = open_ranking(&job.ranking, scan.rows.n, scan.centers.k, count)
+        job.screen, job.ranking.rooted = &self.job, rooted
+        self.pack(centers, None)
+        scan.stripes = self.rows.share(scan.rows.n, (scan.centers.k + 16.0 * count) * (scan.rows.d + 8))
+        self.rechecked = run("rank_shortlists", &job, scan.stripes.count, self.rows.n_threads)
+        self.previous = None
+        return found
+
+    cdef pack(self, centers, before):
+        self.begin(centers, before)
+        run("pack_floats", &self.job, self.scan.clusters.count, self.rows.n_threads)
+        self.replaced = None
 
     cdef bint sorting_pays(self, Py_ssize_t n_scouts) except -1:
         """Whether rows sorted by the nearest of so many centres would be labelled sooner.
@@ -246,14 +263,14 @@ cdef class ByteScreen(Screen):
         cdef ByteScan* job = &self.job
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, slot, group
-        if self.begin(centers, before, labels):
+        if self.begin(centers, before):
             job.cache.filled = False
-        scan.clusters = self.rows.share(k, 64.0 * d)
         run("pack_bytes", job, scan.clusters.count, self.rows.n_threads)
+        self.replaced = None
         for group in range(job.n_groups):
             job.group_drifts[group] = 0
             for slot in range(group * job.group_slots, min(k, (group + 1) * job.group_slots)):
                 job.group_drifts[group] = max(job.group_drifts[group], scan.drifts[job.center_in[slot]])
         scan.stripes = self.rows.share(scan.rows.n, (k / 3.0 + 16) * d, 2048)
-        self.finish("byte_scan")
+        self.label("byte_scan", labels)
         job.cache.filled = job.cache.bytes != NULL

@@ -205,6 +205,23 @@ def fenced(values, at_end):
     return copy
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "u1", "i2"])
+def test_the_screens_read_every_layout(dtype):
+    random = np.random.default_rng(0)
+    for d in (1, 3, 5, 8, 9, 16, 19, 35):
+        values = (random.random((70, d)) * 255).astype(dtype)
+        centers = random.random((9, d)) * 255
+        right = brute_force(rows_of(values.astype(np.float64)), centers)
+        for at_end in (False, True):
+            in_columns = fenced(values.T, at_end).T
+            backwards = fenced(values[:, ::-1], at_end)[:, ::-1]
+            for data in (fenced(values, at_end), in_columns, backwards):
+                screen, labels = FloatScreen(rows_of(data), 9, False), np.empty(70, np.int32)
+                screen.assign(centers, None, labels)
+                assert np.array_equal(labels, right)
+                assert screen.rechecked < 70
+
+
 @given(cases(n=around(16, 32, 64), d=NARROW + WIDE, k=[3, 9]), st.booleans())
 def test_no_kernel_reaches_past_its_arrays(case, at_end):
     data, centers, random = case.make()
@@ -220,6 +237,7 @@ def test_no_kernel_reaches_past_its_arrays(case, at_end):
         assert np.array_equal(labels, right)
     tally_rows(rows, weights, centers, before, labels, False)
     rows.own_costs(centers, labels, weights, False)
+    rows.nearest(centers, 2, False), screens[0].nearest(centers, 2, False)
     Seeder(rows, weights, 3, has_bytes).seed(0, random.random((2, 3)), Clock())
 
 
@@ -294,11 +312,38 @@ def test_seeding_is_greedy_k_means_plus_plus(case, trials):
 
 
 @given(st.integers(1, 12), st.integers(0, 2**32))
-def test_least_in_rows_is_a_stable_sort(count, seed):
-    costs, found = (
-        np.random.default_rng(seed).integers(5, size=(9, 12)) * 1.0,
-        np.empty((9, 2 * count)),
-    )
-    _core.least_in_rows(costs, found, 2)
-    assert np.array_equal(found[:, :count], costs.argsort(kind="stable")[:, :count])
-    assert np.array_equal(found[:, count:], np.sort(costs)[:, :count])
+@pytest.mark.parametrize("k", [12, 24, 25, 70])
+def test_ranking_is_a_stable_sort(k, count, seed):
+    costs = np.random.default_rng(seed).integers(5, size=(9, k)) * 1.0
+    closest, least = _core.rank_costs(costs, count, False, 2)
+    assert np.array_equal(closest, costs.argsort(kind="stable")[:, :count])
+    assert np.array_equal(least, np.sort(costs)[:, :count])
+
+
+@MANY
+@given(
+    cases(n=around(1, 32, 130), d=NARROW + WIDE, k=around(2, 8, 24, 64, 200)),
+    st.sampled_from([2, 1, 5, 64]),
+    THREADS,
+)
+def test_nearest_centers_by_shortlists_and_by_brute_force(case, count, n_threads):
+    data, centers, random = case.make()
+    unit = random.random() < 0.2 and centers.any(axis=1).all()
+    rows, count = rows_of(data, n_threads, None, unit), min(count, case.k)
+    costs = rows.all_costs(centers, False)
+    for method in (rows, FloatScreen(rows, case.k, False)):
+        closest, distances = method.nearest(centers, count, True)
+        assert np.array_equal(closest, costs.argsort(kind="stable")[:, :count])
+        assert np.array_equal(distances, np.sqrt(np.sort(costs)[:, :count]))
+
+
+@given(cases(n=[1, 3, 9, 131], d=[1, 5, *around(8, 64)], k=[1, 4, 7, 19, 300]), THREADS)
+@pytest.mark.parametrize("manhattan", [False, True])
+def test_all_costs_are_each_pairs_own(manhattan, case, n_threads):
+    """By panels, by blocks, and with the centres in the part of the rows."""
+    data, centers, _ = case.make()
+    rows = Rows(data, Coordinates(None, False, manhattan), n_threads)
+    each = [
+        rows.own_costs(centers, np.full(case.n, j, np.int32), None, False) for j in range(case.k)
+    ]
+    assert np.array_equal(rows.all_costs(centers, False).T, [costs for costs, _ in each])

@@ -14,6 +14,10 @@ cdef inline double fold_lanes(vd* lanes) noexcept nogil:
     return d_fold(lanes[0] + lanes[1] if PARTS == 2 else lanes[0])
 
 
+cdef inline vd term_of(vd difference, bint manhattan) noexcept nogil:
+    return d_abs(difference) if manhattan else difference * difference
+
+
 cdef inline double sum_terms(
     const double* a, const double* b, Py_ssize_t width, bint subtract, bint manhattan
 ) noexcept nogil:
@@ -27,7 +31,7 @@ cdef inline double sum_terms(
             difference = d_load(a + j + part * DOUBLE_LANES)
             if subtract:
                 difference = difference - d_load(b + j + part * DOUBLE_LANES)
-            lanes[part] = lanes[part] + (d_abs(difference) if manhattan else difference * difference)
+            lanes[part] = lanes[part] + term_of(difference, manhattan)
     return fold_lanes(lanes)
 
 
@@ -62,7 +66,7 @@ cdef inline vd to_several(
         for lane in range(CANONICAL_LANES):
             if lane < 4 or j + 4 < d:
                 difference = d_splat(row[j + lane]) - d_load(columns + (j + lane) * stride)
-                lanes[lane] = lanes[lane] + (d_abs(difference) if manhattan else difference * difference)
+                lanes[lane] = lanes[lane] + term_of(difference, manhattan)
     return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
 
 
@@ -88,79 +92,3 @@ cdef inline double cost_of(double squared, bint unit) noexcept nogil:
     if not unit:
         return squared
     return squared / 2 if squared == squared else 1
-
-
-cdef inline void to_all(const DistanceJob* job, const double* row, double* out) noexcept nogil:
-    cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, center, whole = 0
-    cdef const double* columns
-    if job.panels != NULL:
-        whole = k - k % CANONICAL_LANES
-    for center from 0 <= center < whole by DOUBLE_LANES:
-        columns = job.panels + (center - center % CANONICAL_LANES) * width + center % CANONICAL_LANES
-        if job.centers.manhattan:
-            d_store(out + center, to_several(row, columns, CANONICAL_LANES, d, True))
-        else:
-            d_store(out + center, to_several(row, columns, CANONICAL_LANES, d, False))
-    for center in range(whole, k):
-        out[center] = to_center(row, &job.centers, center)
-    for center in range(k if job.rows.unit else 0):
-        out[center] = cost_of(out[center], True)
-
-
-cdef enum Measure:
-    NEAREST, OWN_COST, ALL_COSTS
-
-
-cdef inline int64_t measure(
-    DistanceJob* job, Py_ssize_t stripe, Scratch* scratch, Measure what
-) noexcept nogil:
-    cdef RowsView* rows = job.rows
-    cdef CentersView centers = job.centers
-    cdef Py_ssize_t batch = batch_rows(rows), first = stripe * job.stripes.length
-    cdef Py_ssize_t end = first + stripe_length(&job.stripes, stripe), count, i
-    cdef Py_ssize_t outputs = centers.k if what == ALL_COSTS else 1
-    cdef double* values = <double*>borrow(scratch, batch * rows.width, 8)
-    cdef double* row
-    cdef double* out
-    cdef double subtotal, total = 0
-    if scratch.exhausted:
-        return 0
-    while first < end:
-        count = min(batch, end - first)
-        read_exact(rows, first, NULL, count, values)
-        subtotal = 0
-        for i in range(first, first + count):
-            row = values + (i - first) * centers.width
-            if what == NEAREST:
-                job.labels[i] = nearest_exactly(rows, row, &centers)
-            elif what == OWN_COST:
-                job.out[i] = cost_of(to_center(row, &centers, job.labels[i]), rows.unit)
-                subtotal += job.out[i] if job.weights == NULL else job.out[i] * job.weights[i]
-            else:
-                to_all(job, row, job.out + i * centers.k)
-        if what != NEAREST and job.rooted:
-            out = job.out + first * outputs
-            for i in range(count * outputs):
-                out[i] = sqrt(out[i])
-        total += subtotal
-        first += count
-    if what == OWN_COST:
-        job.totals[stripe] = total
-    return stripe_length(&job.stripes, stripe) * (1 if what == OWN_COST else centers.k)
-
-
-cdef int64_t exact_scan(void* job, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
-    return measure(<DistanceJob*>job, stripe, scratch, NEAREST)
-
-
-cdef int64_t own_costs(void* job, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
-    return measure(<DistanceJob*>job, stripe, scratch, OWN_COST)
-
-
-cdef int64_t all_costs(void* job, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
-    return measure(<DistanceJob*>job, stripe, scratch, ALL_COSTS)
-
-
-publish("exact_scan", exact_scan)
-publish("own_costs", own_costs)
-publish("all_costs", all_costs)

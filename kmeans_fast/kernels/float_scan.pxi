@@ -82,7 +82,7 @@ cdef void settle_doubt(Bench* bench, Py_ssize_t row, const float* framed) noexce
     cdef double squared, least = INFINITY, second = INFINITY
     cdef int32_t label = 0
     cdef float norm
-    cdef mask out_of_reach
+    cdef mask too_far
     cdef Margins margins
     read_exact(scan.rows, row, NULL, 1, bench.exact)
     norm = framed_norm(&scan.frame, framed, scan.rows.d)
@@ -92,13 +92,12 @@ cdef void settle_doubt(Bench* bench, Py_ssize_t row, const float* framed) noexce
         upper = others = f_splat(INFINITY)
         for j from 0 <= j < k by LANES:
             upper = f_min(upper, f_load(bench.distances + j))
-        upper = above(&margins, f_splat(f_least(upper)))
-        upper = (upper + margins.absolute) / (f_splat(1) - margins.relative - margins.relative)
+        upper = out_of_reach(&margins, above(&margins, f_splat(f_least(upper))))
         for j from 0 <= j < k by LANES:
             lower = f_load(bench.distances + j)
-            out_of_reach = f_less(upper * upper, lower)
-            others = f_select(out_of_reach, f_min(others, lower), others)
-            count += i_append(bench.listed + count, i_count_from(j), ~bits(out_of_reach))
+            too_far = f_less(upper, lower)
+            others = f_select(too_far, f_min(others, lower), others)
+            count += i_append(bench.listed + count, i_count_from(j), ~bits(too_far))
         for j in range(count):
             squared = to_center(bench.exact, &scan.centers, bench.listed[j])
             label = bench.listed[j] if squared < least else label
@@ -187,15 +186,12 @@ cdef inline void screen_tile(
     meet its neighbours. `known` picks can be read, of which the tile takes `count`."""
     cdef FloatScan* job = bench.job
     cdef Scan* scan = &job.scan
-    cdef Py_ssize_t d = scan.rows.d, k = scan.centers.k, width = scan.frame.width, i, j
+    cdef Py_ssize_t d = scan.rows.d, k = scan.centers.k, width = scan.frame.width
     cdef const float* separations = job.norms
     cdef float anchor_length = 0, beyond = INFINITY, reach2
     cdef Tile tile
     fetch_ahead(bench, picks, known, 0)
-    read_framed(scan.rows, &scan.frame, bench.first, picks, count, bench.framed, bench.exact)
-    for j from 0 <= j < d by LANES:
-        for i in range(count, TILE_ROWS):
-            f_store(bench.framed + i * width + j, f_load(bench.framed + j))
+    read_tile(scan.rows, &scan.frame, bench.first, picks, count, bench.framed, bench.exact)
     fetch_ahead(bench, picks, known, 1)
     tile.columns = bench.columns
     if scan.frame.manhattan:

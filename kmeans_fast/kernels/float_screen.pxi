@@ -47,6 +47,12 @@ cdef inline vf below(const Margins* margins, vf squared) noexcept nogil:
     return f_fma(root, f_splat(1) - margins.relative, -margins.absolute)
 
 
+cdef inline vf out_of_reach(const Margins* margins, vf distance) noexcept nogil:
+    """A computed square above this belongs to a true distance above that."""
+    cdef vf root = (distance + margins.absolute) / (f_splat(1) - margins.relative - margins.relative)
+    return f_fma(root, root, margins.squared) * f_splat(UPWARD)
+
+
 cdef int64_t pack_floats(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
     """Lay out a range of centres."""
     cdef FloatScan* job = <FloatScan*>argument
@@ -99,6 +105,18 @@ cdef void separate(const FloatScan* job, const float* point, float* out) noexcep
         out[center] = INFINITY
 
 
+cdef inline void read_tile(
+    RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
+    float* framed, double* work,
+) noexcept nogil:
+    """A short tile is filled up with its first row."""
+    cdef Py_ssize_t i, j
+    read_framed(rows, frame, first, picks, count, framed, work)
+    for i in range(count, TILE_ROWS):
+        for j from 0 <= j < rows.d by LANES:
+            f_store(framed + i * frame.width + j, f_load(framed + j))
+
+
 cdef inline void fill_tile(
     Tile* tile, const float* framed, Py_ssize_t width, Py_ssize_t d, const float* anchor
 ) noexcept nogil:
@@ -135,14 +153,14 @@ cdef inline void keep_best_two(Tile* tile, Py_ssize_t half, vf offer, int32_t ce
     tile.best[half] = f_min(tile.best[half], offer)
 
 
-cdef inline void meet_some(
-    Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
-    const int32_t* listed, int count,
+cdef inline void sum_products(
+    const Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
+    const int32_t* listed, int count, vf[][2] sums,
 ) noexcept nogil:
-    cdef vf[TILE_CENTERS][2] sums
+    """|c - A|^2 - 2 y.c, for up to TILE_CENTERS listed centres."""
     cdef const float* centers[TILE_CENTERS]
     cdef vf left, right, coordinate
-    cdef Py_ssize_t c, j, half
+    cdef Py_ssize_t c, j
     for c in range(count):
         centers[c] = by_row + listed[c] * d
         sums[c][0] = sums[c][1] = f_splat(separations[listed[c]])
@@ -153,6 +171,15 @@ cdef inline void meet_some(
             coordinate = f_splat(centers[c][j])
             sums[c][0] = f_fma(left, coordinate, sums[c][0])
             sums[c][1] = f_fma(right, coordinate, sums[c][1])
+
+
+cdef inline void meet_some(
+    Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
+    const int32_t* listed, int count,
+) noexcept nogil:
+    cdef vf[TILE_CENTERS][2] sums
+    cdef Py_ssize_t c, half
+    sum_products(tile, by_row, d, separations, listed, count, sums)
     for c in range(count):
         for half in range(2):
             keep_best_two(tile, half, sums[c][half], listed[c])

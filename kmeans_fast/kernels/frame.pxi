@@ -52,29 +52,47 @@ cdef inline void into_frame(
         d_store_floats(out + j, (packed_doubles(row, j, d, FLOAT64) - d_load(origin + j)) * scale)
 
 
+cdef inline void frame_floats(
+    const RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
+    float* out, Layout layout,
+) noexcept nogil:
+    """The origin is made of the rows' own values, so float32 holds it too."""
+    cdef RowsView view = rows[0]  # A copy, which the compiler knows that no store changes.
+    cdef Py_ssize_t width = frame.width, whole = (view.d - 1) // LANES * LANES, i, j
+    cdef Py_ssize_t step = step_in(layout, view.column_step)
+    cdef const float* origin = frame.float_origin
+    cdef const char* row
+    cdef vf scale = f_splat(<float>frame.scale), last_origin = f_load(origin + whole)
+    for i in range(count):
+        row = row_address(&view, first, picks, i)
+        for j from 0 <= j < whole by LANES:
+            f_store(out + j, (floats_at(row + j * step, LANES, layout, step) - f_load(origin + j)) * scale)
+        f_store(
+            out + whole, (floats_at(row + whole * step, view.d - whole, layout, step) - last_origin) * scale
+        )
+        out += width
+
+
 cdef void read_framed(
     RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
     float* out, double* work,
 ) noexcept nogil:
     """Rows of frame.width, zero from d to the next whole vector. `work` holds one batch."""
-    cdef Py_ssize_t d = rows.d, width = frame.width, whole = (d - 1) // LANES * LANES
-    cdef Py_ssize_t i, j, done = 0, batch
-    cdef bint plain = rows.divisors == NULL and not rows.unit
-    cdef const float* origin = frame.float_origin
-    cdef const char* row
-    cdef vf scale = f_splat(<float>frame.scale)
-    cdef vf last_origin = f_load(origin + whole)
-    # Copies, which the compiler knows that no store changes.
-    cdef RowsView view = rows[0]
-    cdef Frame own_frame = frame[0]
-    if plain and is_packed(rows, FLOAT32) and 1e-30 < frame.scale < 1e30:
-        for i in range(count):
-            row = row_address(&view, first, picks, i)
-            for j from 0 <= j < whole by LANES:
-                f_store(out + j, (f_load(row + 4 * j) - f_load(origin + j)) * scale)
-            f_store(out + whole, (f_load_first(row + 4 * whole, d - whole) - last_origin) * scale)
-            out += width
-    elif plain and is_packed(rows, FLOAT64):
+    cdef Py_ssize_t d = rows.d, width = frame.width, i, done = 0, batch
+    cdef bint plain = rows.divisors == NULL and not rows.unit and 1e-30 < frame.scale < 1e30
+    cdef Layout layout = layout_of(rows) if plain else UNCOMMON
+    cdef RowsView view
+    cdef Frame own_frame
+    if layout == FLOATS:
+        frame_floats(rows, frame, first, picks, count, out, FLOATS)
+    elif layout == HALVES:
+        frame_floats(rows, frame, first, picks, count, out, HALVES)
+    elif layout == BYTES:
+        frame_floats(rows, frame, first, picks, count, out, BYTES)
+    elif layout == SPACED_FLOATS:
+        frame_floats(rows, frame, first, picks, count, out, SPACED_FLOATS)
+    elif layout == DOUBLES:
+        view, own_frame = rows[0], frame[0]
         for i in range(count):
             into_frame(&own_frame, row_address(&view, first, picks, i), d, out + i * width)
     else:

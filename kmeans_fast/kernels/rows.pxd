@@ -8,6 +8,7 @@ from kmeans_fast.kernels.task cimport Stripes
 cdef enum:
     CANONICAL_LANES = 8  # float64 rows are padded with zeros to a multiple of this
     WIDEST_VECTOR = 16  # and float32 rows to a multiple of this
+    MOST_INSERTED = 64  # nearest centres that the kernels rank, in quadratic time
     LEAD_BYTES = 4096  # rows are fetched this far ahead, which doubles what memory delivers
 
 cdef enum Number:
@@ -50,11 +51,17 @@ cdef struct DistanceJob:
     double* out
     const double* weights  # or NULL
     double* totals  # for each stripe
-    bint rooted
+    bint halved, rooted  # what is done to all squared distances
+    RowsView* stored  # the centres as they are stored
     const double* panels  # the centres again, eight at a time and column by column; or NULL
 
-cdef struct LeastJob:
-    const double* costs  # rows of k
-    double* out  # rows of `count` columns, and then their costs
-    Py_ssize_t k, count
-    Stripes stripes
+cdef struct Nearest:
+    # Each row's `count` nearest centres, and their costs or the roots of those.
+    int32_t* centers
+    double* costs
+    Py_ssize_t count
+    bint rooted
+
+cdef struct RankJob:
+    DistanceJob distances
+    Nearest ranking

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int8_t, int32_t, int64_t
 
-from kmeans_fast.kernels.rows cimport CentersView, RowsView
+from kmeans_fast.kernels.rows cimport CentersView, Nearest, RowsView
 from kmeans_fast.kernels.task cimport Stripes
 
 
@@ -53,6 +53,10 @@ cdef struct FloatScan:
     int32_t* scouts  # some centres from all over, among which a row finds a first guess
     Py_ssize_t n_scouts
     bint by_cluster
+
+cdef struct ShortlistJob:
+    FloatScan* screen
+    Nearest ranking
 
 cdef struct Quantized:
     # A row is nearly step * its bytes.

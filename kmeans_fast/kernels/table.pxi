@@ -16,14 +16,19 @@ cdef publish(str name, Kernel kernel):
     KERNELS[name] = <uintptr_t>kernel
 
 
+include "fetch.pxi"
+include "numbers.pxi"
 include "read.pxi"
+include "survey.pxi"
 include "canonical.pxi"
-include "least.pxi"
+include "measure.pxi"
+include "ranking.pxi"
 include "tally.pxi"
 include "frame.pxi"
 include "float_screen.pxi"
 include "neighbours.pxi"
 include "float_scan.pxi"
+include "shortlist.pxi"
 include "byte_screen.pxi"
 include "byte_scan.pxi"
 include "seeding.pxi"

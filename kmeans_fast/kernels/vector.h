@@ -47,7 +47,9 @@ WORD vi f_bits(vf v) { return (vi)v & INT32_MAX; }
 WORD vf f_abs(vf v) { return (vf)f_bits(v); }
 WORD vd d_abs(vd v) { return (vd)((words)v & INT64_MAX); }
 WORD void d_store_floats(float *p, vd v) { half_vf h = __builtin_convertvector(v, half_vf); memcpy(p, &h, sizeof h); }
+WORD vd d_widen(vf v) { half_vf h; memcpy(&h, &v, sizeof h); return __builtin_convertvector(h, vd); }
 WORD void prefetch(const void *p) { __builtin_prefetch(p); }
+WORD int count_bits(uint32_t bits) { return __builtin_popcount(bits); }
 WORD int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }
 
 /* ---------------------------------------------------------------------------------- AVX-512 */
@@ -59,6 +61,8 @@ WORD vf f_load_first(const void *p, int n) { return _mm512_maskz_loadu_ps(first(
 WORD vd d_load_first(const void *p, int n) { return _mm512_maskz_loadu_pd(first(n), p); }
 WORD vd d_load_floats(const void *p) { return _mm512_cvtps_pd(_mm256_loadu_ps(p)); }
 WORD vd d_load_floats_first(const void *p, int n) { return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(first(n), p)); }
+WORD vf f_load_halves_first(const void *p, int n) { return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(first(n), p)); }
+WORD vf f_load_bytes_first(const void *p, int n) { return f_from_ints((vi)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first(n), p))); }
 WORD vf f_fma(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
 WORD vd d_fma(vd a, vd b, vd c) { return _mm512_fmadd_pd(a, b, c); }
 WORD vf f_min(vf a, vf b) { return _mm512_min_ps(a, b); }
@@ -176,6 +180,15 @@ WORD vf f_rough_sqrt(vf v) { return f_sqrt(v); }
 #if LANES < 16
 WORD mask f_less(vf a, vf b) { return a < b; }
 WORD mask i_equal(vi a, vi b) { return a == b; }
+WORD vf f_load_bytes_first(const void *p, int n) { vi v; EACH(LANES) v[l] = l < n ? ((const uint8_t *)p)[l] : 0; return f_from_ints(v); }
+WORD vf f_load_halves_first(const void *p, int n) {
+    vi half;
+    EACH(LANES) { uint16_t h = 0; if (l < n) memcpy(&h, (const char *)p + 2 * l, 2); half[l] = h; }
+    /* A subnormal gets a leading one, which is then taken off. */
+    vi magnitude = half & 0x7fff, subnormal = magnitude < 0x400, special = magnitude >= 0x7c00;
+    vi rebased = (magnitude << 13) + ((112 + (subnormal & 1) + (special & 112)) << 23);
+    return (vf)((vi)((vf)rebased - (vf)(subnormal & 113 << 23)) | ((half > 0x7fff) & INT32_MIN));
+}
 WORD vf f_swap(vf v, int step) { vf w; EACH(LANES) w[l] = v[l ^ step]; return w; }
 WORD float f_least(vf v) { v = f_min(v, f_swap(v, LANES / 2)); if (LANES == 8) v = f_min(v, f_swap(v, 2)); return f_min(v, f_swap(v, 1))[0]; }
 WORD float f_sum(vf v) { v += f_swap(v, LANES / 2); if (LANES == 8) v += f_swap(v, 2); return v[0] + v[1]; }
@@ -186,6 +199,23 @@ WORD int d_append(double *out, vd v, uint32_t chosen) { int n = 0; EACH(DOUBLE_L
 
 WORD vi i_select(mask m, vi yes, vi no) { return (vi)f_select(m, (vf)yes, (vf)no); }
 WORD float f_greatest(vf v) { return -f_least(-v); }
+
+/* The first n numbers that lie `step` bytes apart. Plain loads beat the gather instructions. */
+WORD vf gather_floats(const char *p, intptr_t step, int n, int lanes) {
+    vf v = {0};
+    EACH(lanes) { float x; memcpy(&x, p + (l < n ? l : 0) * step, 4); v[l] = x; }
+    return v;
+}
+WORD vf f_gather_first(const char *p, intptr_t step, int n) {
+    if (n == LANES) return gather_floats(p, step, LANES, LANES);
+    vf v = n <= 4 ? gather_floats(p, step, n, 4) : n <= LANES / 2 ? gather_floats(p, step, n, LANES / 2) : gather_floats(p, step, n, LANES);
+    return (vf)((vi)v & (i_count_from(0) < n));
+}
+WORD vd d_gather_first(const char *p, intptr_t step, int n) {
+    vd v;
+    EACH(DOUBLE_LANES) { double x = 0; if (l < n) memcpy(&x, p + l * step, 8); v[l] = x; }
+    return v;
+}
 
 /* Four columns of the rows p + at[lane] * stride, with one row in each lane. */
 WORD void f_columns(const float *p, const int32_t *at, intptr_t stride, vf *columns) {

@@ -14,6 +14,9 @@ cdef extern from "vector.h" nogil:
 
     vf f_load(const void*)
     vf f_load_first(const void*, int)
+    vf f_load_halves_first(const void*, int)
+    vf f_load_bytes_first(const void*, int)
+    vf f_gather_first(const char*, Py_ssize_t, int)
     void f_store(void*, vf)
     void f_columns(const float*, const int32_t*, Py_ssize_t, vf*)
     vf f_splat(float)
@@ -35,6 +38,8 @@ cdef extern from "vector.h" nogil:
     vd d_load_first(const void*, int)
     vd d_load_floats(const void*)
     vd d_load_floats_first(const void*, int)
+    vd d_gather_first(const char*, Py_ssize_t, int)
+    vd d_widen(vf)  # the lower half
     void d_store(void*, vd)
     void d_store_floats(float*, vd)
     vd d_splat(double)
@@ -60,6 +65,7 @@ cdef extern from "vector.h" nogil:
     int i_append(int32_t*, vi, uint32_t)  # may write a whole vector; returns how many it kept
 
     uint32_t bits(mask)
+    int count_bits(uint32_t)
     int lowest_bit(uint32_t)
     void prefetch(const void*)
 

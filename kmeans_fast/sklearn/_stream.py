@@ -131,9 +131,10 @@ class Stream:
     def neighbours(self, batch: Block, clusters: Indices) -> tuple[Indices, Floats]:
         """For each, the closest other centre, and its cost there."""
         space = batch.setting.space
-        found = space.block(self.centers[clusters], None, batch.setting).nearest(self.centers, 2)
-        others = np.where(found[:, 0] == clusters, found[:, 1], found[:, 0]).astype(np.intp)
-        return others, found[:, 3] ** 2 if space.squared else found[:, 3]
+        themselves = space.block(self.centers[clusters], None, batch.setting)
+        closest, distances = themselves.nearest(self.centers, 2)
+        others = np.where(closest[:, 0] == clusters, closest[:, 1], closest[:, 0]).astype(np.intp)
+        return others, distances[:, 1] ** 2 if space.squared else distances[:, 1]
 
     def relocate(self, batch: Block, outlook: float) -> bool:
         """One round, in which no cluster is merged twice. Returns whether a centre moved."""
