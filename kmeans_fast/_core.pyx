@@ -366,6 +366,13 @@ cdef class Rows:
         self.read_into(<double*>address_of(out))
         return out[:, :self.view.d]
 
+    def packed(self):
+        """A copy in C order. NumPy takes several times as long to turn columns into rows."""
+        out = empty(self.data.shape, self.data.dtype)
+        cdef ReadJob job = ReadJob(&self.view, self.share(self.view.n, 16 * self.view.width), address_of(out))
+        run("pack_stripe", &job, job.stripes.count, self.n_threads)
+        return out
+
     def extremes(self):
         """Each column's least and greatest value. A NaN or an infinity leaves NaN in the first."""
         cdef SurveyJob job

@@ -68,7 +68,7 @@ def positions_of(wanted: tuple[str, ...], present: tuple[str, ...], what: str) -
 def read_frame(
     frame: Any, wanted: tuple[str, ...] | None, what: str = "X"
 ) -> tuple[Array, tuple[str, ...]]:
-    """The values in C order, with gaps as NaN, and their column names."""
+    """The values, with gaps as NaN, and their column names."""
     reader, names = READERS[str(library_of(frame))], names_of(frame)
     if wanted is not None and (positions := positions_of(wanted, names, what)) is not None:
         frame, names = reader.select(frame, positions), wanted
@@ -80,7 +80,7 @@ def read_frame(
             f"Drop them{reader.how_to_drop}, or encode them first"
         )
     try:
-        return np.ascontiguousarray(reader.values(frame)), names
+        return np.asarray(reader.values(frame)), names
     except OverflowError as error:
         raise ValueError(f"{what} has a whole number that is too large for a float") from error
 
@@ -142,7 +142,7 @@ class Polars:
         if len(dtypes) != 1 or not is_whole or any(frame.null_count().row(0)):
             is_single = all(dtype.is_float() and dtype != polars.Float64 for dtype in dtypes)
             frame = frame.cast(polars.Float32 if is_single else polars.Float64)
-        return frame.to_numpy(order="c")
+        return frame.to_numpy()
 
 
 class Arrow:
@@ -159,7 +159,7 @@ class Arrow:
 
     def values(self, frame: Any) -> Any:
         columns = [np.asarray(column) for column in frame.columns]
-        values = np.stack(columns, axis=1) if columns else np.empty(frame.shape)
+        values = np.stack(columns).T if columns else np.empty(frame.shape)
         return values.astype(np.float64) if values.dtype.kind == "O" else values
 
 

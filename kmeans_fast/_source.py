@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from kmeans_fast._block import Block, Setting
+from kmeans_fast._core import Rows
 from kmeans_fast._input import read_table, read_weights
 from kmeans_fast._survey import Survey
 from kmeans_fast._types import Array, Indices
@@ -138,6 +139,9 @@ def open_source(
     if not is_streamed(X):
         data, names = read_table(X, columns)
         setting.space.check_width(data.shape[1])
+        if names is not None and not once and not data.flags.c_contiguous:
+            # A frame lies in columns, and later passes read only scattered rows.
+            data = Rows(data, setting.space.coordinates, setting.n_threads).packed()
         return ArraySource(one_block(data, read_weights(weights, data.shape[0]), setting), names)
     if is_chunks(X):
         from kmeans_fast._chunks import ChunkSource

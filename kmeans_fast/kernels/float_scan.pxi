@@ -11,6 +11,10 @@ cdef enum:
     RINGS = 8  # a cluster's rows are sorted by radius, in half octaves, so that most tiles are tight
     LEAD_ROWS = 48  # rows are fetched this far ahead
 
+cdef extern from *:
+    # Centres are taken about the anchor once its length would blur this share of a tile's radius.
+    const float MOST_BLUR "0x1p-11f"
+
 cdef struct Queue:
     int32_t* picks
     int32_t* keys  # cluster * RINGS + ring
@@ -19,11 +23,14 @@ cdef struct Queue:
 cdef struct Bench:
     # One task's working memory.
     FloatScan* job
+    Scratch* scratch
     Py_ssize_t first
     Queue to_sort
     float* framed
     float* columns
     float* separations  # from the anchor
+    float* centered  # the centres about anchor `centered_on`; or NULL
+    Py_ssize_t centered_on
     float* distances  # from a row in doubt
     int32_t* listed
     double* exact
@@ -131,6 +138,8 @@ cdef inline void judge(
     for half in range(2):
         radius = f_sqrt(tile.radius2[half])
         margins = margins_at(frame, radius, anchor_length)
+        if tile.centered:
+            margins.squared = margins_at(frame, radius, 0).squared
         upper = above(&margins, tile.best[half] + tile.shared[half])
         lower = below(&margins, tile.second[half] + tile.shared[half])
         if beyond < INFINITY:
@@ -178,6 +187,23 @@ cdef inline void fetch_ahead(
         prefetch_bytes(row_address(rows, bench.first, picks, start) + 1024, 2 * CACHE_LINE)
 
 
+cdef const float* centers_about(Bench* bench, Py_ssize_t anchor) noexcept nogil:
+    """Laid out like `by_row`. NULL if memory ran out."""
+    cdef Py_ssize_t k = bench.job.scan.centers.k, d = bench.job.scan.rows.d, center, j
+    cdef const float* by_row = bench.job.by_row
+    if bench.centered == NULL:
+        bench.centered, bench.centered_on = <float*>borrow(bench.scratch, (k + 1) * d, 4), k
+    if bench.centered != NULL and bench.centered_on != anchor:
+        for center in range(k + 1):
+            for j from 0 <= j < d by LANES:  # What spills into the next row is written over.
+                f_store(
+                    bench.centered + center * d + j,
+                    f_load(by_row + center * d + j) - f_load(by_row + anchor * d + j),
+                )
+        bench.centered_on = anchor
+    return bench.centered
+
+
 cdef inline void screen_tile(
     Bench* bench, const int32_t* picks, Py_ssize_t count, Py_ssize_t known, Py_ssize_t anchor,
     const int32_t* listed, Py_ssize_t n_listed, Verdict* verdict,
@@ -188,25 +214,33 @@ cdef inline void screen_tile(
     cdef Scan* scan = &job.scan
     cdef Py_ssize_t d = scan.rows.d, k = scan.centers.k, width = scan.frame.width
     cdef const float* separations = job.norms
-    cdef float anchor_length = 0, beyond = INFINITY, reach2
+    cdef const float* by_row = job.by_row
+    cdef float anchor_length = 0, beyond = INFINITY, radius2, blur
     cdef Tile tile
     fetch_ahead(bench, picks, known, 0)
     read_tile(scan.rows, &scan.frame, bench.first, picks, count, bench.framed, bench.exact)
     fetch_ahead(bench, picks, known, 1)
-    tile.columns = bench.columns
+    tile.columns, tile.centered = bench.columns, False
     if scan.frame.manhattan:
         fill_manhattan_tile(&tile, bench.framed, width, d, job.by_row + anchor * d)
     else:
         fill_tile(&tile, bench.framed, width, d, job.by_row + anchor * d)
     if anchor < k:
         anchor_length, listed, separations = sqrtf(job.norms[anchor]), bench.listed, bench.separations
-        reach2 = TILE_REACH * TILE_REACH * f_greatest(f_max(tile.radius2[0], tile.radius2[1]))
-        n_listed = list_neighbours(separations, k, reach2 + scan.frame.floor, bench.listed, &beyond)
+        radius2 = f_greatest(f_max(tile.radius2[0], tile.radius2[1]))
+        n_listed = list_neighbours(
+            separations, k, TILE_REACH * TILE_REACH * radius2 + scan.frame.floor, bench.listed, &beyond
+        )
+        blur = scan.frame.gamma * anchor_length / MOST_BLUR
+        if not scan.frame.manhattan and n_listed > 1 and blur * blur > radius2:
+            tile.centered = centers_about(bench, anchor) != NULL
+    if tile.centered:
+        by_row, tile.shared[0], tile.shared[1] = bench.centered, tile.radius2[0], tile.radius2[1]
     fetch_ahead(bench, picks, known, 2)
     if scan.frame.manhattan:
         meet_manhattan(&tile, job.by_row, d, k, listed, n_listed)
     else:
-        meet(&tile, job.by_row, d, separations, listed, n_listed)
+        meet(&tile, by_row, d, separations, listed, n_listed)
     fetch_ahead(bench, picks, known, 3)
     judge(&scan.frame, &tile, anchor_length, beyond, verdict)
     bench.pairs += count * n_listed
@@ -267,12 +301,12 @@ cdef void label_rows(
             doubtful &= doubtful - 1
 
 
-cdef void label_by_cluster(Bench* bench, int32_t* ordered, Scratch* scratch) noexcept nogil:
+cdef void label_by_cluster(Bench* bench, int32_t* ordered) noexcept nogil:
     """Sort the queue by its keys, and label each cluster's rows about its centre."""
     cdef Queue queue = bench.to_sort
     cdef Py_ssize_t k = bench.job.scan.centers.k, i, start = 0, size, cluster, n_strays = 0
-    cdef int32_t* ends = <int32_t*>borrow(scratch, k * RINGS + 1, 4)
-    if scratch.exhausted:
+    cdef int32_t* ends = <int32_t*>borrow(bench.scratch, k * RINGS + 1, 4)
+    if ends == NULL:
         return
     memset(ends, 0, (k * RINGS + 1) * 4)
     for i in range(queue.count):
@@ -301,6 +335,7 @@ cdef int64_t float_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
     cdef Queue in_order
     cdef Bench bench
     bench.job, bench.first = job, stripe * scan.stripes.length
+    bench.scratch, bench.centered = scratch, NULL
     bench.pairs = bench.rechecked = bench.to_sort.count = in_order.count = 0
     in_order.picks = <int32_t*>borrow(scratch, count + TILE_ROWS, 4)
     bench.to_sort.picks = <int32_t*>borrow(scratch, count, 4)
@@ -324,7 +359,7 @@ cdef int64_t float_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
         &bench, in_order.picks, in_order.count, in_order.count, k, GUESS if job.by_cluster else FIRST_TRY
     )
     if bench.to_sort.count:
-        label_by_cluster(&bench, in_order.picks, scratch)
+        label_by_cluster(&bench, in_order.picks)
     scan.rechecked[stripe] = bench.rechecked
     return bench.pairs
 

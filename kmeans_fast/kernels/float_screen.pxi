@@ -9,6 +9,9 @@
 # usual bound on sums of products puts the error at no more than gamma (4ra + 8r^2 + 5t^2).
 # Rounding x, y and c into float32 moved t by at most ROUNDOFF (2a + 3r + t). No term depends on
 # another row or centre, so one wild point blurs nothing but itself.
+#
+# Where a is far larger than r, the centres are taken about the anchor too. Then the term 4ra and
+# the product y.A drop out, and rounding c - A moves t by another ROUNDOFF (r + t).
 
 cdef enum:
     TILE_ROWS = 2 * LANES
@@ -25,6 +28,7 @@ cdef struct Tile:
     vf[2] shared  # |y|^2 + 2 y.A
     vf[2] best, second  # the rest of the two least squared distances
     vi[2] label
+    bint centered  # whether the centres that it meets are about its anchor
 
 
 cdef inline Margins margins_at(const Frame* frame, vf radius, float anchor_length) noexcept nogil:
