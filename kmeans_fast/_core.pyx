@@ -8,13 +8,14 @@ from libc.math cimport sqrt
 from libc.stdint cimport uintptr_t
 from libc.string cimport memset
 
+from kmeans_fast._team_size cimport team_size
 from kmeans_fast.kernels cimport rows as kinds
 from kmeans_fast.kernels cimport vector
 from kmeans_fast.kernels.rows cimport (
     CANONICAL_LANES, LEAD_BYTES, MOST_INSERTED, RankJob, ReadJob, SurveyJob,
 )
 from kmeans_fast.kernels.task cimport (
-    CACHE_LINE, Kernel, Scratch, aligned, ceil_div, give_back, round_up, stripes_of,
+    CACHE_LINE, Kernel, Scratch, aligned, ceil_div, give_back, must_stop, round_up, stripes_of,
 )
 
 from importlib import import_module
@@ -32,11 +33,13 @@ cdef extern from * nogil:
     #else
     #define HAS_OPENMP 0
     #define omp_get_max_threads() 1
+    #define omp_get_thread_limit() 1
     #define omp_get_proc_bind() 0
     #endif
     """
     const bint HAS_OPENMP
     int omp_get_max_threads()
+    int omp_get_thread_limit()
     int omp_get_proc_bind()
 
 # Work is counted in multiply-adds of a screen; a canonical one costs about four.
@@ -62,7 +65,7 @@ def has_openmp():
 
 
 def openmp_threads():
-    return omp_get_max_threads()
+    return min(omp_get_max_threads(), omp_get_thread_limit())
 
 
 def openmp_binds_threads():
@@ -116,35 +119,27 @@ cdef class Team:
     cdef void* job
     cdef Py_ssize_t n_tasks
     cdef int n_threads
-    cdef bint cancelled
+    cdef bint cancelled, exhausted
     cdef object error
     cdef int64_t total
     cdef double looked  # when
 
     cdef int64_t do(self, Py_ssize_t task, bint watchful) noexcept nogil:
-        cdef Scratch scratch = Scratch(NULL, False)
+        cdef Scratch scratch = Scratch(NULL, False, <void*>self, is_cancelled)
         cdef int64_t count
         if self.cancelled:
             return 0
+        if watchful:
+            scratch.is_cancelled = look_for_signals
         count = self.kernel(self.job, task, &scratch)
         give_back(&scratch)
-        if scratch.exhausted or watchful and self.is_time_to_look():
-            with gil:
-                self.look(scratch.exhausted)
+        if scratch.exhausted:  # A worker cannot raise: taking the GIL would need memory too.
+            self.exhausted = self.cancelled = True
+        must_stop(&scratch)
         return count
 
-    cdef bint is_time_to_look(self) noexcept nogil:
-        # Taking the GIL can cost a busy program milliseconds, so it is done sparingly.
-        cdef double now = seconds()
-        if now - self.looked < 0.05:
-            return False
-        self.looked = now
-        return True
-
-    cdef void look(self, bint exhausted) noexcept:
+    cdef void look(self) noexcept:
         try:
-            if exhausted:
-                raise MemoryError("no memory left for a kernel's working space")
             PyErr_CheckSignals()
         except BaseException as error:
             self.error, self.cancelled = error, True
@@ -154,6 +149,8 @@ cdef class Team:
         cdef int64_t total = 0
         with nogil:
             self.looked = seconds()
+            if self.n_threads > 1:
+                self.n_threads = team_size(self.n_threads)
             if self.n_threads > 1:
                 for task in prange(self.n_tasks, schedule="dynamic", num_threads=self.n_threads):
                     total += self.do(task, threadid() == 0)
@@ -166,6 +163,20 @@ cdef class Team:
         self.cancelled = True
 
 
+cdef bint is_cancelled(void* team) noexcept nogil:
+    return (<Team>team).cancelled
+
+
+cdef bint look_for_signals(void* team) noexcept nogil:
+    # Taking the GIL can cost a busy program milliseconds, so it is done sparingly.
+    cdef double now = seconds()
+    if now - (<Team>team).looked >= 0.05:
+        (<Team>team).looked = now
+        with gil:
+            (<Team>team).look()
+    return is_cancelled(team)
+
+
 cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) except -1:
     """Do a job's tasks without the GIL. Returns the sum of their counts."""
     cdef Team team = Team.__new__(Team)
@@ -173,11 +184,17 @@ cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) excep
     # A team of one size throughout lets OpenMP keep its threads.
     team.n_tasks, team.n_threads = n_tasks, n_threads if n_tasks > 1 else 1
     if team.n_threads > 1 and _fork.forked:
-        _fork.run_on_fresh_thread(team.work, team.cancel)
+        try:
+            _fork.run_on_fresh_thread(team.work, team.cancel)
+        except _fork.NoThread:
+            team.n_threads = 1
+            team.work()
     else:
         team.work()
     if team.error is not None:
         raise team.error
+    if team.exhausted:
+        raise MemoryError("no memory left for a kernel's working space")
     PyErr_CheckSignals()  # for loops of short jobs
     return team.total
 

@@ -116,7 +116,7 @@ cdef class Costs:
 
     cdef double* of(self, const Py_ssize_t* listed, Py_ssize_t count) except NULL nogil:
         """k costs for each listed row, which last until the next call."""
-        cdef Scratch scratch = Scratch(NULL, False)
+        cdef Scratch scratch = Scratch(NULL, False, NULL, NULL)
         cdef Py_ssize_t i, center, k = self.k
         cdef double* costs = self.job.costs
         cdef double weight

@@ -62,7 +62,8 @@ def as_array(values: Any, name: str) -> Array:
         raise TypeError(f"{name} must be an array, a list or a frame, not {type(values).__name__}")
     is_list = isinstance(values, list | tuple) and len(values) > 0
     try:
-        is_masked = hasattr(values[0] if is_list else values, "mask")
+        kinds = set(map(type, values if is_list else [values]))
+        is_masked = any(hasattr(kind, "mask") for kind in kinds)
         array: Array = np.ma.asarray(values) if is_masked else np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must have rows of equal length: {uneven(values)}") from error

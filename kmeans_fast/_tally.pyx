@@ -43,7 +43,7 @@ cdef class MeanTally:
 
     def __init__(self, table, Py_ssize_t d, Coordinates coordinates, int n_threads, Py_ssize_t n_moved):
         self.coordinates, self.n_threads, self.n_moved = coordinates, n_threads, n_moved
-        self.table = table if table.flags.writeable else table.copy()
+        self.table = table if table.flags.behaved else table.copy()  # Unpickled, it may be unaligned.
         self.accounts = <double*>address_of(self.table)
         self.k, self.d, self.width = len(table), d, round_up(d, CANONICAL_LANES)
 

@@ -42,6 +42,18 @@ def test_a_child_of_a_parent_that_used_the_very_same_openmp():
     """)
 
 
+def test_a_child_fits_while_its_interpreter_ends():
+    done = check_script("""
+        import atexit
+        right = fit()
+        if os.fork() == 0:
+            atexit.register(lambda: print(fit() == right))
+        else:
+            os.wait()
+    """)
+    assert done.stdout == "True\n"
+
+
 def test_a_child_of_a_thread_and_a_pool_of_processes():
     check_script("""
         import multiprocessing
@@ -63,7 +75,10 @@ def test_ctrl_c_ends_a_long_call_and_leaves_the_library_sound(forked):
         def interrupt_each():
             rows = np.broadcast_to(X[:3].ravel(), (4_000_000, 24))
             model = kf.KMeansModel(X[3:].reshape(-1, 24))
+            tied, wide = (kf.KMeansModel(np.ones((20_000, d), "f4")) for d in (2, 128))
             calls = [
+                lambda: tied.predict(rows[:, :2], n_threads=1),
+                lambda: wide.predict(np.broadcast_to(X[:16].ravel(), (12_000, 128)), n_threads=2),
                 lambda: model.predict(rows, n_threads=1),
                 lambda: model.predict(rows, n_threads=2),
                 lambda: model.nearest_centers(rows, 1, n_threads=2),
@@ -179,6 +194,12 @@ def test_the_quota_is_that_of_the_tightest_control_group(monkeypatch, groups, fi
 )
 def test_a_team_smaller_than_was_asked_for_does_all_the_work(setting):
     check_script("assert fit(7) == fit(1)", **dict([setting.split("=")]))
+
+
+@needs_openmp
+def test_the_default_threads_obey_the_thread_limit():
+    script = "import kmeans_fast as kf; kf.show_config()"
+    assert "threads: 1\n" in check_script(script, OMP_THREAD_LIMIT="1").stdout
 
 
 @needs_openmp

@@ -200,6 +200,7 @@ BAD_ROWS = {
     "NaN.*first in row 1": [[1, 2], [3, None]],
     "2 masked values, the first in row 1": np.ma.masked_greater([[1, 2], [3, 4]], 2),
     "1 masked values, the first in row 1": list(np.ma.masked_greater([[1, 2], [3, 4]], 3)),
+    "1 masked values, the first in row 2": [[1, 2], [3, 4], np.ma.masked_equal([5, 6], 6)],
     "beyond 1e": [1, 10**400],
     "too large for a float": pd.DataFrame({"a": pd.Series([1, 10**400], dtype=object)}),
     "not numbers: 'kind'": pd.DataFrame({"kind": pd.Categorical([1, 2])}),

@@ -102,6 +102,23 @@ def test_a_limit_on_address_space_gives_the_right_result_or_a_memory_error():
     """)
 
 
+@needs_plain_malloc
+@pytest.mark.parametrize("forked", [False, True])
+@pytest.mark.parametrize("megabytes", [6, 100])
+def test_with_no_room_for_all_threads_fewer_do_the_work(megabytes, forked):
+    check_script(f"""
+        import concurrent.futures.thread, resource
+
+        def cramped():
+            right = fit(1)
+            size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (size + ({megabytes} << 20), -1))
+            return fit(200) == fit(2) == fit(100) == right
+
+        assert in_child(cramped) if {forked} else cramped()
+    """)
+
+
 @pytest.mark.parametrize("shape", [(2, 2**61), (2, 2**56), (2**61, 2), (2**62, 1)])
 def test_sizes_that_would_overflow_are_refused(shape):
     X = np.broadcast_to(np.uint8(1), shape)

@@ -182,15 +182,19 @@ cdef void meet_span(
         bound[0] = min(bound[0], least)
 
 
-cdef void meet_group(Chunk* chunk, Py_ssize_t group) noexcept nogil:
+cdef void meet_group(Chunk* chunk, Py_ssize_t group, Scratch* scratch) noexcept nogil:
+    cdef int64_t rechecked
     cdef const int32_t* queue = chunk.queues + group * chunk.size
     cdef Py_ssize_t length = chunk.queue_lengths[group], first = group * chunk.job.group_slots, start, done
     cdef Py_ssize_t end = min(first + chunk.job.group_slots, chunk.job.scan.centers.k)
     for start from first <= start < end by SPAN:
+        rechecked = chunk.rechecked
         for done from 0 <= done < length by PANEL_ROWS:
             meet_span(
                 chunk, queue + done, min(PANEL_ROWS, length - done), group, start, min(start + SPAN, end)
             )
+        if chunk.rechecked - rechecked > length and must_stop(scratch):  # Centres that tie are slow.
+            return
     chunk.pairs += length * (end - first)
 
 
@@ -329,7 +333,9 @@ cdef int64_t byte_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noex
                 prefetch_bytes(rounded + picks[p + lead] * cache.width, cache.width)
             open_contest(&chunk, picks[p])
         for p in range(job.n_groups):
-            meet_group(&chunk, p)
+            meet_group(&chunk, p, scratch)
+        if must_stop(scratch):
+            break
         close_contests(&chunk, picks, found)
         scan.examined[stripe] += found
         done += count

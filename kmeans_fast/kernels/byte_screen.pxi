@@ -65,7 +65,7 @@ cdef void quantize_rows(
     int8_t* out, Py_ssize_t width, Quantized* headers, Scratch* scratch,
 ) noexcept nogil:
     """Each picked row goes to its own place in `out` and `headers`. Picks must rise."""
-    cdef Scratch own = Scratch(NULL, False)
+    cdef Scratch own = Scratch(NULL, False, NULL, NULL)
     cdef float* framed = <float*>borrow(&own, frame.width, 4)
     cdef int8_t* last = <int8_t*>borrow(&own, frame.width, 1)
     cdef double* work = <double*>borrow(&own, rows.width, 8)

@@ -295,6 +295,8 @@ cdef void label_rows(
         doubtful = verdict.doubtful & present
         if doubtful and stage == FIRST_TRY:
             defer(bench, picks + done, &verdict, doubtful, False)
+        if doubtful and stage == LAST_TRY and must_stop(bench.scratch):  # Centres that tie are slow.
+            return
         while doubtful and stage == LAST_TRY:
             i = lowest_bit(doubtful)
             settle_doubt(bench, bench.first + picks[done + i], bench.framed + i * job.scan.frame.width)
@@ -334,8 +336,8 @@ cdef int64_t float_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
     cdef Py_ssize_t k = scan.centers.k, count = stripe_length(&scan.stripes, stripe)
     cdef Queue in_order
     cdef Bench bench
-    bench.job, bench.first = job, stripe * scan.stripes.length
-    bench.scratch, bench.centered = scratch, NULL
+    bench.job, bench.scratch, bench.first = job, scratch, stripe * scan.stripes.length
+    bench.centered = NULL
     bench.pairs = bench.rechecked = bench.to_sort.count = in_order.count = 0
     in_order.picks = <int32_t*>borrow(scratch, count + TILE_ROWS, 4)
     bench.to_sort.picks = <int32_t*>borrow(scratch, count, 4)

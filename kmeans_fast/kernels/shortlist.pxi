@@ -114,6 +114,8 @@ cdef int64_t rank_shortlists(void* argument, Py_ssize_t stripe, Scratch* scratch
             keep_nearest(&job.ranking, first + i, costs, lists.listed + i * k, lists.lengths[i])
             measured += lists.lengths[i]
         finish_ranking(&job.ranking, first, count)
+        if lists.lengths[0] > 2 * job.ranking.count and must_stop(scratch):  # Centres that tie are slow.
+            break
     return measured
 
 

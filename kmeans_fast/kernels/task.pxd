@@ -10,6 +10,8 @@ cdef enum:
 cdef struct Scratch:
     void* newest  # each allocation starts with a pointer to the one before
     bint exhausted
+    void* team
+    bint (*is_cancelled)(void* team) noexcept nogil
 
 # It returns a count of its work, which the runner sums.
 ctypedef int64_t (*Kernel)(void* job, Py_ssize_t task, Scratch* scratch) noexcept nogil
@@ -54,6 +56,11 @@ cdef inline void* borrow(Scratch* scratch, Py_ssize_t count, Py_ssize_t size) no
     block[0] = scratch.newest
     scratch.newest = block
     return aligned(block + 1)
+
+
+cdef inline bint must_stop(Scratch* scratch) noexcept nogil:
+    """Whether the job is given up. A task asks if it can take far longer than was planned."""
+    return scratch.is_cancelled(scratch.team)
 
 
 cdef inline void give_back(Scratch* scratch) noexcept nogil:

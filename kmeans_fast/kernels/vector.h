@@ -254,7 +254,7 @@ WORD vi i_dot(vi sum, vi centers, vi rows) { return sum; }
 /* Whether the processor, and the operating system, can run each instruction set. */
 #if defined(__x86_64__)
 #define HAS(feature) __builtin_cpu_supports(feature)
-WORD int runs_avx2(void) { return HAS("avx2") && HAS("fma"); }
+WORD int runs_avx2(void) { return HAS("avx2") && HAS("fma") && HAS("popcnt"); }
 WORD int runs_avx512bw(void) { return runs_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"); }
 WORD int runs_avx512vnni(void) { return runs_avx512bw() && HAS("avx512vnni"); }
 WORD int runs_neondot(void) { return 0; }
