@@ -14,24 +14,22 @@ chmod +x cc
 KMEANS_FAST_BOUNDSCHECK=1 CC=$PWD/cc LDSHARED="$PWD/cc -shared" build_in_place
 
 say "Testing"
-rm -f report.*
-# Reports go to files, or those of a Dask worker, which is restarted, would be lost. Python does not
-# free everything at exit. Idle threads must not spin on the cores of the other tests.
-sanitized=(
+# Python does not free everything at exit. Idle threads must not spin on the cores of other tests.
+pytest=(
     env LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
-    ASAN_OPTIONS="log_path=$PWD/report:detect_leaks=0:allocator_may_return_null=1:malloc_context_size=4"
-    UBSAN_OPTIONS="log_path=$PWD/report" PYTHONMALLOC=malloc OMP_WAIT_POLICY=passive
-    PYTHONPATH="$PWD"
-    python -m pytest -q -W error::pytest.PytestUnraisableExceptionWarning
+    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=4
+    UBSAN_OPTIONS=halt_on_error=1 PYTHONMALLOC=malloc OMP_WAIT_POLICY=passive PYTHONPATH="$PWD"
+    python -m pytest -q --capture=sys -W error::pytest.PytestUnraisableExceptionWarning
 )
-failed=0
 if [ $# -gt 0 ]; then
-    "${sanitized[@]}" "$@" || failed=1
+    "${pytest[@]}" "$@"
 else
     files=(tests/test_*.py)
-    echo "${files[@]}" | xargs -P 0 -n $(((${#files[@]} - 1) / $(nproc) + 1)) "${sanitized[@]}" || failed=1
+    echo "${files[@]}" | xargs -P 0 -n $(((${#files[@]} - 1) / $(nproc) + 1)) "${pytest[@]}"
+fi 2>&1 | tee test.log
+# A Dask worker that dies is restarted, so a report need not fail a test.
+if grep -q "ERROR: AddressSanitizer\|runtime error:" test.log; then
+    say "Failed: see the reports above"
+    exit 1
 fi
-# A refused allocation leaves a warning only.
-grep --no-messages --max-count 5 -A 8 "ERROR\|runtime error" report.* && failed=1
-[ $failed = 0 ] || { say "Failed"; exit 1; }
 say "Passed"
