@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from functools import partial
 from typing import Any, cast
 
@@ -33,11 +32,18 @@ from kmeans_fast._weights import rescaled
 from kmeans_fast.stop import Step, StopRule
 
 
+class Default(str):
+    """It reads as the name in a signature, yet can be told from the same name given outright."""
+
+
+DEFAULT_METRIC = Default("euclidean")
+
+
 def kmeans(
     X: Any,
     k: int,
     *,
-    metric: Any = "euclidean",
+    metric: Any = DEFAULT_METRIC,
     scale: Any = None,
     sample_weight: Any = None,
     size_min: Any = None,
@@ -85,6 +91,10 @@ def kmeans(
     >>> fit.sizes, fit.inertia
     (array([2, 2]), 1.0)
     """
+    if metric is DEFAULT_METRIC:
+        metric = str(metric)
+    elif isinstance(init, Fit | KMeansModel):
+        check_same_metric(metric, init.model if isinstance(init, Fit) else init)
     fit = find_clusters(
         X,
         k,
@@ -106,7 +116,10 @@ def kmeans(
         progress=progress,
     )
     if fit._n_distinct is not None:
-        on_spare_centers.get()(fit._n_distinct, fit.k)
+        warn(
+            f"X has only {fit._n_distinct} distinct rows of positive weight, fewer than k={k}. "
+            "The spare centres repeat the others, and their clusters are empty"
+        )
     return fit
 
 
@@ -169,8 +182,8 @@ def open_rows(
 ) -> Source:
     """The rows, in the space that the options or the starting model call for."""
     if model is not None:
-        if metric not in ("euclidean", model.metric):  # The default gives way to the model's.
-            raise ValueError(f"metric is {metric!r}, but the model in init has {model.metric!r}")
+        if metric != "euclidean":  # An estimator cannot tell that from its default.
+            check_same_metric(metric, model)
         if scale is not None:
             raise ValueError("a model in init brings its own scale; to change it, pass its centers")
         metric, scale = model.metric, model.scale
@@ -189,6 +202,14 @@ def open_rows(
         scale = standard_scale(source)
     space = Space(metric, read_scale(scale, source.d, source.columns))
     return source.under(setting._replace(space=space))
+
+
+def check_same_metric(metric: Any, model: KMeansModel) -> None:
+    if metric != model.metric:
+        raise ValueError(
+            f"metric is {metric!r}, but the model in init has {model.metric!r}. "
+            "Leave metric out to keep the model's; to change it, pass its centers"
+        )
 
 
 def is_sampled(source: Source) -> bool:
@@ -241,14 +262,3 @@ def assigned(start: Start, problem: Problem, random: Random) -> Partition:
     partition = Partition(problem.source)
     partition.assign(cast(Centers, start(problem, random)))
     return partition
-
-
-def warn_of_spare_centers(n_distinct: int, k: int) -> None:
-    warn(
-        f"X has only {n_distinct} distinct rows of positive weight, fewer than k={k}. "
-        "The spare centres repeat the others, and their clusters are empty"
-    )
-
-
-# The estimators warn in scikit-learn's words instead.
-on_spare_centers = ContextVar("on_spare_centers", default=warn_of_spare_centers)

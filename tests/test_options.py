@@ -193,6 +193,7 @@ BAD_OPTIONS = {
     "init has NaN.* in row 1": {"init": [[0, 0], [np.nan, 0]]},
     "X has 2 columns, but the model in init has 1": {"init": kf.KMeansModel([1, 2])},
     "brings its own scale": {"init": MODEL, "scale": "standard"},
+    "metric is 'euclidean', but the model": {"init": MODEL, "metric": "euclidean"},
     "the model in init has 'cosine'": {"init": MODEL, "metric": "manhattan"},
     "n_init must be 1": {"init": X[:2], "n_init": 2},
     "n_init must be at least 1": {"n_init": 0},
@@ -221,3 +222,15 @@ def test_bad_options(words):
 def test_bad_stop_rules(rule, limit):
     with pytest.raises((ValueError, TypeError), match="must be"):
         rule(limit)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_a_start_keeps_its_metric_unless_another_is_named(metric):
+    rows = [[1, 0], [2, 0.1], [0, 1], [0.1, 3]]
+    first = kf.kmeans(rows, 2, metric=metric, random_state=0)
+    for options in ({}, {"metric": metric}):
+        assert kf.kmeans(rows, 2, init=first, **options).model.metric == metric
+    assert kf.KMeans(2, init=first.model).fit(rows).model_.metric == metric
+    with pytest.raises(ValueError, match=f"the model in init has '{metric}'"):
+        kf.kmeans(rows, 2, init=first, metric="euclidean" if metric != "euclidean" else "cosine")
+    assert type(kf.kmeans(rows, 2, init=first.centers).model.metric) is str
