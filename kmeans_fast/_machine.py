@@ -10,7 +10,7 @@ from math import ceil
 from kmeans_fast import _core
 from kmeans_fast._errors import whole_number
 
-MOST_THREADS = 1024  # OpenMP ends the process if it cannot start a thread
+MOST_THREADS = 1024  # more could only be a mistake; _team_size.pxd tries no more either
 
 
 def choose_instruction_set() -> None:

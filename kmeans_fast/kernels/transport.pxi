@@ -18,42 +18,17 @@ cdef struct Ranking:
     int32_t[TILE_ROWS] labels
 
 
-cdef inline vd squared_gaps(const double* row, const double* panel, Py_ssize_t j) noexcept nogil:
-    cdef vd difference = d_splat(row[j]) - d_load(panel + j * CANONICAL_LANES)
-    return difference * difference
-
-
-cdef inline vd canonical_across(const double* row, const double* panel, Py_ssize_t d) noexcept nogil:
-    """The canonical distance, bit for bit, with a centre in each lane."""
-    cdef vd[CANONICAL_LANES] sums
-    cdef Py_ssize_t j, lane
-    if d <= 2:
-        return squared_gaps(row, panel, 0) + squared_gaps(row, panel, 1)
-    if d <= 4:
-        return (
-            (squared_gaps(row, panel, 0) + squared_gaps(row, panel, 2))
-            + (squared_gaps(row, panel, 1) + squared_gaps(row, panel, 3))
-        )
-    for lane in range(CANONICAL_LANES):
-        sums[lane] = squared_gaps(row, panel, lane)
-    for j from CANONICAL_LANES <= j < d by CANONICAL_LANES:
-        for lane in range(CANONICAL_LANES):
-            sums[lane] = sums[lane] + squared_gaps(row, panel, j + lane)
-    return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
-
-
 cdef inline void cost_everywhere(const PriceJob* job, const double* row, double* costs) noexcept nogil:
     """It may write up to a vector past the k costs."""
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, center
-    cdef const double* panels = job.panels
+    cdef const double* panel
     if job.centers.manhattan or k * (width + FOLD_COLUMNS) < round_up(k, DOUBLE_LANES) * width:
         for center in range(k):
             costs[center] = to_center(row, &job.centers, center)
     else:
         for center from 0 <= center < k by DOUBLE_LANES:
-            d_store(costs + center, canonical_across(
-                row, panels + (center & -CANONICAL_LANES) * width + (center & (CANONICAL_LANES - 1)), d
-            ))
+            panel = job.panels + (center & -CANONICAL_LANES) * width + (center & (CANONICAL_LANES - 1))
+            d_store(costs + center, to_several(row, panel, CANONICAL_LANES, d, False))
     if job.rows.unit:
         for center in range(k):
             costs[center] = cost_of(costs[center], True)
