@@ -337,6 +337,8 @@ cdef class Rows:
         self.data, self.coordinates, self.n_threads = data, coordinates, n_threads
         self.view.data, self.view.itemsize = <const char*>self.buffer.buf, self.buffer.itemsize
         self.view.n, self.view.d = self.buffer.shape[0], self.buffer.shape[1]
+        if max(self.view.n, 1) * <double>self.view.d > 1e16:  # Sizes in bytes must not overflow.
+            raise MemoryError(f"an array of shape {data.shape} is too large to work on")
         self.view.width = round_up(self.view.d, CANONICAL_LANES)
         self.view.row_step = self.buffer.strides[0]
         self.view.column_step = self.buffer.strides[1] if self.view.d > 1 else self.view.itemsize
