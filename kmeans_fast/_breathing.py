@@ -9,7 +9,7 @@ from kmeans_fast._block import Block
 from kmeans_fast._lloyd import Plan, lloyd
 from kmeans_fast._partition import Partition
 from kmeans_fast._source import ArraySource
-from kmeans_fast._twins import costliest_first, merge_costs, twins_of
+from kmeans_fast._twins import costliest_first, merge_costs, nearest_others, twins_of
 from kmeans_fast._types import Centers, Random, frozen
 
 DEEPEST = 8  # a breath moves at most one centre in so many
@@ -53,9 +53,7 @@ def breathe(
 def merged(block: Block, partition: Partition, k: int) -> Centers:
     """Join the pairs that cost least to join, until k centres are left."""
     centers, weights, space = partition.centers.copy(), partition.tally.weights, block.setting.space
-    themselves = space.block(partition.centers, None, block.setting)
-    partners = themselves.nearest(partition.centers, 2)[0][:, 1].copy()
-    gaps = themselves.own_costs(partition.centers, partners)
+    partners, gaps = nearest_others(partition.centers, np.arange(len(centers)), block.setting)
     order = np.argsort(merge_costs(weights, weights[partners], gaps), kind="stable").tolist()
     kept, spare = np.ones(len(centers), bool), len(centers) - k
     joined: set[int] = set()

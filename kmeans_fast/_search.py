@@ -116,7 +116,8 @@ def settle(
     if not (clock.expired or iterates) and pool.n >= FEWEST_PASS_ROWS:
         factor = 1 if is_wide(problem) else min(max(problem.k / MANY_CENTERS, 1), 3)
         passes = int(effort.passes * factor)
-        centers = take_passes(pool, centers, passes, is_wide(problem), random, clock)
+        reviving = is_wide(problem) and not is_sparse(pool.data)
+        centers = take_passes(pool, centers, passes, reviving, random, clock)
     if not effort.polish or problem.k == 1:
         return centers
     plan = Plan([SmallGain(effort.precision)], 100, clock)

@@ -1,22 +1,24 @@
 """Stochastic steps: each centre is a fading average of the batches' rows (Sculley, 2010)."""
 
+from typing import cast
+
 import numpy as np
 
 from kmeans_fast._block import Block, Tally
 from kmeans_fast._clock import Clock
+from kmeans_fast._dense import DenseBlock
+from kmeans_fast._revival import Revival
 from kmeans_fast._tally import MeanTally
-from kmeans_fast._twins import costliest_first, merge_costs, twins_of
-from kmeans_fast._types import Centers, Labels, Random, frozen
+from kmeans_fast._types import Centers, Random
 
 # A batch is every so-manieth row, which copies nothing and suits sorted rows. Being prime, the
 # stride seldom falls in step with a pattern in their order.
 STRIDES = (7, 11, 13, 17, 23, 29, 37, 47, 59, 79, 101, 127)
 SMALLEST_BATCH = 2048  # rows; fewer would be mostly overhead
-REVIVING = 0.6  # the share of the steps, from the first, in which idle centres are moved
-SPLIT_GAIN = 0.03  # the share of a cluster's cost that a split is taken to save
+REVIVING = 0.75  # the share of the steps, from the first, in which idle centres are moved
+STEPS_A_REVIVAL = 3  # at most; in them the axes turn, and the halves of a split part
 # Rows over their effective number (Kish). Above it, two more passes check what the steps gained.
 LOPSIDED = 2
-APART = 10  # a centre whose gap is this many times a row's mean cost is never idle
 
 
 class RunningMeans:
@@ -57,12 +59,16 @@ def take_passes(
     rate = min(0.9, round(k**-0.46 * (n / stride) ** 0.9 * n**-0.45 * passes**-0.11, 2))
     offsets = np.argsort(random.random((passes, stride)), kind="stable").ravel().tolist()
     means = RunningMeans(centers)
+    revival = Revival(centers, block.setting) if reviving and k >= 8 else None
     for step, offset in enumerate(offsets):
         rows, done = block.take(slice(offset, None, stride)), step / len(offsets)
-        labels = rows.labelled(means.centers)
-        means.learn(rows, 1 - rate * (1 - 0.9 * done) if step <= len(offsets) - stride else 1)
-        if reviving and step and done < REVIVING:
-            revive(means, rows, labels, random)
+        fall = done * done * (3 - 2 * done)  # Nearly a cosine, with the same bits everywhere.
+        memory = 1 - rate * (1 - 0.9 * fall) if step <= len(offsets) - stride else 1
+        if revival and done < REVIVING:
+            revival.watch(cast(DenseBlock, rows), means.centers, memory)
+        means.learn(rows, memory)
+        if revival and done < REVIVING and (step + 1) % min(passes, STEPS_A_REVIVAL) == 0:
+            means.centers = revival.revive(means.centers, cast(MeanTally, means.tally))
         if clock.tick("stochastic passes"):
             break
     if is_lopsided(block) and inertia_of(block, centers) < inertia_of(block, means.centers):
@@ -81,31 +87,3 @@ def is_lopsided(block: Block) -> bool:
 def inertia_of(block: Block, centers: Centers) -> float:
     rows = block.take(slice(None))  # The block keeps its own labels.
     return rows.measure(centers, rows.labelled(centers))[1]
-
-
-def revive(means: RunningMeans, batch: Block, labels: Labels, random: Random) -> None:
-    """Move centres that are nearly free to lose into costly clusters.
-
-    In many dimensions a centre easily gets stuck on a row or two. A random half of the centres
-    is labelled by the other half, which is far cheaper than comparing all pairs.
-    """
-    tally, centers = means.tally, means.centers
-    if not isinstance(tally, MeanTally) or len(centers) < 8:
-        return
-    weights, costs = tally.weights, tally.costs
-    movable, staying = np.array_split(random.random(len(centers)).argsort(kind="stable"), 2)
-    rows = batch.setting.space.block(centers[movable], None, batch.setting)
-    partners = staying[rows.labelled(centers[staying])]
-    gaps = rows.own_costs(centers, partners.astype(np.int32))
-    losses = merge_costs(weights[movable], weights[partners], gaps)
-    apart = gaps * weights[partners] > APART * costs[partners]
-    losses[apart | (gaps * weights.sum() > APART * costs.sum())] = np.inf
-    cheapest = losses.argsort(kind="stable")[: len(centers) // 8]
-    hosts = staying[costliest_first(costs[staying])[: len(cheapest)]]
-    worthwhile = losses[cheapest] < SPLIT_GAIN * costs[hosts]
-    if worthwhile.any():
-        hosts, twins = twins_of(batch, centers, labels, hosts[worthwhile], random)
-        idle, centers = movable[cheapest[: len(hosts)]], centers.copy()
-        centers[idle] = twins
-        tally.share(hosts, idle)
-        means.centers = frozen(centers)

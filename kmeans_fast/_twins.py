@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kmeans_fast._block import Block
+from kmeans_fast._block import Block, Setting
 from kmeans_fast._types import Centers, Floats, Indices, Labels, Random
 
 # A twin starts this share of the way to one of its host's rows, and so halves the cluster.
@@ -28,6 +28,13 @@ def twins_of(
     hosts, first = np.unique(labels[drawn], return_index=True)
     towards = members.take(drawn[first]).as_centers(centers.dtype)
     return hosts, centers[hosts] * (1 - NUDGE) + towards * NUDGE
+
+
+def nearest_others(centers: Centers, some: Indices, setting: Setting) -> tuple[Indices, Floats]:
+    """For some of the centres, the closest other one, and the cost between the two."""
+    closest, distances = setting.space.block(centers[some], None, setting).nearest(centers, 2)
+    others = np.where(closest[:, 0] == some, closest[:, 1], closest[:, 0]).astype(np.intp)
+    return others, distances[:, 1] ** 2 if setting.space.squared else distances[:, 1]
 
 
 def merge_costs(weights: Floats, partners_weights: Floats, gaps: Floats) -> Floats:

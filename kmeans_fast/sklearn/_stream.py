@@ -14,7 +14,8 @@ import numpy as np
 from kmeans_fast._block import Block, Tally, draw_rows
 from kmeans_fast._starts import usual_trials
 from kmeans_fast._stochastic import RunningMeans
-from kmeans_fast._types import Centers, Floats, Indices, Random, frozen
+from kmeans_fast._twins import nearest_others
+from kmeans_fast._types import Centers, Floats, Random, frozen
 
 # A row counts as this power of its place in the stream, since early rows met poor centres.
 # Higher forgets the start sooner, and averages fewer rows.
@@ -110,7 +111,7 @@ class Stream:
         costs = (tally.costs / np.maximum(tally.weights, TINY) * weights)[clusters]
         hosts = (-costs).argsort(kind="stable")[: len(starved)]
         starved = starved[: len(hosts)]
-        losses = weights[starved] * self.neighbours(batch, starved)[1]
+        losses = weights[starved] * nearest_others(self.centers, starved, batch.setting)[1]
         worthwhile = losses < SPLIT_GAIN * costs[hosts]
         if not worthwhile.any():
             return
@@ -127,14 +128,6 @@ class Stream:
         tally.fade(memory)
         self.means.centers = frozen(centers)
         batch.forget()
-
-    def neighbours(self, batch: Block, clusters: Indices) -> tuple[Indices, Floats]:
-        """For each, the closest other centre, and its cost there."""
-        space = batch.setting.space
-        themselves = space.block(self.centers[clusters], None, batch.setting)
-        closest, distances = themselves.nearest(self.centers, 2)
-        others = np.where(closest[:, 0] == clusters, closest[:, 1], closest[:, 0]).astype(np.intp)
-        return others, distances[:, 1] ** 2 if space.squared else distances[:, 1]
 
     def relocate(self, batch: Block, outlook: float) -> bool:
         """One round, in which no cluster is merged twice. Returns whether a centre moved."""
@@ -171,7 +164,7 @@ class Stream:
         if unused:
             yield from ((0.0, cluster, cluster) for cluster in unused)
             return
-        heirs, gaps = self.neighbours(batch, np.arange(len(weights)))
+        heirs, gaps = nearest_others(self.centers, np.arange(len(weights)), batch.setting)
         losses = gaps * (weights * (weights[heirs] / (weights + weights[heirs])))
         partners: dict[int, int] = {}
         postponed = np.inf  # the least loss of a merge that must wait for the next round

@@ -1,0 +1,79 @@
+"""Between stochastic steps: centres that are cheap to lose split the longest clusters.
+
+In many dimensions a centre easily gets stuck on a row or two, and a cluster's cost says little of
+what a split would save. The spread along its longest axis does, as e-means found
+(arXiv 2611.09501).
+"""
+
+from math import pi
+
+import numpy as np
+
+from kmeans_fast._axes import Axes
+from kmeans_fast._block import Setting
+from kmeans_fast._dense import DenseBlock
+from kmeans_fast._groups import Groups
+from kmeans_fast._tally import MeanTally
+from kmeans_fast._twins import costliest_first, merge_costs, nearest_others
+from kmeans_fast._types import Centers, Indices, frozen
+
+SPLIT_GAIN = 2 / pi  # of the spread along the axis, if the rows are Gaussian
+PARTING = 1 / 8  # each half starts this many deviations from the middle
+APART = 10  # a centre whose gap is this many times a row's mean cost is never idle
+MOVABLE = 1 / 3  # the share of the centres, the lightest, whose loss is weighed
+
+
+class Revival:
+    def __init__(self, centers: Centers, setting: Setting) -> None:
+        self.axes, self.setting = Axes(*centers.shape), setting
+
+    def watch(self, batch: DenseBlock, centers: Centers, memory: float) -> None:
+        groups = Groups(batch.labelled(centers), len(centers), None)
+        self.axes.follow(batch.rows, batch.pull, centers, groups.order, groups.starts, memory)
+
+    def revive(self, centers: Centers, tally: MeanTally) -> Centers:
+        """The tally is changed to suit the new centres."""
+        idle, hosts = self.choose(centers, tally)
+        if not len(idle):
+            return centers
+        directions, spreads = self.axes.directions, self.axes.spreads
+        deviations = np.sqrt(spreads[hosts] / tally.weights[hosts])
+        steps = PARTING * deviations[:, None] * directions[hosts, : centers.shape[1]]
+        steps, largest = self.setting.space.unscaled(steps), np.finfo(centers.dtype).max
+        moved = centers.copy()
+        moved[idle] = (centers[hosts] + steps).clip(-largest, largest)
+        moved[hosts] = (centers[hosts] - steps).clip(-largest, largest)
+        tally.share(hosts, idle)
+        directions[idle] = directions[hosts]
+        spreads[idle] = spreads[hosts] = spreads[hosts] / 2
+        return frozen(moved)
+
+    def choose(self, centers: Centers, tally: MeanTally) -> tuple[Indices, Indices]:
+        """The idle centres, and the clusters that they are to split. None is touched twice."""
+        spreads = np.where(
+            np.isfinite(self.axes.spreads) & (tally.weights > 0), self.axes.spreads, 0
+        )
+        gains = SPLIT_GAIN * spreads * (0.5 if self.setting.space.unit else 1)
+        hosts, moves = iter(costliest_first(gains).tolist()), []
+        touched: set[int] = set()
+        for loss, cluster, partner in self.losses(centers, tally):
+            if cluster in touched:
+                continue
+            touched.update((cluster, partner))
+            host = next((host for host in hosts if host not in touched), None)
+            if host is None or not loss < gains[host]:
+                break
+            touched.add(host)
+            moves.append((cluster, host))
+        idle, chosen = np.array(moves, np.intp).reshape(-1, 2).T
+        return idle, chosen
+
+    def losses(self, centers: Centers, tally: MeanTally) -> list[tuple[float, int, int]]:
+        """What it costs to join a light cluster to its nearest, least first; and the two."""
+        weights, costs = tally.weights, tally.costs
+        light = weights.argsort(kind="stable")[: int(MOVABLE * len(centers))]
+        partners, gaps = nearest_others(centers, light, self.setting)
+        losses = merge_costs(weights[light], weights[partners], gaps)
+        apart = gaps * weights[partners] > APART * costs[partners]
+        losses[apart | (gaps * weights.sum() > APART * costs.sum())] = np.inf
+        return sorted(zip(losses.tolist(), light.tolist(), partners.tolist(), strict=True))
