@@ -54,10 +54,10 @@ def extensions():
 
 class BuildWithOpenMP(build_ext):
     def build_extensions(self):
-        core = next(e for e in self.extensions if e.name == "kmeans_fast._core")
+        runner = next(e for e in self.extensions if e.name == "kmeans_fast._runner")
         if self.has_openmp():
-            core.extra_compile_args += OPENMP[0]
-            core.extra_link_args += OPENMP[1]
+            runner.extra_compile_args += OPENMP[0]
+            runner.extra_link_args += OPENMP[1]
         else:
             self.warn("This compiler has no OpenMP: kmeans-fast will run on one thread.")
         super().build_extensions()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kmeans_fast import _core
+from kmeans_fast import _runner
 from kmeans_fast._block import Assigner
 from kmeans_fast._core import Rows
 from kmeans_fast._screens import ByteScreen, FloatScreen
@@ -65,7 +65,7 @@ class Screened:
         spare, cache = self.budget // self.n, self.d + 3 + 20
         cached = spare >= cache + 8
         n_groups = max(0, (spare - cached * cache) // 4 - 1)
-        panel = 2 * _core.table.VECTOR_LANES
+        panel = 2 * _runner.table.VECTOR_LANES
         order = np.arange(self.k)
         if n_groups > 1 and self.k > panel:
             points = Rows(centers, self.rows.coordinates, self.rows.n_threads).read()
@@ -80,7 +80,7 @@ def is_blunt(screen: ByteScreen, n: int, k: int) -> bool:
 
 
 def has_byte_screen(d: int) -> bool:
-    return bool(_core.table.HAS_BYTE_DOT) and d <= WIDEST_BYTE_SCREEN
+    return bool(_runner.table.HAS_BYTE_DOT) and d <= WIDEST_BYTE_SCREEN
 
 
 def suits_bytes(d: int, k: int) -> bool:
@@ -88,7 +88,7 @@ def suits_bytes(d: int, k: int) -> bool:
 
 
 def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:
-    fits = trials <= 2 * _core.table.VECTOR_LANES and (
+    fits = trials <= 2 * _runner.table.VECTOR_LANES and (
         max_memory is None or max_memory >= n * (d + 23)
     )
     return fits and has_byte_screen(d) and d > 32 and rounds >= 6 and n >= 256

@@ -2,7 +2,8 @@
 
 cimport cython
 
-from kmeans_fast._core cimport Centers, Rows, address_of, run
+from kmeans_fast._core cimport Centers, Rows
+from kmeans_fast._runner cimport address_of, run
 from kmeans_fast.kernels.axes cimport AxesJob
 from kmeans_fast.kernels.rows cimport CANONICAL_LANES
 from kmeans_fast.kernels.task cimport round_up

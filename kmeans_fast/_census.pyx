@@ -3,7 +3,8 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from kmeans_fast._core cimport Rows, address_of, run
+from kmeans_fast._core cimport Rows
+from kmeans_fast._runner cimport address_of, run
 from kmeans_fast.kernels.medians cimport MedianJob
 from kmeans_fast.kernels.task cimport ceil_div, stripes_of
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from kmeans_fast.kernels.rows cimport CentersView, DistanceJob, Nearest, RowsView
 from kmeans_fast.kernels.task cimport Stripes
@@ -42,7 +42,3 @@ cdef class Rows:
 
 
 cdef tuple open_ranking(Nearest* ranking, Py_ssize_t n, Py_ssize_t k, Py_ssize_t count)
-cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) except -1
-cdef void* address_of(array) except? NULL
-cdef void* allocate(list owner, Py_ssize_t count, Py_ssize_t size) except NULL
-cdef void* allocate_zeros(list owner, Py_ssize_t count, Py_ssize_t size) except NULL

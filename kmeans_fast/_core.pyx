@@ -1,49 +1,22 @@
-"""The one OpenMP loop, and dense rows and centres as the kernels see them."""
+"""Dense rows and centres as the kernels see them, and the canonical distances between them."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from cpython.exc cimport PyErr_CheckSignals
-from cython.parallel cimport prange, threadid
 from libc.math cimport sqrt
-from libc.stdint cimport uintptr_t
 from libc.string cimport memset
 
-from kmeans_fast._team_size cimport team_size
+from kmeans_fast._runner cimport address_of, allocate, grain, run
 from kmeans_fast.kernels cimport rows as kinds
-from kmeans_fast.kernels cimport vector
 from kmeans_fast.kernels.rows cimport (
-    CANONICAL_LANES, LEAD_BYTES, MOST_INSERTED, RankJob, ReadJob, SurveyJob,
+    CANONICAL_LANES, LEAD_BYTES, MOST_INSERTED, RankJob, ReadJob, ShiftJob, SurveyJob,
 )
-from kmeans_fast.kernels.task cimport (
-    CACHE_LINE, Kernel, Scratch, aligned, ceil_div, give_back, must_stop, round_up, stripes_of,
-)
-
-from importlib import import_module
+from kmeans_fast.kernels.task cimport CACHE_LINE, ceil_div, round_up, stripes_of
 
 import numpy as np
 
-from kmeans_fast import _fork
+from kmeans_fast import _runner
 
 
-cdef extern from * nogil:
-    """
-    #ifdef _OPENMP
-    #include <omp.h>
-    #define HAS_OPENMP 1
-    #else
-    #define HAS_OPENMP 0
-    #define omp_get_max_threads() 1
-    #define omp_get_thread_limit() 1
-    #define omp_get_proc_bind() 0
-    #endif
-    """
-    const bint HAS_OPENMP
-    int omp_get_max_threads()
-    int omp_get_thread_limit()
-    int omp_get_proc_bind()
-
-# Work is counted in multiply-adds of a screen; a canonical one costs about four.
-cdef double grain = 1e6  # less than this does not repay waking a thread
 cdef double LONGEST_TASK = 1e8  # for each vector lane; keeps Ctrl-C prompt
 
 cdef enum:
@@ -55,173 +28,6 @@ MOST_RANKED = MOST_INSERTED
 cdef object empty = np.empty
 cdef object float64 = np.dtype(np.float64)
 cdef object int32 = np.dtype(np.int32)
-cdef object uint8 = np.dtype(np.uint8)
-cdef dict kernels = {}
-table = None
-
-
-def has_openmp():
-    return bool(HAS_OPENMP)
-
-
-def openmp_threads():
-    return min(omp_get_max_threads(), omp_get_thread_limit())
-
-
-def openmp_binds_threads():
-    """If so, the calling thread's affinity is one core, and says nothing of the others."""
-    return omp_get_proc_bind() != 0
-
-
-def instruction_sets():
-    """Those that this processor runs, best first."""
-    runs = {
-        "avx512vnni": vector.runs_avx512vnni(),
-        "avx512bw": vector.runs_avx512bw(),
-        "avx2": vector.runs_avx2(),
-        "neondot": vector.runs_neondot(),
-        "baseline": True,
-    }
-    return [name for name in runs if runs[name]]
-
-
-def use_instruction_set(str name):
-    global table, kernels
-    table = import_module(f"kmeans_fast.kernels.isa.{name}")
-    kernels = table.KERNELS
-
-
-def set_grain(double work):
-    """Tests lower it, to put small inputs on many threads. Returns the old value."""
-    global grain
-    work, grain = grain, work
-    return work
-
-
-cdef extern from "<time.h>" nogil:
-    struct timespec:
-        long tv_sec, tv_nsec
-    enum: CLOCK_MONOTONIC
-    int clock_gettime(int, timespec*)
-
-
-cdef inline double seconds() noexcept nogil:
-    cdef timespec now
-    clock_gettime(CLOCK_MONOTONIC, &now)
-    return now.tv_sec + 1e-9 * now.tv_nsec
-
-
-@cython.final
-cdef class Team:
-    """Threads that share a job's tasks. The caller's thread looks for signals between its own."""
-
-    cdef Kernel kernel
-    cdef void* job
-    cdef Py_ssize_t n_tasks
-    cdef int n_threads
-    cdef bint cancelled, exhausted
-    cdef object error
-    cdef int64_t total
-    cdef double looked  # when
-
-    cdef int64_t do(self, Py_ssize_t task, bint watchful) noexcept nogil:
-        cdef Scratch scratch = Scratch(NULL, False, <void*>self, is_cancelled)
-        cdef int64_t count
-        if self.cancelled:
-            return 0
-        if watchful:
-            scratch.is_cancelled = look_for_signals
-        count = self.kernel(self.job, task, &scratch)
-        give_back(&scratch)
-        if scratch.exhausted:  # A worker cannot raise: taking the GIL would need memory too.
-            self.exhausted = self.cancelled = True
-        must_stop(&scratch)
-        return count
-
-    cdef void look(self) noexcept:
-        try:
-            PyErr_CheckSignals()
-        except BaseException as error:
-            self.error, self.cancelled = error, True
-
-    cpdef work(self):
-        cdef Py_ssize_t task
-        cdef int64_t total = 0
-        with nogil:
-            self.looked = seconds()
-            if self.n_threads > 1:
-                self.n_threads = team_size(self.n_threads)
-            if self.n_threads > 1:
-                for task in prange(self.n_tasks, schedule="dynamic", num_threads=self.n_threads):
-                    total += self.do(task, threadid() == 0)
-            else:
-                for task in range(self.n_tasks):
-                    total += self.do(task, True)
-        self.total = total
-
-    def cancel(self):
-        self.cancelled = True
-
-
-cdef bint is_cancelled(void* team) noexcept nogil:
-    return (<Team>team).cancelled
-
-
-cdef bint look_for_signals(void* team) noexcept nogil:
-    # Taking the GIL can cost a busy program milliseconds, so it is done sparingly.
-    cdef double now = seconds()
-    if now - (<Team>team).looked >= 0.05:
-        (<Team>team).looked = now
-        with gil:
-            (<Team>team).look()
-    return is_cancelled(team)
-
-
-cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) except -1:
-    """Do a job's tasks without the GIL. Returns the sum of their counts."""
-    cdef Team team = Team.__new__(Team)
-    team.kernel, team.job = <Kernel><uintptr_t>kernels[kernel], job
-    # A team of one size throughout lets OpenMP keep its threads.
-    team.n_tasks, team.n_threads = n_tasks, n_threads if n_tasks > 1 else 1
-    if team.n_threads > 1 and _fork.forked:
-        try:
-            _fork.run_on_fresh_thread(team.work, team.cancel)
-        except _fork.NoThread:
-            team.n_threads = 1
-            team.work()
-    else:
-        team.work()
-    if team.error is not None:
-        raise team.error
-    if team.exhausted:
-        raise MemoryError("no memory left for a kernel's working space")
-    PyErr_CheckSignals()  # for loops of short jobs
-    return team.total
-
-
-cdef void* address_of(array) except? NULL:
-    """Of an array's first element, or NULL for None. The caller keeps the array alive."""
-    cdef Py_buffer buffer
-    cdef void* address
-    if array is None:
-        return NULL
-    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
-    address = buffer.buf
-    PyBuffer_Release(&buffer)
-    return address
-
-
-cdef void* allocate(list owner, Py_ssize_t count, Py_ssize_t size) except NULL:
-    """Aligned memory, with a vector to spare, that lives as long as its owner."""
-    block = empty(count * size + 2 * CACHE_LINE, uint8)
-    owner.append(block)
-    return aligned(address_of(block))
-
-
-cdef void* allocate_zeros(list owner, Py_ssize_t count, Py_ssize_t size) except NULL:
-    return memset(allocate(owner, count, size), 0, count * size + CACHE_LINE)
-
-
 cdef dict NUMBERS = {
     np.dtype(name).newbyteorder(order): (number, not np.dtype(name).newbyteorder(order).isnative)
     for order in "<>"
@@ -303,29 +109,16 @@ cdef class Coordinates:
             return None
         cdef bint single = array.ndim == 1 and rows.view.d > 1
         labels = None if single else empty(rows.view.n, int32)
-        job = rows.distance_job(self.place(stored), 0)
+        job = rows.distance_job(self.place(stored), 1)
         job.labels = &label if single else <int32_t*>address_of(labels)
-        run("exact_scan", &job, 1, 1)
+        run("exact_scan", &job, job.stripes.count, 1)
         return None if rows.view.suspect else label if single else labels
 
     def largest_move(self, old, new):
         cdef Centers start = self.place(old), end = self.place(new)
-        cdef Py_ssize_t j, width = start.view.width
-        cdef double largest = 0, difference
-        cdef double[CANONICAL_LANES] lanes
-        cdef const double* a = start.view.values
-        cdef const double* b = end.view.values
-        for _ in range(start.view.k):
-            lanes[:] = [0, 0, 0, 0, 0, 0, 0, 0]
-            for _ in range(width // CANONICAL_LANES):
-                for j in range(CANONICAL_LANES):
-                    difference = a[j] - b[j]
-                    lanes[j] += difference * difference
-                a, b = a + CANONICAL_LANES, b + CANONICAL_LANES
-            for j in range(1, CANONICAL_LANES):
-                lanes[0] += lanes[j]
-            largest = max(largest, lanes[0])
-        return sqrt(largest)
+        cdef ShiftJob job = ShiftJob(start.view, end.view, 0)
+        run("largest_move", &job, 1, 1)
+        return sqrt(job.largest)
 
 
 @cython.final
@@ -371,7 +164,7 @@ cdef class Rows:
         """Stripes that keep every thread busy. Only for results that do not depend on them."""
         cdef Py_ssize_t n_stripes, n_threads = self.threads_for(count * work_each)
         n_threads = <Py_ssize_t>max(1, min(n_threads, count * work_each / grain))
-        longest = <Py_ssize_t>max(1, min(longest, LONGEST_TASK * <int>table.VECTOR_LANES / work_each))
+        longest = <Py_ssize_t>max(1, min(longest, LONGEST_TASK * <int>_runner.table.VECTOR_LANES / work_each))
         n_stripes = round_up(max(1, ceil_div(count, longest)), n_threads)
         return stripes_of(count, ceil_div(count, n_stripes))
 
@@ -419,7 +212,7 @@ cdef class Rows:
         cdef DistanceJob job
         memset(&job, 0, sizeof(job))
         job.rows, job.centers, job.stored = &self.view, centers.view, &centers.rows.view
-        job.stripes = self.share(self.view.n, work_each) if work_each else stripes_of(self.view.n, self.view.n)
+        job.stripes = self.share(self.view.n, work_each)
         return job
 
     cdef bint is_outnumbered(self, Centers centers) noexcept:
@@ -476,7 +269,8 @@ cdef class Rows:
         cdef RankJob job
         if self.is_outnumbered(placed):
             return rank_costs(self.compare(placed, self.view.unit, False), count, rooted, self.n_threads)
-        found, panels = open_ranking(&job.ranking, self.view.n, placed.view.k, count), placed.panels(self.view.n)
+        found = open_ranking(&job.ranking, self.view.n, placed.view.k, count)
+        panels = placed.panels(self.view.n)
         job.distances = self.distance_job(placed, 16.0 * placed.view.k * (self.view.width + 8))
         job.distances.panels, job.distances.halved = <double*>address_of(panels), self.view.unit
         job.ranking.rooted = rooted
@@ -489,7 +283,8 @@ cdef tuple open_ranking(Nearest* ranking, Py_ssize_t n, Py_ssize_t k, Py_ssize_t
     if not 0 < count <= min(k, MOST_INSERTED):
         raise ValueError(f"the kernels cannot rank {count} of {k} centres")
     centers, costs = empty((n, count), int32), empty((n, count), float64)
-    ranking.centers, ranking.costs, ranking.count = <int32_t*>address_of(centers), <double*>address_of(costs), count
+    ranking.centers, ranking.costs = <int32_t*>address_of(centers), <double*>address_of(costs)
+    ranking.count = count
     return centers, costs
 
 

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uintptr_t
 from libc.string cimport memcpy
 
-from kmeans_fast._core cimport address_of, allocate, run
+from kmeans_fast._runner cimport address_of, allocate, run
 from kmeans_fast.kernels.rows cimport CANONICAL_LANES
 from kmeans_fast.kernels.task cimport Scratch, give_back, round_up, stripes_of
 
@@ -13,7 +13,7 @@ from math import frexp, ldexp
 
 import numpy as np
 
-from kmeans_fast import _core
+from kmeans_fast import _runner
 from kmeans_fast._dense import DenseBlock
 
 
@@ -65,7 +65,7 @@ cdef class Costs:
         memcpy(address_of(points), self.placed.view.values, points.nbytes)
         self.job.rows, self.job.centers = &self.rows.view, self.placed.view
         self.job.panels = <double*>keep(self.memory, in_panels(points, CANONICAL_LANES, np.float64))
-        self.kernel = <Kernel><uintptr_t>_core.table.KERNELS["listed_costs"]
+        self.kernel = <Kernel><uintptr_t>_runner.table.KERNELS["listed_costs"]
         if self.n * self.k * width >= SCREEN_WORK and width <= WIDEST_SCREEN and not self.rows.view.manhattan:
             self.prepare_screen(points)
 

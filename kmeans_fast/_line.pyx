@@ -7,7 +7,7 @@ only positive numbers, so each cost is accurate at its own magnitude, whatever l
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 
-from kmeans_fast._core cimport allocate
+from kmeans_fast._runner cimport allocate
 
 import numpy as np
 

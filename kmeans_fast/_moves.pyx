@@ -10,7 +10,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdlib cimport calloc, free
 
-from kmeans_fast._core cimport allocate
+from kmeans_fast._runner cimport allocate
 from kmeans_fast._heap cimport Entry, append, keep_least, pop, push, reserve
 from kmeans_fast.kernels.rows cimport CANONICAL_LANES
 

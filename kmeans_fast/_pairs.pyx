@@ -3,7 +3,8 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from kmeans_fast._core cimport Rows, address_of, run
+from kmeans_fast._core cimport Rows
+from kmeans_fast._runner cimport address_of, run
 from kmeans_fast.kernels.silhouette cimport WIDEST_QUERY_TILE, PairsJob
 from kmeans_fast.kernels.task cimport round_up, stripes_of
 

@@ -4,14 +4,15 @@ cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t
 
-from kmeans_fast._core cimport Centers, address_of, allocate, allocate_zeros, open_ranking, run
+from kmeans_fast._core cimport Centers, open_ranking
+from kmeans_fast._runner cimport address_of, allocate, allocate_zeros, run
 from kmeans_fast.kernels.rows cimport WIDEST_VECTOR
 from kmeans_fast.kernels.screens cimport (
     ByteScan, FloatScan, FrameJob, Neighbourhood, Quantized, Scan, ShortlistJob,
 )
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
 
-from kmeans_fast import _core
+from kmeans_fast import _runner
 
 
 cdef enum:
@@ -246,7 +247,7 @@ cdef class ByteScreen(Screen):
         self, Rows rows not None, const int32_t[::1] order not None, Py_ssize_t most_groups, bint cached
     ):
         cdef ByteScan* job = &self.job
-        cdef Py_ssize_t k = order.shape[0], panel = 2 * _core.table.VECTOR_LANES, slot
+        cdef Py_ssize_t k = order.shape[0], panel = 2 * _runner.table.VECTOR_LANES, slot
         cdef int32_t* center_in
         cdef int32_t* slot_of
         job.group_slots = round_up(ceil_div(k, max(most_groups, 1)), panel)

@@ -5,7 +5,8 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from kmeans_fast._core cimport Rows, address_of, allocate, allocate_zeros, run
+from kmeans_fast._core cimport Rows
+from kmeans_fast._runner cimport address_of, allocate, allocate_zeros, run
 from kmeans_fast._screens cimport make_bytes, make_frame, scale_frame
 from kmeans_fast.kernels.rows cimport ReadJob, RowsView
 from kmeans_fast.kernels.seeding cimport MOST_TRIALS, SeedJob

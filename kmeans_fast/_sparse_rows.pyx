@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from kmeans_fast._core cimport address_of, allocate, run
+from kmeans_fast._runner cimport address_of, allocate, run
 from kmeans_fast.kernels.rows cimport LEAD_BYTES
 from kmeans_fast.kernels.sparse cimport WORD, MoveJob, Outline, OutlineJob, index_at
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
@@ -12,7 +12,7 @@ import weakref
 
 import numpy as np
 
-from kmeans_fast import _core
+from kmeans_fast import _runner
 
 
 cdef enum:
@@ -132,7 +132,7 @@ cdef class SparseRows:
     cdef Py_ssize_t screen(self, str kernel, SparseJob* job, centers) except -1:
         """The panel is as large as half the centres in float32, so it is not kept."""
         cdef Outlines outlines = self.outline(centers)
-        cdef Py_ssize_t k = outlines.view.k, width = round_up(k, 2 * <int>_core.table.VECTOR_LANES)
+        cdef Py_ssize_t k = outlines.view.k, width = round_up(k, 2 * <int>_runner.table.VECTOR_LANES)
         cdef list memory = []
         job.centers, job.panel.width, job.panel.levels = outlines.view, width, NULL
         if COLUMNS_A_VALUE * self.view.n * self.row_work * k > <double>self.view.d * width:

@@ -3,7 +3,8 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from kmeans_fast._core cimport Coordinates, address_of, run
+from kmeans_fast._core cimport Coordinates
+from kmeans_fast._runner cimport address_of, run
 from kmeans_fast._sparse_rows cimport Outlines, SparseRows, blank_outlines, outlines_of, share_clusters
 from kmeans_fast.kernels.sparse cimport (
     WORD, JoinJob, PostJob, SparseMeansJob, Sums, count_columns, list_columns,

@@ -5,7 +5,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from kmeans_fast._core cimport Centers, Rows, address_of, allocate, allocate_zeros, run
+from kmeans_fast._core cimport Centers, Rows
+from kmeans_fast._runner cimport address_of, allocate, allocate_zeros, run
 from kmeans_fast.kernels.swaps cimport Cluster, SwapSearch, goes_on
 
 import numpy as np

@@ -3,7 +3,8 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from kmeans_fast._core cimport Centers, Coordinates, Rows, address_of, allocate, run
+from kmeans_fast._core cimport Centers, Coordinates, Rows
+from kmeans_fast._runner cimport address_of, allocate, run
 from kmeans_fast.kernels.rows cimport CANONICAL_LANES
 from kmeans_fast.kernels.tally cimport Account, MeansJob, MergeJob, TallyJob, account_of, sums_of
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of

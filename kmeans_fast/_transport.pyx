@@ -9,7 +9,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport uintptr_t
 
-from kmeans_fast._core cimport allocate, allocate_zeros
+from kmeans_fast._runner cimport allocate, allocate_zeros
 from kmeans_fast._moves cimport Moves
 from kmeans_fast.kernels.rows cimport CANONICAL_LANES
 from kmeans_fast.kernels.task cimport Kernel
@@ -17,7 +17,7 @@ from kmeans_fast.kernels.transport cimport RelaxJob
 
 import numpy as np
 
-from kmeans_fast import _core
+from kmeans_fast import _runner
 
 
 cdef struct Visit:
@@ -50,7 +50,7 @@ cdef class Network:
         self.moves, self.outlet, self.prices, self.memory = moves, moves.k, prices, []
         self.least, self.most, self.intake = least, most, intake
         self.excess = np.append(sizes - intake, intake.sum() - moves.costs.n)
-        self.relax = <Kernel><uintptr_t>_core.table.KERNELS["relax"]
+        self.relax = <Kernel><uintptr_t>_runner.table.KERNELS["relax"]
         cdef Py_ssize_t room = moves.k + CANONICAL_LANES
         self.visits = <Visit*>allocate(self.memory, room, sizeof(Visit))
         self.parents = <Py_ssize_t*>allocate(self.memory, room, sizeof(Py_ssize_t))

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kmeans_fast import _core, _machine
+from kmeans_fast import _machine, _runner
 
 settings.register_profile(
     "seeded",
@@ -21,10 +21,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=_core.instruction_sets())
+@pytest.fixture(params=_runner.instruction_sets())
 def instruction_set(request):
     """Each one that this processor runs."""
-    _core.use_instruction_set(request.param)
+    _runner.use_instruction_set(request.param)
     yield request.param
     _machine.choose_instruction_set()
 
@@ -32,9 +32,9 @@ def instruction_set(request):
 @pytest.fixture
 def fine_grain():
     """Even a small input is shared among all the threads that a call is given."""
-    usual = _core.set_grain(1.0)
+    usual = _runner.set_grain(1.0)
     yield
-    _core.set_grain(usual)
+    _runner.set_grain(usual)
 
 
 @pytest.fixture(params=[1, 2, 5], ids="threads={}".format)

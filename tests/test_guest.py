@@ -10,7 +10,7 @@ from samples import bits, noise
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kmeans_fast as kf
-from kmeans_fast import _core, _machine
+from kmeans_fast import _core, _machine, _runner
 
 
 def test_a_child_and_a_grandchild_fit_after_their_parents():
@@ -35,7 +35,7 @@ def test_a_child_of_a_parent_that_used_the_very_same_openmp():
     """Wheels bring copies of their own, so scikit-learn's may not be the one that we link."""
     check_script(f"""
         import ctypes
-        openmp = ctypes.CDLL({_core.__file__!r})
+        openmp = ctypes.CDLL({_runner.__file__!r})
         if hasattr(openmp, "GOMP_parallel"):
             openmp.GOMP_parallel(ctypes.CDLL(None).getpid, None, 3, 0)
         assert in_child(fit)
@@ -137,11 +137,11 @@ def test_it_is_light_silent_and_changes_no_setting():
 
         before = settings()
         import kmeans_fast as kf
-        from kmeans_fast import _clock, _core
-        _clock.QUIET_SECONDS, threads = 0, _core.openmp_threads()
+        from kmeans_fast import _clock, _core, _runner
+        _clock.QUIET_SECONDS, threads = 0, _runner.openmp_threads()
         kf.kmeans(X, 5, random_state=0, n_threads=threads + 1).model.transform(X)
         assert settings() == before
-        assert _core.openmp_threads() == threads
+        assert _runner.openmp_threads() == threads
         extras = {"dask", "matplotlib", "pandas", "polars", "scipy", "sklearn", "tqdm"}
         assert not extras & set(sys.modules)
     """)
@@ -150,7 +150,7 @@ def test_it_is_light_silent_and_changes_no_setting():
 
 @needs_openmp
 def test_the_default_threads_obey_threadpoolctl_the_affinity_and_the_quota(monkeypatch, capsys):
-    monkeypatch.setattr(_core, "openmp_binds_threads", lambda: False)
+    monkeypatch.setattr(_runner, "openmp_binds_threads", lambda: False)
     for limit, cores, quota in ((3, 8, 8), (8, 3, 8), (8, 8, 3)):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _, n=cores: range(n), raising=False)
         monkeypatch.setattr(_machine, "cpu_quota", lambda quota=quota: quota)
@@ -206,7 +206,7 @@ def test_the_default_threads_obey_the_thread_limit():
 def test_a_call_from_inside_a_parallel_region():
     check_script(f"""
         import ctypes
-        right, found, openmp = fit(), [], ctypes.CDLL({_core.__file__!r})
+        right, found, openmp = fit(), [], ctypes.CDLL({_runner.__file__!r})
         if hasattr(openmp, "GOMP_parallel"):
             member = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: found.append(fit()))
             openmp.GOMP_parallel(member, None, 2, 0)

@@ -15,7 +15,7 @@ from hard_cases import Case, around, bisectors, blobs, cases, wander
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kmeans_fast import _core, _screens
+from kmeans_fast import _core, _runner, _screens
 from kmeans_fast._clock import Clock
 from kmeans_fast._core import Coordinates, Rows
 from kmeans_fast._screens import ByteScreen, FloatScreen
@@ -50,7 +50,7 @@ def some_weights(random, n):
 
 
 def byte_screen(rows, k, groups, cached, random):
-    if not _core.table.HAS_BYTE_DOT:
+    if not _runner.table.HAS_BYTE_DOT:
         pytest.skip("this instruction set has no byte screen")
     return ByteScreen(rows, random.permutation(k).astype(np.int32), groups, cached)
 
@@ -229,7 +229,7 @@ def test_no_kernel_reaches_past_its_arrays(case, at_end):
     weights, right = fenced(np.ones(case.n), at_end), brute_force(rows, centers)
     before, labels = fenced(right, at_end), fenced(right, at_end)
     screens = [FloatScreen(rows, case.k, True)]
-    if has_bytes := _core.table.HAS_BYTE_DOT:
+    if has_bytes := _runner.table.HAS_BYTE_DOT:
         screens.append(byte_screen(rows, case.k, 1, True, random))
     for screen in screens:
         screen.assign(centers[::-1].copy(), None, before)
@@ -293,7 +293,7 @@ def test_seeding_is_greedy_k_means_plus_plus(case, trials):
     weights, uniforms = some_weights(random, case.n), random.random((case.k - 1, trials))
     seeds = Seeder(rows_of(data), weights, case.k, False).seed(0, uniforms, Clock())
     for n_threads in (2, 5):
-        seeder = Seeder(rows_of(data, n_threads), weights, case.k, _core.table.HAS_BYTE_DOT)
+        seeder = Seeder(rows_of(data, n_threads), weights, case.k, _runner.table.HAS_BYTE_DOT)
         assert seeder.seed(0, uniforms, Clock()) == seeds
 
     def weighted_costs(chosen):

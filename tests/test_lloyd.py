@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from samples import bits, noise
 
 import kmeans_fast as kf
-from kmeans_fast import _core, _dense, _machine
+from kmeans_fast import _dense, _machine, _runner
 from kmeans_fast._assigners import BruteForce
 from kmeans_fast._screens import ByteScreen, FloatScreen
 
@@ -79,7 +79,7 @@ def test_every_assigner_gives_the_same_bits(case):
         lambda rows, *_: FloatScreen(rows, case.k, False),
         lambda rows, *_: FloatScreen(rows, case.k, True),
     ]
-    if _core.table.HAS_BYTE_DOT:
+    if _runner.table.HAS_BYTE_DOT:
         order = np.arange(case.k, dtype=np.int32)
         assigners.append(lambda rows, *_: ByteScreen(rows, order, 0, False))
         assigners.append(lambda rows, *_: ByteScreen(rows, order, 4, True))
@@ -101,8 +101,8 @@ def variations(X):
     spaced = np.repeat(X, 2, axis=1)[:, ::2]
     yield from ({"X": other} for other in (X.copy("F"), spaced, X.astype(X.dtype.newbyteorder())))
     try:
-        for name in _core.instruction_sets():
-            _core.use_instruction_set(name)
+        for name in _runner.instruction_sets():
+            _runner.use_instruction_set(name)
             yield {"X": X}
     finally:
         _machine.choose_instruction_set()

@@ -8,7 +8,7 @@ from samples import bits, blobs, closest, noise, same_partition
 from scipy.sparse import csr_array, random_array
 
 import kmeans_fast as kf
-from kmeans_fast import _core, _search
+from kmeans_fast import _runner, _search
 
 EFFORTS = ["fast", "normal", "best"]
 any_effort = pytest.mark.parametrize("effort", EFFORTS)
@@ -182,7 +182,7 @@ def test_a_time_limit_still_gives_a_whole_fit(effort):
 def test_one_seed_gives_one_result(n, d, k, options, fine_grain):
     X = noise(n, d, np.float32) ** 3
     here = kf.kmeans(np.asfortranarray(X), k, n_threads=3, max_memory=0, random_state=0, **options)
-    _core.use_instruction_set(_core.instruction_sets()[0])
+    _runner.use_instruction_set(_runner.instruction_sets()[0])
     assert bits(here) == bits(kf.kmeans(X, k, n_threads=1, random_state=0, **options))
 
 

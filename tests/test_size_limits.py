@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import kmeans_fast as kf
-from kmeans_fast import _core, _costs, _limited, _machine
+from kmeans_fast import _costs, _limited, _machine, _runner
 
 SCIPY_NAMES = {"euclidean": "sqeuclidean", "cosine": "cosine", "manhattan": "cityblock"}
 
@@ -124,8 +124,8 @@ def test_one_result_on_every_machine(metric, fine_grain, monkeypatch):
     options = {"metric": metric, "init": X[:20], "size_max": 200, "max_iter": 4}
     expected = kf.kmeans(X, 20, n_threads=1, **options)
     try:
-        for name in _core.instruction_sets():
-            _core.use_instruction_set(name)
+        for name in _runner.instruction_sets():
+            _runner.use_instruction_set(name)
             fit = kf.kmeans(np.asfortranarray(X), 20, n_threads=3, **options)
             assert (fit.labels == expected.labels).all()
             assert fit.inertia == expected.inertia

@@ -19,7 +19,9 @@ cdef inline double canonical_dot(const double* a, const double* b, Py_ssize_t wi
     return fold_lanes(lanes)
 
 
-cdef inline void add_multiple(double* total, const double* row, double factor, Py_ssize_t width) noexcept nogil:
+cdef inline void add_multiple(
+    double* total, const double* row, double factor, Py_ssize_t width
+) noexcept nogil:
     cdef Py_ssize_t j
     for j from 0 <= j < width by DOUBLE_LANES:
         d_store(total + j, d_load(total + j) + d_load(row + j) * d_splat(factor))

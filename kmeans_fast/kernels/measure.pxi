@@ -71,7 +71,7 @@ cdef inline void compare(
             to_block(rows + i * width, centers + center * width, width, manhattan, 1, out + i * k + center, k)
     for center in range(in_panels, k if in_blocks < count else 0):
         for i in range(in_blocks, count):
-            out[i * k + center] = sum_terms(rows + i * width, centers + center * width, width, True, manhattan)
+            out[i * k + center] = to_center(rows + i * width, &job.centers, center)
 
 
 cdef void to_all(const DistanceJob* job, const double* rows, Py_ssize_t count, double* out) noexcept nogil:
@@ -166,6 +166,15 @@ cdef int64_t costs_of_few(void* argument, Py_ssize_t stripe, Scratch* scratch) n
     return (end - start) * n
 
 
+cdef int64_t largest_move(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
+    cdef ShiftJob* job = <ShiftJob*>argument
+    cdef Py_ssize_t width = job.old.width, at
+    for at from 0 <= at < job.old.k * width by width:
+        job.largest = max(job.largest, canonical(job.old.values + at, job.new.values + at, width))
+    return 0
+
+
+publish("largest_move", largest_move)
 publish("exact_scan", exact_scan)
 publish("own_costs", own_costs)
 publish("all_costs", all_costs)

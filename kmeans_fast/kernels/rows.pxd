@@ -55,6 +55,10 @@ cdef struct DistanceJob:
     RowsView* stored  # the centres as they are stored
     const double* panels  # the centres again, eight at a time and column by column; or NULL
 
+cdef struct ShiftJob:
+    CentersView old, new
+    double largest  # squared
+
 cdef struct Nearest:
     # Each row's `count` nearest centres, and their costs or the roots of those.
     int32_t* centers
