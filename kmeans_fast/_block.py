@@ -83,7 +83,8 @@ class Block(ABC):
     every machine, so they may decide draws and stops.
     """
 
-    vets_as_it_labels = vets_as_it_measures = False  # if so, `suspect` spares a pass over X
+    vets_as_it_labels = False  # and measures; if so, `suspect` spares a pass over the values
+    has_suspect_piece = False
 
     def __init__(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> None:
         self.data, self.weights, self.setting = data, weights, setting
@@ -130,8 +131,8 @@ class Block(ABC):
 
     @property
     def suspect(self) -> bool:
-        """Whether labelling has met a value that may be out of range."""
-        return False
+        """Whether labelling or measuring has met a value that may be out of range."""
+        return self.has_suspect_piece
 
     def forget(self) -> None:
         """Drop what earlier passes left."""
@@ -213,6 +214,10 @@ class Block(ABC):
         weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows])
         return type(self)(self.select(rows), weights, self.setting)
 
+    def packed(self) -> Block:
+        """For passes that read scattered rows: itself, or a copy if it lies in columns."""
+        return self
+
     def select(self, rows: Indices | slice) -> Any:
         return self.data[rows]
 
@@ -220,7 +225,8 @@ class Block(ABC):
         """Consecutive parts, each with its first row, for work that takes `width` numbers a row."""
         length = max(1, PIECE_ELEMENTS // width)
         for first in range(0, self.n, length):
-            yield first, self.take(slice(first, first + length))
+            yield first, (piece := self.take(slice(first, first + length)))
+            self.has_suspect_piece |= piece.suspect
 
     def dense(self) -> Array:
         data: Array = self.data

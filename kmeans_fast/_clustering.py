@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kmeans_fast._errors import whole_number
+from kmeans_fast._groups import Groups
 from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, frozen
 
 if TYPE_CHECKING:
@@ -51,9 +52,8 @@ class HardClustering:
     @cached_property
     def _grouping(self) -> tuple[Indices, Indices]:
         """The rows in order of their clusters, and where each cluster starts."""
-        # NumPy's stable sort is a radix sort for 16 bits or fewer.
-        labels = np.asarray(self.labels).astype(np.min_scalar_type(self.k - 1))
-        return frozen(labels.argsort(kind="stable")), np.append(0, self.sizes.cumsum())
+        groups = Groups(np.asarray(self.labels), self.k, None)
+        return frozen(groups.order), groups.starts
 
     def members(self, j: int) -> Indices:
         """The rows of cluster j, in rising order."""

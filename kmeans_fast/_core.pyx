@@ -21,6 +21,7 @@ cdef double LONGEST_TASK = 1e8  # for each vector lane; keeps Ctrl-C prompt
 
 cdef enum:
     FEW_ROWS = 6  # fewer do not repay laying the centres out anew
+    COLUMN_LEAD_BYTES = 192  # each column is fetched this far ahead, where they lie apart
     WIDEST_PANEL = 64  # columns; on wider rows the sums across a vector no longer matter
 
 MOST_RANKED = MOST_INSERTED
@@ -136,6 +137,9 @@ cdef class Rows:
         self.view.row_step = self.buffer.strides[0]
         self.view.column_step = self.buffer.strides[1] if self.view.d > 1 else self.view.itemsize
         self.view.lead = 1 + LEAD_BYTES // max(CACHE_LINE, self.view.d * self.view.itemsize)
+        self.view.in_columns = self.view.row_step == self.view.itemsize < self.view.column_step
+        if self.view.in_columns:
+            self.view.lead = COLUMN_LEAD_BYTES // self.view.itemsize
         self.view.number, self.view.swapped = NUMBERS[data.dtype]
         self.view.unit, self.view.manhattan = coordinates.unit, coordinates.manhattan
         if coordinates.divisors is not None:

@@ -11,7 +11,6 @@ from kmeans_fast._types import Array, Centers, Floats, Labels, Ranking
 
 class DenseBlock(Block):
     rows: Rows
-    vets_as_it_measures = True
 
     def __init__(
         self, data: Array, weights: Floats | None, setting: Setting, start: int = 0
@@ -44,6 +43,12 @@ class DenseBlock(Block):
     def tally(self, centers: Centers, before: Labels | None, labels: Labels, afresh: bool) -> Tally:
         return tally_rows(self.rows, self.pull, centers, before, labels, afresh)
 
+    def packed(self) -> Block:
+        row_step, column_step = map(abs, self.data.strides)
+        if self.d == 1 or row_step >= column_step:
+            return self
+        return type(self)(self.rows.packed(), self.weights, self.setting, self.start)
+
     def spread_seeds(self, first: int, uniforms: Floats, clock: Clock) -> list[int]:
         rounds, trials = uniforms.shape
         screened = seeding_suits_bytes(self.n, self.d, rounds, trials, self.setting.max_memory)
@@ -53,7 +58,7 @@ class DenseBlock(Block):
 
     @property
     def suspect(self) -> bool:
-        return self.rows.suspect
+        return self.rows.suspect or self.has_suspect_piece
 
 
 class DirectionBlock(Directions, DenseBlock):

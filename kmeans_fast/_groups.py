@@ -27,7 +27,7 @@ class Groups:
 
     @cached_property
     def order(self) -> Indices:
-        """The rows, cluster by cluster."""
+        """The rows, cluster by cluster. NumPy's stable sort is a radix sort up to 16 bits."""
         return self.labels.astype(np.min_scalar_type(self.k)).argsort(kind="stable")
 
     @cached_property

@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast._block import Block, Setting
-from kmeans_fast._clustering import HardClustering, read_off
+from kmeans_fast._clustering import HardClustering, Reading, read_off
 from kmeans_fast._core import MOST_RANKED, Rows
 from kmeans_fast._errors import whole_number
 from kmeans_fast._frames import is_frame, listed, names_of, positions_of
-from kmeans_fast._input import Table, is_sparse, numbers, read_centers
+from kmeans_fast._input import Table, as_csr, is_sparse, numbers, read_centers
 from kmeans_fast._limits import limit_sizes
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._scale import read_scale
-from kmeans_fast._source import Result, Source, is_streamed, open_source
-from kmeans_fast._survey import vetted
+from kmeans_fast._source import Source, is_streamed, open_source, vetted
 from kmeans_fast._types import Array, Centers, Floats, Labels
 
 
@@ -111,8 +110,14 @@ class KMeansModel:
         n_threads: int | None = None,
     ) -> HardClustering:
         """Give each row to its closest centre; with size limits, at the least total cost."""
+        limited = size_min is not None or size_max is not None
+        if sample_weight is None and not limited and (few := self._few(X, n_threads)):
+            few.label(self._centers, labels := np.empty(len(few.data), np.int32))
+            distances, inertia = few.own_costs(self._centers, labels, None, self._space.squared)
+            if not few.suspect:
+                return HardClustering(Reading(labels, distances, inertia, None), self.k)
         source, _ = self._open(X, n_threads, sample_weight)
-        if size_min is not None or size_max is not None:
+        if limited:
             source = limit_sizes(source, self.k, size_min, size_max)
         return HardClustering(read_off(source, self._centers, self._labeller(source)), self.k)
 
@@ -123,9 +128,7 @@ class KMeansModel:
             if not few.suspect:
                 return distances[0] if self._is_one_query(X) else distances
         source, single = self._open(X, n_threads)
-        distances = source.per_row(
-            measured(source, lambda block: block.all_distances(self._centers))
-        )
+        distances = source.per_row(vetted(lambda block: block.all_distances(self._centers), source))
         return distances[0] if single else distances
 
     def nearest_centers(
@@ -139,7 +142,7 @@ class KMeansModel:
             if not few.suspect:
                 return (closest[0], distances[0]) if self._is_one_query(X) else (closest, distances)
         source, single = self._open(X, n_threads)
-        rank = measured(source, lambda block: block.nearest(self._centers, n))
+        rank = vetted(lambda block: block.nearest(self._centers, n), source)
         if source.whole is not None:
             closest, distances = rank(source.whole)
         else:  # One array, so that a stream is read once.
@@ -150,8 +153,12 @@ class KMeansModel:
     def quantize(self, X: Any, *, n_threads: int | None = None) -> Any:
         """Each row replaced by its centre, rounded to the type of X.
 
-        Sparse rows stay sparse, and a frame's columns stay in its own order.
+        In memory, sparse rows stay sparse, and a frame's columns stay in its own order.
         """
+        if self._is_plain(X, n_threads) and X.ndim == 2:
+            labels = self._space.coordinates.label_few(self._centers, X)
+            if labels is not None:
+                return rounded_to(self._centers, X.dtype).take(labels, axis=0)
         source, single = self._open(X, n_threads)
         palette = rounded_to(self._centers, source.dtype)
         label = self._labeller(source)
@@ -196,9 +203,7 @@ class KMeansModel:
         """The rows, and whether they were given as one query."""
         single = False
         if is_sparse(X) and X.ndim == 1 and self.d > 1:
-            from kmeans_fast._csr import read_sparse
-
-            X, single = read_sparse(X).T, True
+            X, single = as_csr(X).T, True
         elif not (is_streamed(X) or is_sparse(X) or is_frame(X)):
             X = numbers(X, "X", self._columns)
             single = self._is_one_query(X)
@@ -212,9 +217,7 @@ class KMeansModel:
         return source, single
 
     def _labeller(self, source: Source) -> Callable[[Block], Labels]:
-        return vetted(
-            lambda block: block.labelled(self._centers), source.columns, labels_first=True
-        )
+        return vetted(lambda block: block.labelled(self._centers), source)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return rebuild, (self._centers, self.metric, self.scale, self._columns)
@@ -228,16 +231,14 @@ class KMeansModel:
         )
 
 
-def measured(source: Source, function: Callable[[Block], Result]) -> Callable[[Block], Result]:
-    return vetted(function, source.columns, labels_first=False)
-
-
 def rebuild(centers: Centers, metric: Any, scale: Floats | None, columns: Any) -> KMeansModel:
     return KMeansModel(centers, metric, scale=scale, columns=columns)
 
 
 def rounded_to(centers: Centers, dtype: np.dtype[Any]) -> Array:
     """The closest values of the type."""
+    if dtype == centers.dtype:
+        return centers
     if dtype.kind == "b":
         return centers > 0.5
     if dtype.kind == "f":

@@ -117,7 +117,7 @@ def settle(
         factor = 1 if is_wide(problem) else min(max(problem.k / MANY_CENTERS, 1), 3)
         passes = int(effort.passes * factor)
         reviving = is_wide(problem) and not is_sparse(pool.data)
-        centers = take_passes(pool, centers, passes, reviving, random, clock)
+        centers = take_passes(pool.packed(), centers, passes, reviving, random, clock)
     if not effort.polish or problem.k == 1:
         return centers
     plan = Plan([SmallGain(effort.precision)], 100, clock)

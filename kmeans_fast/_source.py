@@ -12,9 +12,8 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from kmeans_fast._block import Block, Setting
-from kmeans_fast._core import Rows
 from kmeans_fast._input import read_table, read_weights
-from kmeans_fast._survey import Survey
+from kmeans_fast._survey import Survey, check_values
 from kmeans_fast._types import Array, Indices
 
 Result = TypeVar("Result")
@@ -101,6 +100,22 @@ class ArraySource(Source):
         self.whole.forget()
 
 
+def vetted(function: Callable[[Block], Result], source: Source) -> Callable[[Block], Result]:
+    """A function that labels or measures all of a block's rows, with a check of their values,
+    which so need no pass of their own."""
+    columns = source.columns
+
+    def checked(block: Block) -> Result:
+        if block.n and not block.vets_as_it_labels:
+            check_values(ArraySource(block, columns))
+        values = function(block)
+        if block.suspect:
+            check_values(ArraySource(block, columns))
+        return values
+
+    return checked
+
+
 def one_block(data: Any, weights: Any, setting: Setting) -> Block:
     """A memory map is one block too, so that it gives the same bits as the array in memory."""
     if setting.max_memory is None and is_mapped(data):
@@ -139,10 +154,8 @@ def open_source(
     if not is_streamed(X):
         data, names = read_table(X, columns)
         setting.space.check_width(data.shape[1])
-        if names is not None and not once and not data.flags.c_contiguous:
-            # A frame lies in columns, and later passes read only scattered rows.
-            data = Rows(data, setting.space.coordinates, setting.n_threads).packed()
-        return ArraySource(one_block(data, read_weights(weights, data.shape[0]), setting), names)
+        block = one_block(data, read_weights(weights, data.shape[0]), setting)
+        return ArraySource(block if names is None or once else block.packed(), names)
     if is_chunks(X):
         from kmeans_fast._chunks import ChunkSource
 

@@ -48,7 +48,7 @@ class SparseBlock(Block):
 
     @property
     def suspect(self) -> bool:
-        return self.rows.suspect
+        return self.rows.suspect or self.has_suspect_piece
 
     def make_assigner(self, k: int, repeated: bool) -> Assigner:
         return Screen(self.rows)

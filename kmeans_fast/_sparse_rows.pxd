@@ -23,6 +23,7 @@ cdef class SparseRows:
 
     cdef Outlines outline(self, centers)
     cdef int64_t sweep(self, str kernel, SparseJob* job, double work_a_value) except -1
+    cdef measure_by_columns(self, SparseJob* job)
     cdef Py_ssize_t screen(self, str kernel, SparseJob* job, centers) except -1
 
 

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from kmeans_fast._runner cimport address_of, allocate, run
-from kmeans_fast.kernels.rows cimport LEAD_BYTES
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES, LEAD_BYTES
 from kmeans_fast.kernels.sparse cimport WORD, MoveJob, Outline, OutlineJob, index_at
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
 
@@ -19,6 +19,8 @@ cdef enum:
     TASK_VALUES = 8192  # that a task of clusters should meet; fewer do not repay a thread
     STRIPE_ROWS = 512  # rows differ in length, so short stripes share the work better
     SLAB_BYTES = 1 << 18  # of the panel that a task fills; it should stay in the cache
+    FILLED_COLUMNS = 512  # by a task, within the nearest cache
+    VALUES_A_COLUMN = 4  # with fewer, laying centres out by column takes too much time and memory
     COLUMNS_A_VALUE = 8  # the panel pays unless there are more columns than this for each value
 
 # By the id of centres that are alive. It does not keep them so, for they may be huge.
@@ -164,8 +166,20 @@ cdef class SparseRows:
         out = np.empty([self.view.n, outlines.view.k] if labels is None else [self.view.n])
         job.centers, job.out = outlines.view, <double*>address_of(out)
         job.labels = <int32_t*>NULL if labels is None else <int32_t*>&labels[0]
-        self.sweep("sparse_costs", &job, 128.0 * (outlines.view.k if labels is None else 1))
+        if labels is None and outlines.view.k > 2 and self.view.values.d > VALUES_A_COLUMN * self.view.d:
+            self.measure_by_columns(&job)
+        else:
+            self.sweep("sparse_costs", &job, 128.0 * (outlines.view.k if labels is None else 1))
         return out
+
+    cdef measure_by_columns(self, SparseJob* job):
+        cdef list memory = []
+        cdef Py_ssize_t first
+        job.columns = <double*>allocate(memory, self.view.d * CANONICAL_LANES, 8)
+        for first from 0 <= first < job.centers.k by CANONICAL_LANES:
+            job.first_center, job.stripes = first, stripes_of(self.view.d, FILLED_COLUMNS)
+            run("fill_columns", job, job.stripes.count, self.values.threads_for(256.0 * self.view.d))
+            self.sweep("costs_by_columns", job, 256)
 
     def blank_rows(self):
         """Which rows are all zeros."""

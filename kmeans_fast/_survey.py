@@ -12,7 +12,7 @@ from kmeans_fast._types import Array, Floats, Indices
 
 if TYPE_CHECKING:
     from kmeans_fast._block import Block
-    from kmeans_fast._source import Result, Source
+    from kmeans_fast._source import Source
 
 COLUMNS_SHOWN = 10
 GLANCED_ELEMENTS = 8192
@@ -88,23 +88,6 @@ def check_suspects(source: Source) -> None:
     """After labelling."""
     if source.whole is not None and source.whole.suspect:
         check_values(source)
-
-
-def vetted(
-    function: Callable[[Block], Result], columns: tuple[str, ...] | None, labels_first: bool
-) -> Callable[[Block], Result]:
-    """The function, with a check of each block's values, which so need no pass of their own."""
-    from kmeans_fast._source import ArraySource
-
-    def checked(block: Block) -> Result:
-        if block.n and not (block.vets_as_it_labels if labels_first else block.vets_as_it_measures):
-            check_values(ArraySource(block, columns))
-        values = function(block)
-        if block.suspect:
-            check_values(ArraySource(block, columns))
-        return values
-
-    return checked
 
 
 def refuse_values(source: Source) -> None:

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from samples import bits, blobs, noise
+from scipy.sparse import csr_array
 
 import kmeans_fast as kf
 
@@ -173,12 +174,27 @@ def test_every_call_finds_values_out_of_range(value, words, n, d, k):
     calls = [
         *(model.predict, model.assign, model.transform, model.quantize),
         lambda X: model.nearest_centers(X, 1),
+        lambda X: model.nearest_centers(X, min(k, 65)),
+        lambda X: model.transform(csr_array(X)),
+        lambda X: model.nearest_centers(csr_array(X), 2),
         lambda X: kf.kmeans(X, k),
         lambda X: kf.kmeans(X, k, init=model),
         lambda X: kf.kmeans(X, k, init=model, sample_weight=np.arange(n) < k),
     ]
     for call in calls:
         with pytest.raises(ValueError, match=f"{words}.*row {n - 7}: 1 in column 0, 2 in column 1"):
+            call(X)
+
+
+@pytest.mark.parametrize("n_rows", [1, 4])
+def test_a_few_queries_among_many_centers_are_checked_and_exact(n_rows):
+    centers, _ = blobs(20_000, 12, 5)
+    model, X = kf.KMeansModel(centers), centers[7 : 7 + n_rows] + 1e-9
+    assert model.predict(X).tolist() == list(range(7, 7 + n_rows))
+    assert np.array_equal(model.transform(X), model.transform(centers[7:27] + 1e-9)[:n_rows])
+    X[-1, 3] = np.nan
+    for call in (model.predict, model.transform, lambda X: model.nearest_centers(X, 2)):
+        with pytest.raises(ValueError, match=f"NaN.*row {n_rows - 1}"):
             call(X)
 
 

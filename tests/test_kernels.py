@@ -93,7 +93,7 @@ def test_every_type_and_layout_is_read_exactly(order):
     random = np.random.default_rng(0)
     for code in "?bBhHiIqQefdg":
         dtype = np.dtype(code).newbyteorder(order)
-        for d in (1, 3, 8, 19):
+        for d in (1, 3, 8, 12, 19, 32):
             if dtype.kind in "iu":
                 values = np.frombuffer(random.bytes(10 * d * dtype.itemsize), dtype)
             else:
@@ -104,6 +104,7 @@ def test_every_type_and_layout_is_read_exactly(order):
             unaligned = np.frombuffer(b"." + values.tobytes(), dtype, offset=1).reshape(10, d)
             repeated = np.broadcast_to(values[:1, :1], (4, d))
             for data in (values, values.copy("F"), values[::-2, ::-2], unaligned, repeated):
+                assert np.array_equal(rows_of(data, 2).packed(), data)
                 assert np.array_equal(rows_of(data, 2).read(), data.astype(np.float64))
                 extremes = np.array([data.min(axis=0), data.max(axis=0)], np.float64)
                 assert np.array_equal(rows_of(data, 2).extremes(), extremes)

@@ -9,6 +9,13 @@ from scipy.sparse import csr_array, random_array
 
 import kmeans_fast as kf
 from kmeans_fast import _runner, _search
+from kmeans_fast._axes import Axes
+from kmeans_fast._block import Setting
+from kmeans_fast._clock import Clock
+from kmeans_fast._core import Coordinates, Rows
+from kmeans_fast._groups import Groups
+from kmeans_fast._metrics import Space
+from kmeans_fast._stochastic import take_passes
 
 EFFORTS = ["fast", "normal", "best"]
 any_effort = pytest.mark.parametrize("effort", EFFORTS)
@@ -268,3 +275,42 @@ def test_a_uniform_start_on_sparse_rows_takes_three_copies_of_the_centres():
     finally:
         tracemalloc.stop()
     assert peak <= 3 * fit.centers.nbytes
+
+
+@pytest.mark.usefixtures("instruction_set")
+def test_axes_turn_to_each_clusters_longest():
+    random = np.random.default_rng(0)
+    labels, centers = random.integers(2, size=4000), np.array([[0.0] * 11, [50.0] * 11])
+    rows = centers[labels] + random.normal(size=(4000, 11))
+    rows[np.arange(4000), labels + 3] += 4 * random.normal(size=4000)
+    axes, groups = Axes(2, 11), Groups(labels, 2, None)
+    for _ in range(12):
+        axes.follow(
+            Rows(rows, Coordinates(None, False), 2), None, centers, groups.order, groups.starts, 0
+        )
+    for j in range(2):
+        offsets = rows[labels == j] - centers[j]
+        spreads, directions = np.linalg.eigh(offsets.T @ offsets)
+        assert axes.spreads[j] == pytest.approx(spreads[-1])
+        assert abs(axes.directions[j, :11] @ directions[:, -1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("factor", [1, 1e-100, 1e100])
+def test_passes_move_stuck_centers_into_the_clusters_that_hold_two_groups(metric, factor):
+    random = np.random.default_rng(0)
+    groups, middles = random.integers(24, size=12_000), random.normal(size=(24, 200))
+    rows = factor * (middles[groups] + random.normal(size=(12_000, 200)))
+    # Six centres sit on single rows, and six groups have none.
+    start = np.concatenate([factor * middles[:18], rows[groups < 18][:6]])
+    setting = Setting(Space(metric, None), 2)
+    block = setting.space.block(rows, None, setting)
+    found = {
+        reviving: take_passes(block, start, 4, reviving, np.random.default_rng(1), Clock())
+        for reviving in (False, True)
+    }
+    served = {
+        reviving: len(set(kf.KMeansModel(centers, metric).predict(factor * middles)))
+        for reviving, centers in found.items()
+    }
+    assert served[False] < served[True] == 24

@@ -254,3 +254,11 @@ def test_a_grid_search_shares_out_the_cores():
         patch.delenv("OMP_NUM_THREADS", raising=False)  # joblib would pass it on
         counts = search.fit(X).cv_results_["mean_test_score"]
     assert (counts <= max(1, cpu_count() // 2)).all()
+
+
+def test_transform_in_float32_refuses_nan():
+    X = np.random.default_rng(0).random((50, 3), np.float32)
+    estimator = kf.KMeans(3, random_state=0).fit(X)
+    X[20, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        estimator.transform(X)

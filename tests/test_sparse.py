@@ -153,6 +153,18 @@ def test_every_model_method_takes_them(metric, dtype):
     assert model.predict(X[:0]).shape == (0,)
 
 
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("k", [3, 8, 13])
+def test_distances_to_many_centers_have_the_bits_of_those_to_one(metric, k):
+    rows = documents()
+    rows[:, 0] += 1e9  # The subtraction cancels, so some are summed directly.
+    X, centers = sparse.csr_array(rows), rows[:k] + (rows[k : 2 * k] > 0) / 3
+    assert X.nnz > 4 * X.shape[1]
+    each = [kf.KMeansModel(center[None], metric).transform(X)[:, 0] for center in centers]
+    assert_array_equal(kf.KMeansModel(centers, metric).transform(X).T, each)
+
+
 def test_standard_scale_is_right_at_any_offset():
     rows = documents(d=5)
     rows[:, 0] += 1.7e9

@@ -9,7 +9,7 @@ import kmeans_fast as kf
 
 from .sweep import COST, TWIN_SHAPES, blobs, distinct_rows, our_lloyd, seconds
 
-JOBS = ("lloyd", "assign", "predict", "transform")
+JOBS = ("lloyd", "defaults", "assign", "predict", "transform")
 ARRAYS = ("float16", "uint8", "int64", "Fortran", "strided")
 FRAMES = ("pandas", "Polars", "pandas float64", "Polars float64")
 MOST_DISTANCES = 4_000_000  # in the result of `transform`
@@ -52,7 +52,11 @@ class Forms:
         X = X[: MOST_DISTANCES // len(start)] if job == "transform" else X
         given, dtype, options = in_form(form, X)
         model = kf.KMeansModel(start)
-        call = partial(our_lloyd, start=start) if job == "lloyd" else getattr(model, job)
+        fits = {
+            "lloyd": partial(our_lloyd, start=start),
+            "defaults": partial(kf.kmeans, k=len(start), random_state=0),
+        }
+        call = fits.get(job) or getattr(model, job)
         return seconds(partial(call, given, **options)) / seconds(partial(call, X.astype(dtype)))
 
 

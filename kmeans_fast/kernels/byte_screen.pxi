@@ -66,14 +66,16 @@ cdef void quantize_rows(
 ) noexcept nogil:
     """Each picked row goes to its own place in `out` and `headers`. Picks must rise."""
     cdef Scratch own = Scratch(NULL, False, NULL, NULL)
-    cdef float* framed = <float*>borrow(&own, frame.width, 4)
+    cdef Py_ssize_t batch = 4 if rows.in_columns else 1, lead = rows.lead, p, i
+    cdef float* several = <float*>borrow(&own, batch * frame.width, 4)
     cdef int8_t* last = <int8_t*>borrow(&own, frame.width, 1)
-    cdef double* work = <double*>borrow(&own, rows.width, 8)
-    cdef Py_ssize_t p, i, lead = rows.lead
+    cdef double* work = <double*>borrow(&own, batch * rows.width, 8)
+    cdef float* framed
     for p in range(0 if own.exhausted else count):
-        i = picks[p]
+        i, framed = picks[p], several + (p & (batch - 1)) * frame.width
         prefetch_rows(rows, first, picks + p + lead, p + lead < count)
-        read_framed(rows, frame, first + i, NULL, 1, framed, work)
+        if framed == several:
+            read_framed(rows, frame, first, picks + p, min(batch, count - p), several, work)
         if i * width + frame.width <= (picks[count - 1] + 1) * width:
             headers[i] = quantize(frame, framed, rows.d, ROW_LEVELS, out + i * width)
         else:  # Its last vector would spill into another task's rows.

@@ -14,6 +14,11 @@ cdef inline double fold_lanes(vd* lanes) noexcept nogil:
     return d_fold(lanes[0] + lanes[1] if PARTS == 2 else lanes[0])
 
 
+cdef inline vd fold_places(const vd* sums) noexcept nogil:
+    """`fold_lanes`, where each lane is a vector of sums."""
+    return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+
+
 cdef inline vd term_of(vd difference, bint manhattan) noexcept nogil:
     return d_abs(difference) if manhattan else difference * difference
 
@@ -67,7 +72,7 @@ cdef inline vd to_several(
             if lane < 4 or j + 4 < d:
                 difference = d_splat(row[j + lane]) - d_load(columns + (j + lane) * stride)
                 lanes[lane] = lanes[lane] + term_of(difference, manhattan)
-    return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
+    return fold_places(lanes)
 
 
 cdef inline int32_t nearest_exactly(

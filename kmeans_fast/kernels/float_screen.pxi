@@ -124,7 +124,23 @@ cdef inline void read_tile(
 cdef inline void fill_tile(
     Tile* tile, const float* framed, Py_ssize_t width, Py_ssize_t d, const float* anchor
 ) noexcept nogil:
-    """Turn TILE_ROWS rows into columns, about the anchor."""
+    """Turn TILE_ROWS rows into columns, about the anchor. A constant width spares working out
+    each row's address, which on narrow rows takes as long as the turning."""
+    if width == WIDEST_VECTOR:
+        turn_tile(tile, framed, WIDEST_VECTOR, d, anchor)
+    elif width == 2 * WIDEST_VECTOR:
+        turn_tile(tile, framed, 2 * WIDEST_VECTOR, d, anchor)
+    elif width == 3 * WIDEST_VECTOR:
+        turn_tile(tile, framed, 3 * WIDEST_VECTOR, d, anchor)
+    elif width == 4 * WIDEST_VECTOR:
+        turn_tile(tile, framed, 4 * WIDEST_VECTOR, d, anchor)
+    else:
+        turn_tile(tile, framed, width, d, anchor)
+
+
+cdef inline void turn_tile(
+    Tile* tile, const float* framed, Py_ssize_t width, Py_ssize_t d, const float* anchor
+) noexcept nogil:
     cdef int32_t[LANES] lanes
     cdef vf[4] columns
     cdef vf[2] squares, along

@@ -45,11 +45,25 @@ cdef inline void into_frame(
     const Frame* frame, const char* row, Py_ssize_t d, float* out
 ) noexcept nogil:
     """From packed float64."""
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j, whole = (d - 1) // DOUBLE_LANES * DOUBLE_LANES
     cdef vd scale = d_splat(frame.scale)
     cdef const double* origin = frame.origin
-    for j from 0 <= j < round_up(d, LANES) by DOUBLE_LANES:
-        d_store_floats(out + j, (packed_doubles(row, j, d, FLOAT64) - d_load(origin + j)) * scale)
+    f_store(out + whole // LANES * LANES, f_splat(0))
+    for j from 0 <= j < whole by DOUBLE_LANES:
+        d_store_floats(out + j, (d_load(row + 8 * j) - d_load(origin + j)) * scale)
+    d_store_floats(out + whole, (d_load_first(row + 8 * whole, d - whole) - d_load(origin + whole)) * scale)
+
+
+cdef inline void frame_four(
+    const RowsView* rows, const Frame* frame, const char* row, Py_ssize_t j, int count, float* out
+) noexcept nogil:
+    """A vector's worth of columns, from j, of four rows in line."""
+    cdef vf[4] values
+    cdef vf origin = f_load(frame.float_origin + j), scale = f_splat(<float>frame.scale)
+    cdef Py_ssize_t width = frame.width, i
+    f_rows_first(row + j * rows.column_step, rows.column_step, count, values)
+    for i in range(4):
+        f_store(out + i * width + j, (values[i] - origin) * scale)
 
 
 cdef inline void frame_floats(
@@ -58,19 +72,26 @@ cdef inline void frame_floats(
 ) noexcept nogil:
     """The origin is made of the rows' own values, so float32 holds it too."""
     cdef RowsView view = rows[0]  # A copy, which the compiler knows that no store changes.
-    cdef Py_ssize_t width = frame.width, whole = (view.d - 1) // LANES * LANES, i, j
+    cdef Py_ssize_t width = frame.width, whole = (view.d - 1) // LANES * LANES, i = 0, j
     cdef Py_ssize_t step = step_in(layout, view.column_step)
     cdef const float* origin = frame.float_origin
     cdef const char* row
     cdef vf scale = f_splat(<float>frame.scale), last_origin = f_load(origin + whole)
-    for i in range(count):
+    while i < count:
         row = row_address(&view, first, picks, i)
+        if layout == SPACED_FLOATS and four_in_line(&view, picks, i, count):
+            prefetch_columns(&view, row)
+            for j from 0 <= j < whole by LANES:
+                frame_four(&view, frame, row, j, LANES, out)
+            frame_four(&view, frame, row, whole, view.d - whole, out)
+            i, out = i + 4, out + 4 * width
+            continue
         for j from 0 <= j < whole by LANES:
             f_store(out + j, (floats_at(row + j * step, LANES, layout, step) - f_load(origin + j)) * scale)
         f_store(
             out + whole, (floats_at(row + whole * step, view.d - whole, layout, step) - last_origin) * scale
         )
-        out += width
+        i, out = i + 1, out + width
 
 
 cdef void read_framed(

@@ -1,6 +1,7 @@
 # Canonical distances in bulk: to the nearest centre, to a row's own, or to all.
 
 cdef enum:
+    SUMMED_ROWS = 32  # in each subtotal of the inertia, whatever the batches in which they are read
     # A block of so many rows and centres keeps its sums in registers, and shares its loads.
     BLOCK_ROWS = 2 + 2 * (LANES // 16)
     BLOCK_CENTERS = 2 + 2 * (LANES // 16)
@@ -104,11 +105,11 @@ cdef inline int64_t measure(
     cdef Py_ssize_t outputs = centers.k if what == ALL_COSTS else 1, first, count, i
     cdef double* values = <double*>borrow(scratch, min(batch, end - start) * rows.width, 8)
     cdef double* row
-    cdef double subtotal, total = 0
+    cdef double subtotal = 0, total = 0
     if scratch.exhausted:
         return 0
     for first from start <= first < end by batch:
-        count, subtotal = min(batch, end - first), 0
+        count = min(batch, end - first)
         if what == ALL_COSTS:
             read_vetted(rows, first, count, values)
             to_all(job, values, count, job.out + first * outputs)
@@ -121,11 +122,12 @@ cdef inline int64_t measure(
             elif what == OWN_COST:
                 job.out[i] = cost_of(to_center(row, &centers, job.labels[i]), rows.unit)
                 subtotal += job.out[i] if job.weights == NULL else job.out[i] * job.weights[i]
+                if i % SUMMED_ROWS == SUMMED_ROWS - 1:
+                    total, subtotal = total + subtotal, 0
         if what != NEAREST and job.rooted:
             take_roots(job.out + first * outputs, count * outputs)
-        total += subtotal
     if what == OWN_COST:
-        job.totals[stripe] = total
+        job.totals[stripe] = total + subtotal
     return (end - start) * (1 if what == OWN_COST else centers.k)
 
 

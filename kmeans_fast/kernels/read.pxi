@@ -3,8 +3,35 @@
 from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
 
 
-cdef enum:
-    TURNED_ROWS = 16  # of a column at a time, which is a cache line or two
+cdef inline void copy_four_columns(
+    const RowsView* rows, const char* row, Py_ssize_t j, int count, double* out, Layout layout
+) noexcept nogil:
+    """A vector's worth of columns, from j, of four rows in line."""
+    cdef vd[4] doubles
+    cdef vf[4] floats
+    cdef float[LANES] halves
+    cdef Py_ssize_t i
+    if count:  # Else it is all padding, but must still be read from somewhere.
+        row += j * rows.column_step
+    if layout == SPACED_DOUBLES:
+        d_rows_first(row, rows.column_step, count, doubles)
+    else:
+        f_rows_first(row, rows.column_step, count, floats)
+    for i in range(4):
+        d_store(out + i * rows.width + j, doubles[i] if layout == SPACED_DOUBLES else d_widen(floats[i]))
+        if layout == SPACED_FLOATS and j + DOUBLE_LANES < rows.width:
+            f_store(halves, floats[i])
+            d_store(out + i * rows.width + j + DOUBLE_LANES, d_load_floats(halves + DOUBLE_LANES))
+
+
+cdef inline void copy_four(const RowsView* rows, const char* row, double* out, Layout layout) noexcept nogil:
+    cdef Py_ssize_t lanes = DOUBLE_LANES if layout == SPACED_DOUBLES else LANES, j = 0
+    while j + lanes <= rows.d:
+        copy_four_columns(rows, row, j, lanes, out, layout)
+        j += lanes
+    while j < rows.width:
+        copy_four_columns(rows, row, j, max(rows.d - j, 0), out, layout)
+        j += lanes
 
 
 cdef inline void copy_rows(
@@ -12,14 +39,20 @@ cdef inline void copy_rows(
     Layout layout,
 ) noexcept nogil:
     cdef RowsView view = rows[0]  # A copy, which the compiler knows that no store changes.
-    cdef Py_ssize_t i, j, step = step_in(layout, view.column_step)
+    cdef Py_ssize_t i = 0, j, step = step_in(layout, view.column_step)
     cdef const char* row
-    for i in range(count):
+    while i < count:
         row = row_address(&view, first, picks, i)
+        if (layout == SPACED_FLOATS or layout == SPACED_DOUBLES) and four_in_line(&view, picks, i, count):
+            prefetch_columns(&view, row)
+            copy_four(&view, row, out + i * view.width, layout)
+            i += 4
+            continue
         for j from 0 <= j < view.width by DOUBLE_LANES:
             if picks == NULL:
                 prefetch(row + j * step + view.lead * view.row_step)
             d_store(out + i * view.width + j, doubles_at(row, j, view.d, layout, step))
+        i += 1
 
 
 cdef inline void multiply(double* row, Py_ssize_t width, double factor) noexcept nogil:
@@ -109,32 +142,4 @@ cdef int64_t read_stripe(void* argument, Py_ssize_t stripe, Scratch* scratch) no
     return 0
 
 
-cdef inline void copy_items(const ReadJob* job, Py_ssize_t stripe, Py_ssize_t size) noexcept nogil:
-    cdef RowsView view = job.rows[0]
-    cdef Py_ssize_t start = stripe * job.stripes.length, end = start + stripe_length(&job.stripes, stripe)
-    cdef Py_ssize_t first, i, j
-    cdef const char* column
-    cdef char* out
-    for first from start <= first < end by TURNED_ROWS:
-        for j in range(view.d):
-            column = row_address(&view, first, NULL, 0) + j * view.column_step
-            out = <char*>job.out + (first * view.d + j) * size
-            prefetch(column + 4 * TURNED_ROWS * view.row_step)
-            for i in range(min(TURNED_ROWS, end - first)):
-                memcpy(out + i * view.d * size, column + i * view.row_step, size)
-
-
-cdef int64_t pack_stripe(void* argument, Py_ssize_t stripe, Scratch* scratch) noexcept nogil:
-    """Copy the numbers as they are, row after row."""
-    cdef ReadJob* job = <ReadJob*>argument
-    if job.rows.itemsize == 4:
-        copy_items(job, stripe, 4)
-    elif job.rows.itemsize == 8:
-        copy_items(job, stripe, 8)
-    else:
-        copy_items(job, stripe, job.rows.itemsize)
-    return 0
-
-
 publish("read_stripe", read_stripe)
-publish("pack_stripe", pack_stripe)

@@ -23,6 +23,7 @@ cdef struct RowsView:
     Py_ssize_t lead  # LEAD_BYTES, in rows
     Number number
     bint swapped
+    bint in_columns  # whether it is the columns that are packed, as in Fortran and in frames
     const double* divisors  # padded with ones, or NULL
     bint unit  # whether rows are read at length one
     bint manhattan  # whether a cost sums magnitudes, and not squares

@@ -4,11 +4,10 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from kmeans_fast.kernels.rows cimport RowsView
 from kmeans_fast.kernels.tally cimport Account
-from kmeans_fast.kernels.task cimport Stripes
+from kmeans_fast.kernels.task cimport Stripes, count_bits
 
 
 cdef extern from * nogil:
-    int count_bits "__builtin_popcountll"(uint64_t)
     int first_bit "__builtin_ctzll"(uint64_t)
 
 cdef enum:
@@ -72,6 +71,8 @@ cdef struct SparseJob:
     Stripes stripes
     int32_t* labels
     const double* caps
+    double* columns  # for each, CANONICAL_LANES coordinates: of the centres from `first_center`
+    Py_ssize_t first_center
     double* out
 
 cdef struct Sums:

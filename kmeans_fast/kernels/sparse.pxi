@@ -81,6 +81,12 @@ cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
     row.blank = rows.unit and (row.count == 0 or row.values[0] != row.values[0])
 
 
+cdef inline void read_vetted_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
+    read_row(rows, i, row)
+    if not rows.unit and not squared_length(row.values, row.width) <= LARGEST_VALUE * LARGEST_VALUE:
+        rows.suspect = True
+
+
 cdef inline char* place_of(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
     return centers.stored + (center * centers.d + column) * (4 if centers.single else 8)
 
@@ -211,6 +217,17 @@ cdef double squares_elsewhere(
     return total
 
 
+cdef inline double with_other_columns(
+    const SparseRow* row, const Outlined* centers, Py_ssize_t center, double here, double high, double low
+) noexcept nogil:
+    """The squared distance, from its part at the row's columns and the centre's squares there."""
+    cdef const Squares* squares = &centers.outlines[center].squares
+    cdef double total = here + ((squares.high - high) + (squares.low - low))
+    if total >= squares.noise * FAINTEST_SHARE:
+        return total
+    return here + squares_elsewhere(row, centers, center)
+
+
 cdef double sparse_canonical(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
     """The squared distance."""
     cdef const Outline* outline = centers.outlines + center
@@ -221,10 +238,7 @@ cdef double sparse_canonical(const SparseRow* row, const Outlined* centers, Py_s
     pad_with_zeros(row.met, row.count)
     cdef Squares met = split_squares(row.met, row.width, outline.grid)
     cdef double here = canonical(row.values, row.met, row.width)
-    cdef double total = here + ((outline.squares.high - met.high) + (outline.squares.low - met.low))
-    if total >= outline.squares.noise * FAINTEST_SHARE:
-        return total
-    return here + squares_elsewhere(row, centers, center)
+    return with_other_columns(row, centers, center, here, met.high, met.low)
 
 
 cdef inline double sparse_cost(
@@ -241,7 +255,7 @@ cdef int64_t sparse_costs(void* argument, Py_ssize_t stripe, Scratch* scratch) n
     if scratch.exhausted:
         return 0
     for i in range(first, first + stripe_length(&job.stripes, stripe)):
-        read_row(job.rows, i, &row)
+        read_vetted_row(job.rows, i, &row)
         if job.labels != NULL:
             job.out[i] = sparse_cost(&row, &job.centers, job.labels[i])
         else:

@@ -1,8 +1,11 @@
 """What every kernel is: a function that does one numbered task of a job, with scratch memory."""
 
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
+
+cdef extern from * nogil:
+    int count_bits "__builtin_popcountll"(uint64_t)
 
 cdef enum:
     CACHE_LINE = 64

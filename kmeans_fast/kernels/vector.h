@@ -49,7 +49,6 @@ WORD vd d_abs(vd v) { return (vd)((words)v & INT64_MAX); }
 WORD void d_store_floats(float *p, vd v) { half_vf h = __builtin_convertvector(v, half_vf); memcpy(p, &h, sizeof h); }
 WORD vd d_widen(vf v) { half_vf h; memcpy(&h, &v, sizeof h); return __builtin_convertvector(h, vd); }
 WORD void prefetch(const void *p) { __builtin_prefetch(p); }
-WORD int count_bits(uint32_t bits) { return __builtin_popcount(bits); }
 WORD int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }
 
 /* ---------------------------------------------------------------------------------- AVX-512 */
@@ -95,11 +94,11 @@ WORD int d_append(double *out, vd v, uint32_t chosen) {
     d_store(out, _mm512_maskz_compress_pd(chosen, v));
     return __builtin_popcount(chosen);
 }
-WORD vf quads(const float *p, const int32_t *at, intptr_t stride) {
-    vf v = _mm512_broadcast_f32x4(_mm_loadu_ps(p + at[0] * stride));
-    v = _mm512_mask_broadcast_f32x4(v, 0x00f0, _mm_loadu_ps(p + at[4] * stride));
-    v = _mm512_mask_broadcast_f32x4(v, 0x0f00, _mm_loadu_ps(p + at[8] * stride));
-    return _mm512_mask_broadcast_f32x4(v, 0xf000, _mm_loadu_ps(p + at[12] * stride));
+WORD vf quads(const void *a, const void *b, const void *c, const void *d) {
+    vf v = _mm512_broadcast_f32x4(_mm_loadu_ps(a));
+    v = _mm512_mask_broadcast_f32x4(v, 0x00f0, _mm_loadu_ps(b));
+    v = _mm512_mask_broadcast_f32x4(v, 0x0f00, _mm_loadu_ps(c));
+    return _mm512_mask_broadcast_f32x4(v, 0xf000, _mm_loadu_ps(d));
 }
 #define X86(name) _mm512_##name
 
@@ -121,7 +120,7 @@ WORD void i_store_bytes(void *p, vi v) {
     _mm_storel_epi64(p, _mm_packs_epi16(shorts, shorts));
 }
 WORD double d_fold(vd v) { return (v[0] + v[2]) + (v[1] + v[3]); }
-WORD vf quads(const float *p, const int32_t *at, intptr_t stride) { return _mm256_loadu2_m128(p + at[4] * stride, p + at[0] * stride); }
+WORD vf quads(const void *a, const void *b, const void *c, const void *d) { return _mm256_loadu2_m128(b, a); }
 #define X86(name) _mm256_##name
 
 /* ---------------------------------------------------------------------------- SSE2 and NEON */
@@ -135,7 +134,7 @@ WORD vd d_fma(vd a, vd b, vd c) { return (vd){fma(a[0], b[0], c[0]), fma(a[1], b
 WORD vf f_select(mask m, vf yes, vf no) { return (vf)((m & (vi)yes) | (~m & (vi)no)); }
 WORD void i_store_bytes(void *p, vi v) { EACH(4) ((int8_t *)p)[l] = (int8_t)v[l]; }
 WORD double d_fold(vd v) { return v[0] + v[1]; }
-WORD vf quads(const float *p, const int32_t *at, intptr_t stride) { return f_load(p + at[0] * stride); }
+WORD vf quads(const void *a, const void *b, const void *c, const void *d) { return f_load(a); }
 #if defined(__aarch64__)
 #include <arm_neon.h>
 WORD vf f_fma(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
@@ -149,6 +148,7 @@ WORD uint32_t d_less_bits(vd a, vd b) { return (a[0] < b[0]) | (a[1] < b[1]) << 
 WORD vi i_round(vf v) { return vcvtnq_s32_f32(v); }
 WORD uint32_t bits(mask m) { return vaddvq_s32(m & (vi){1, 2, 4, 8}); }
 WORD void interleave(vf a, vf b, vf *low, vf *high) { *low = vzip1q_f32(a, b), *high = vzip2q_f32(a, b); }
+WORD void d_interleave(vd a, vd b, vd *low, vd *high) { *low = vzip1q_f64(a, b), *high = vzip2q_f64(a, b); }
 #else
 #include <emmintrin.h>
 WORD vf f_fma(vf a, vf b, vf c) { return a * b + c; }
@@ -159,6 +159,7 @@ WORD vf f_fma(vf a, vf b, vf c) { return a * b + c; }
 /* ----------------------------------------------------------------------- Shared among those */
 #if defined(X86)
 WORD void interleave(vf a, vf b, vf *low, vf *high) { *low = X86(unpacklo_ps)(a, b), *high = X86(unpackhi_ps)(a, b); }
+WORD void d_interleave(vd a, vd b, vd *low, vd *high) { *low = X86(unpacklo_pd)(a, b), *high = X86(unpackhi_pd)(a, b); }
 #endif
 
 #if defined(X86) && LANES < 16
@@ -217,13 +218,33 @@ WORD vd d_gather_first(const char *p, intptr_t step, int n) {
     return v;
 }
 
-/* Four columns of the rows p + at[lane] * stride, with one row in each lane. */
-WORD void f_columns(const float *p, const int32_t *at, intptr_t stride, vf *columns) {
+/* Within each group of four lanes. */
+WORD void transpose(vf v0, vf v1, vf v2, vf v3, vf *out) {
     vf a, b, c, d;
-    interleave(quads(p, at, stride), quads(p, at + 2, stride), &a, &b);
-    interleave(quads(p, at + 1, stride), quads(p, at + 3, stride), &c, &d);
-    interleave(a, c, columns, columns + 1);
-    interleave(b, d, columns + 2, columns + 3);
+    interleave(v0, v2, &a, &b);
+    interleave(v1, v3, &c, &d);
+    interleave(a, c, out, out + 1);
+    interleave(b, d, out + 2, out + 3);
+}
+
+/* Four columns of the rows p + at[lane] * stride, with one row in each lane. */
+#define ROW(lane) (p + at[(lane) % LANES] * stride)
+#define ROWS(lane) quads(ROW(lane), ROW(lane + 4), ROW(lane + 8), ROW(lane + 12))
+WORD void f_columns(const float *p, const int32_t *at, intptr_t stride, vf *columns) { transpose(ROWS(0), ROWS(1), ROWS(2), ROWS(3), columns); }
+
+/* Four rows of a matrix whose columns lie `step` bytes apart: the first n columns of each. */
+#define QUAD(column) (p + ((column) < n ? (column) : 0) * step)
+#define QUADS(a, b, c, d) quads(QUAD(a), QUAD(b), QUAD(c), QUAD(d))
+WORD void f_rows_first(const char *p, intptr_t step, int n, vf *rows) {
+    transpose(QUADS(0, 4, 8, 12), QUADS(1, 5, 9, 13), QUADS(2, 6, 10, 14), QUADS(3, 7, 11, 15), rows);
+    for (int i = 0; i < 4 && n < LANES; i++) rows[i] = (vf)((vi)rows[i] & (i_count_from(0) < n));
+}
+WORD void d_rows_first(const char *p, intptr_t step, int n, vd *rows) {
+    for (int i = 0; i < 4; i += 2, p += 16) {
+        vd even = (vd)QUADS(0, 2, 4, 6), odd = (vd)QUADS(1, 3, 5, 7);
+        d_interleave(even, odd, rows + i, rows + i + 1);
+    }
+    for (int i = 0; i < 4 && n < DOUBLE_LANES; i++) rows[i] = (vd)((vi)rows[i] & (i_count_from(0) < 2 * n));
 }
 
 /* i_dot adds four products of bytes to each lane. Rows are signed, within 127. Centres are

@@ -19,6 +19,7 @@ cdef extern from "vector.h" nogil:
     vf f_gather_first(const char*, Py_ssize_t, int)
     void f_store(void*, vf)
     void f_columns(const float*, const int32_t*, Py_ssize_t, vf*)
+    void f_rows_first(const char*, Py_ssize_t, int, vf*)
     vf f_splat(float)
     vf f_from_ints(vi)
     vf f_fma(vf, vf, vf)  # fused where the processor can, so for screens only
@@ -39,6 +40,7 @@ cdef extern from "vector.h" nogil:
     vd d_load_floats(const void*)
     vd d_load_floats_first(const void*, int)
     vd d_gather_first(const char*, Py_ssize_t, int)
+    void d_rows_first(const char*, Py_ssize_t, int, vd*)
     vd d_widen(vf)  # the lower half
     void d_store(void*, vd)
     void d_store_floats(float*, vd)
@@ -65,7 +67,6 @@ cdef extern from "vector.h" nogil:
     int i_append(int32_t*, vi, uint32_t)  # may write a whole vector; returns how many it kept
 
     uint32_t bits(mask)
-    int count_bits(uint32_t)
     int lowest_bit(uint32_t)
     void prefetch(const void*)
 

@@ -26,8 +26,7 @@ from kmeans_fast._fit import Fit
 from kmeans_fast._input import Table, center_type, numbers, read_table
 from kmeans_fast._kmeans import find_clusters
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._source import is_dask, is_streamed
-from kmeans_fast._survey import vetted
+from kmeans_fast._source import is_dask, is_streamed, vetted
 from kmeans_fast._types import Array, Centers, Random
 
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -135,7 +134,7 @@ class CenterEstimator(
         """The distance from each row to every centre; float32 where both of them are."""
         model = self.model_
         source, _ = model._open(self._read_queries(X), self.n_threads)
-        measure = vetted(partial(distances_to, model.centers), source.columns, labels_first=False)
+        measure = vetted(partial(distances_to, model.centers), source)
         distances = source.per_row(measure)
         if is_dask(X) and _get_output_config("transform", self)["dense"] != "default":
             return np.asarray(distances)  # for the frame that `set_output` asks for
