@@ -9,6 +9,7 @@
 cdef enum:
     FEWEST_IN_TILE = TILE_ROWS // 4  # fewer rows of a cluster do not repay a tile of their own
     RINGS = 8  # a cluster's rows are sorted by radius, in half octaves, so that most tiles are tight
+    WIDEST_IN_PLACE = 4  # columns; wider rows are turned sooner from a copy
     LEAD_ROWS = 48  # rows are fetched this far ahead
 
 cdef extern from *:
@@ -34,6 +35,7 @@ cdef struct Bench:
     float* distances  # from a row in doubt
     int32_t* listed
     double* exact
+    Py_ssize_t in_place  # earlier rows of the stripe can be turned into tiles where they lie
     int64_t pairs, rechecked
 
 
@@ -80,7 +82,7 @@ cdef inline void loosen_bounds(
     unsettled[0] = queue
 
 
-cdef void settle_doubt(Bench* bench, Py_ssize_t row, const float* framed) noexcept nogil:
+cdef void settle_doubt(Bench* bench, Py_ssize_t row) noexcept nogil:
     """Label a row that its tile could not: screen it by differences, which is sharper, and give
     the centres that remain to the canonical distance."""
     cdef Scan* scan = &bench.job.scan
@@ -92,9 +94,10 @@ cdef void settle_doubt(Bench* bench, Py_ssize_t row, const float* framed) noexce
     cdef mask too_far
     cdef Margins margins
     read_exact(scan.rows, row, NULL, 1, bench.exact)
-    norm = framed_norm(&scan.frame, framed, scan.rows.d)
+    into_frame(&scan.frame, <char*>bench.exact, scan.rows.d, bench.framed)
+    norm = framed_norm(&scan.frame, bench.framed, scan.rows.d)
     if norm < scan.frame.wild:
-        separate(bench.job, framed, bench.distances)
+        separate(bench.job, bench.framed, bench.distances)
         margins = margins_at(&scan.frame, f_splat(0), sqrtf(norm))
         upper = others = f_splat(INFINITY)
         for j from 0 <= j < k by LANES:
@@ -187,6 +190,38 @@ cdef inline void fetch_ahead(
         prefetch_bytes(row_address(rows, bench.first, picks, start) + 1024, 2 * CACHE_LINE)
 
 
+cdef inline float last_pick(const int32_t* picks) noexcept nogil:
+    return f_greatest(f_max(f_from_ints(i_load(picks)), f_from_ints(i_load(picks + LANES))))
+
+
+cdef inline void load_tile(
+    Bench* bench, Tile* tile, const int32_t* picks, Py_ssize_t count, Py_ssize_t known, const float* anchor
+) noexcept nogil:
+    cdef Scan* scan = &bench.job.scan
+    cdef RowsView* rows = scan.rows
+    if bench.in_place > 0 and count == TILE_ROWS and last_pick(picks) < bench.in_place:
+        turn_tile(
+            tile, <const float*>row_address(rows, bench.first, NULL, 0), picks, rows.row_step // 4, rows.d,
+            anchor, &scan.frame,
+        )
+        fetch_ahead(bench, picks, known, 1)
+        return
+    read_tile(rows, &scan.frame, bench.first, picks, count, bench.framed, bench.exact)
+    fetch_ahead(bench, picks, known, 1)
+    if scan.frame.manhattan:
+        fill_manhattan_tile(tile, bench.framed, scan.frame.width, rows.d, anchor)
+    else:
+        fill_tile(tile, bench.framed, scan.frame.width, rows.d, anchor)
+
+
+cdef inline Py_ssize_t rows_in_place(const Scan* scan) noexcept nogil:
+    """How many, from the first, can be read four floats at a time without passing the last row."""
+    cdef const RowsView* rows = scan.rows
+    if framed_layout(rows, &scan.frame) != FLOATS or scan.frame.manhattan or rows.d > WIDEST_IN_PLACE:
+        return 0
+    return rows.n - 3 if rows.row_step > 0 and (rows.row_step | <uintptr_t>rows.data) % 4 == 0 else 0
+
+
 cdef const float* centers_about(Bench* bench, Py_ssize_t anchor) noexcept nogil:
     """Laid out like `by_row`. NULL if memory ran out."""
     cdef Py_ssize_t k = bench.job.scan.centers.k, d = bench.job.scan.rows.d, center, j
@@ -212,19 +247,14 @@ cdef inline void screen_tile(
     meet its neighbours. `known` picks can be read, of which the tile takes `count`."""
     cdef FloatScan* job = bench.job
     cdef Scan* scan = &job.scan
-    cdef Py_ssize_t d = scan.rows.d, k = scan.centers.k, width = scan.frame.width
+    cdef Py_ssize_t d = scan.rows.d, k = scan.centers.k
     cdef const float* separations = job.norms
     cdef const float* by_row = job.by_row
     cdef float anchor_length = 0, beyond = INFINITY, radius2, blur
     cdef Tile tile
     fetch_ahead(bench, picks, known, 0)
-    read_tile(scan.rows, &scan.frame, bench.first, picks, count, bench.framed, bench.exact)
-    fetch_ahead(bench, picks, known, 1)
     tile.columns, tile.centered = bench.columns, False
-    if scan.frame.manhattan:
-        fill_manhattan_tile(&tile, bench.framed, width, d, job.by_row + anchor * d)
-    else:
-        fill_tile(&tile, bench.framed, width, d, job.by_row + anchor * d)
+    load_tile(bench, &tile, picks, count, known, job.by_row + anchor * d)
     if anchor < k:
         anchor_length, listed, separations = sqrtf(job.norms[anchor]), bench.listed, bench.separations
         radius2 = f_greatest(f_max(tile.radius2[0], tile.radius2[1]))
@@ -299,7 +329,7 @@ cdef void label_rows(
             return
         while doubtful and stage == LAST_TRY:
             i = lowest_bit(doubtful)
-            settle_doubt(bench, bench.first + picks[done + i], bench.framed + i * job.scan.frame.width)
+            settle_doubt(bench, bench.first + picks[done + i])
             doubtful &= doubtful - 1
 
 
@@ -337,7 +367,7 @@ cdef int64_t float_scan(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
     cdef Queue in_order
     cdef Bench bench
     bench.job, bench.scratch, bench.first = job, scratch, stripe * scan.stripes.length
-    bench.centered = NULL
+    bench.centered, bench.in_place = NULL, min(count, rows_in_place(scan) - bench.first)
     bench.pairs = bench.rechecked = bench.to_sort.count = in_order.count = 0
     in_order.picks = <int32_t*>borrow(scratch, count + TILE_ROWS, 4)
     bench.to_sort.picks = <int32_t*>borrow(scratch, count, 4)

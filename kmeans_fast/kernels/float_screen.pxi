@@ -127,34 +127,40 @@ cdef inline void fill_tile(
     """Turn TILE_ROWS rows into columns, about the anchor. A constant width spares working out
     each row's address, which on narrow rows takes as long as the turning."""
     if width == WIDEST_VECTOR:
-        turn_tile(tile, framed, WIDEST_VECTOR, d, anchor)
+        turn_tile(tile, framed, NULL, WIDEST_VECTOR, d, anchor, NULL)
     elif width == 2 * WIDEST_VECTOR:
-        turn_tile(tile, framed, 2 * WIDEST_VECTOR, d, anchor)
+        turn_tile(tile, framed, NULL, 2 * WIDEST_VECTOR, d, anchor, NULL)
     elif width == 3 * WIDEST_VECTOR:
-        turn_tile(tile, framed, 3 * WIDEST_VECTOR, d, anchor)
+        turn_tile(tile, framed, NULL, 3 * WIDEST_VECTOR, d, anchor, NULL)
     elif width == 4 * WIDEST_VECTOR:
-        turn_tile(tile, framed, 4 * WIDEST_VECTOR, d, anchor)
+        turn_tile(tile, framed, NULL, 4 * WIDEST_VECTOR, d, anchor, NULL)
     else:
-        turn_tile(tile, framed, width, d, anchor)
+        turn_tile(tile, framed, NULL, width, d, anchor, NULL)
 
 
 cdef inline void turn_tile(
-    Tile* tile, const float* framed, Py_ssize_t width, Py_ssize_t d, const float* anchor
+    Tile* tile, const float* rows, const int32_t* picks, Py_ssize_t stride, Py_ssize_t d,
+    const float* anchor, const Frame* frame,
 ) noexcept nogil:
+    """With a frame, the picked rows are as they are stored. Without, they are all in the frame."""
     cdef int32_t[LANES] lanes
     cdef vf[4] columns
     cdef vf[2] squares, along
-    cdef vf column, coordinate
+    cdef vf column, coordinate, scale = f_splat(<float>frame.scale if frame != NULL else 1)
     cdef Py_ssize_t half, j, i
-    for i in range(LANES):
-        lanes[i] = i
+    count_up(lanes, LANES)
     for half in range(2):
         squares[half] = along[half] = f_splat(0)
     for j in range(0, d, 4):
         for half in range(2):
-            f_columns(framed + half * LANES * width + j, lanes, width, columns)
+            if frame == NULL:
+                f_columns(rows + half * LANES * stride + j, lanes, stride, columns)
+            else:
+                f_columns(rows + j, picks + half * LANES, stride, columns)
             for i in range(4):
                 if j + i < d:
+                    if frame != NULL:
+                        columns[i] = (columns[i] - f_splat(frame.float_origin[j + i])) * scale
                     coordinate = f_splat(anchor[j + i])
                     column = (coordinate - columns[i]) * f_splat(2)
                     f_store(tile.columns + (j + i) * TILE_ROWS + half * LANES, column)

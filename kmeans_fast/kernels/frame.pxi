@@ -94,14 +94,19 @@ cdef inline void frame_floats(
         i, out = i + 1, out + width
 
 
+cdef inline Layout framed_layout(const RowsView* rows, const Frame* frame) noexcept nogil:
+    """UNCOMMON for rows that must pass through float64."""
+    cdef bint plain = rows.divisors == NULL and not rows.unit and 1e-30 < frame.scale < 1e30
+    return layout_of(rows) if plain else UNCOMMON
+
+
 cdef void read_framed(
     RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
     float* out, double* work,
 ) noexcept nogil:
     """Rows of frame.width, zero from d to the next whole vector. `work` holds one batch."""
     cdef Py_ssize_t d = rows.d, width = frame.width, i, done = 0, batch
-    cdef bint plain = rows.divisors == NULL and not rows.unit and 1e-30 < frame.scale < 1e30
-    cdef Layout layout = layout_of(rows) if plain else UNCOMMON
+    cdef Layout layout = framed_layout(rows, frame)
     cdef RowsView view
     cdef Frame own_frame
     if layout == FLOATS:
