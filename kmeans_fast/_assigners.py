@@ -16,8 +16,10 @@ WIDEST_BYTE_SCREEN = 60_000  # and here its sums could overflow
 BYTES_AN_ELEMENT, BYTES_A_ROW = 1.5, 16  # the default budget for caches and bounds
 BOUNDED_ROWS = 4  # for each centre; with fewer, keeping bounds costs more than a scan
 RECHECK_COST = 40  # a canonical distance, in what bytes save on one pair
-SHORTLIST_COST = 3  # of a listed centre, in centres that brute force measures
-MOST_SHORTLISTED = 1 << 18  # centres; each takes a thread 128 bytes of scores
+# Centres. With fewer, most are listed anyway; and each takes a thread 128 bytes of scores.
+FEWEST_SHORTLISTED, MOST_SHORTLISTED = 16, 1 << 18
+SPILLING_TILE = 1000  # columns, from which a tile leaves the nearer caches
+GOLDEN_RATIO = 1.618034  # its multiples spread evenly
 PROBED_ROWS, PROBE_SHARE = 64, 200  # bytes are tried on so many rows, of so many times more
 
 
@@ -47,7 +49,7 @@ class Screened:
             self.screen = self.float_screen()
 
     def first_screen(self, centers: Centers) -> FloatScreen | ByteScreen:
-        if self.rows.coordinates.manhattan or not suits_bytes(self.d, self.k):
+        if self.rows.coordinates.manhattan or not suits_bytes(self.d, self.k, self.budget > 0):
             return self.float_screen()
         if self.n >= PROBE_SHARE * PROBED_ROWS:
             sample = self.rows.data[:: self.n // PROBED_ROWS]
@@ -70,7 +72,7 @@ class Screened:
         if n_groups > 1 and self.k > panel:
             points = Rows(centers, self.rows.coordinates, self.rows.n_threads).read()
             group = -(-self.k // (n_groups * panel)) * panel
-            order = neighbours_together(points, order, group)
+            order = scrambled(neighbours_together(points, order, group), group)
         return ByteScreen(self.rows, order.astype(np.int32), n_groups, cached)
 
 
@@ -83,8 +85,10 @@ def has_byte_screen(d: int) -> bool:
     return bool(_runner.table.HAS_BYTE_DOT) and d <= WIDEST_BYTE_SCREEN
 
 
-def suits_bytes(d: int, k: int) -> bool:
-    return has_byte_screen(d) and (d >= 256 or k * d >= (8_000 if d >= 128 else 30_000)) and d >= 32
+def suits_bytes(d: int, k: int, repeated: bool) -> bool:
+    """Rounding a row costs as much as meeting many centres, but later passes do it no more."""
+    least = 30_000 if d < 96 else 16_000 if d < 256 else 0 if repeated or d >= 512 else 4_000
+    return has_byte_screen(d) and d >= 32 and k * d >= (least if repeated else 2 * least)
 
 
 def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:
@@ -108,6 +112,14 @@ def neighbours_together(points: Centers, order: Indices, group: int) -> Indices:
     return np.concatenate([neighbours_together(points, half, group) for half in halves])
 
 
+def scrambled(order: Indices, group: int) -> Indices:
+    """The same groups, and the short one last. A row that met ever closer centres, as it would in
+    the order of space, would have to re-check the best of each."""
+    whole = len(order) // group
+    places = np.argsort(np.arange(whole) * GOLDEN_RATIO % 1)
+    return np.append(order[: whole * group].reshape(whole, group)[places], order[whole * group :])
+
+
 def repays_a_screen(n: int, d: int, k: int) -> bool:
     possible = 1 < k < MOST_SCREENED and d <= WIDEST_FLOAT_SCREEN
     return possible and n >= SCREEN_ROWS and n * k * (d + 8) >= SCREEN_WORK
@@ -116,8 +128,9 @@ def repays_a_screen(n: int, d: int, k: int) -> bool:
 def ranker(rows: Rows, k: int, count: int) -> Rows | FloatScreen:
     """What finds each row's `count` nearest centres."""
     n, d = rows.data.shape
-    spared = k - SHORTLIST_COST * (count + 2)
-    if rows.coordinates.manhattan or k > MOST_SHORTLISTED or not repays_a_screen(n // 4, d, spared):
+    fewest = max(FEWEST_SHORTLISTED, count * (2 if d < SPILLING_TILE else 6))
+    suits = fewest <= k <= MOST_SHORTLISTED and repays_a_screen(n // 8, d, k)
+    if rows.coordinates.manhattan or not suits:
         return rows
     return FloatScreen(rows, k, False)
 

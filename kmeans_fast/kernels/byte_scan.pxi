@@ -73,9 +73,10 @@ cdef void decide(Chunk* chunk, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void nominate(
-    Chunk* chunk, Py_ssize_t i, int32_t slot, float product, float lower
+    Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot, float lower
 ) noexcept nogil:
     cdef Contest* contest = chunk.contests + i
+    cdef float product = product_of(chunk.headers + i, &chunk.job.packed, slot, dot)
     cdef float upper = one_above(&chunk.job.scan.frame, chunk.headers + i, &chunk.job.packed, slot, product)
     if contest.count == MOST_CANDIDATES:
         drop_outrun(chunk, i)
@@ -86,23 +87,31 @@ cdef inline void nominate(
     contest.upper = min(contest.upper, upper)
 
 
-cdef inline vf bound_panel(
-    const Chunk* chunk, Py_ssize_t i, Py_ssize_t slot, const int32_t* dots, float* products, float* lowers
+cdef struct Party:
+    # The rows that meet a span together. A short party repeats its last.
+    const int8_t* bytes[PANEL_ROWS]
+    Quantized[PANEL_ROWS] headers  # copies, which no store can be thought to change
+    int32_t[PANEL_ROWS] owns
+    vf[PANEL_ROWS] leasts  # of their bounds
+
+
+cdef inline void meet_panel(
+    Party* party, const ByteCenters* packed, Py_ssize_t slot, Py_ssize_t quads, int vectors,
+    int32_t* dots, float* lowers,
 ) noexcept nogil:
-    """Note a row's products with a panel, and the bounds that follow. Returns their least."""
-    cdef Quantized header = chunk.headers[i]
-    cdef ByteCenters packed = chunk.job.packed
-    cdef vi own = i_splat(chunk.contests[i].own - slot)
-    cdef vf product, lower, least = f_splat(INFINITY)
-    cdef int lane
-    for lane from 0 <= lane < PANEL by LANES:
-        product = products_of(&header, &packed, slot + lane, dots + lane)
-        lower = by_triangle(&header, &packed, slot + lane, product)
-        lower = f_select(i_equal(i_count_from(lane), own), f_splat(INFINITY), lower)
-        f_store(products + lane, product)
-        f_store(lowers + lane, lower)
-        least = f_min(least, lower)
-    return least
+    """Note the rows' dots with a panel, SPAN apart, and the bounds that follow."""
+    cdef Py_ssize_t r, lane
+    cdef vf lower
+    dot_panel(party.bytes, packed.panels + 4 * slot * quads, quads, dots, SPAN, vectors)
+    for r in range(PANEL_ROWS):
+        for lane from 0 <= lane < vectors * LANES by LANES:
+            lower = products_of(party.headers + r, packed, slot + lane, dots + r * SPAN + lane)
+            lower = by_triangle(party.headers + r, packed, slot + lane, lower)
+            lower = f_select(
+                i_equal(i_count_from(slot + lane), i_splat(party.owns[r])), f_splat(INFINITY), lower
+            )
+            f_store(lowers + r * SPAN + lane, lower)
+            party.leasts[r] = f_min(party.leasts[r], lower)
 
 
 cdef inline Py_ssize_t position_of(float value, const float* values, Py_ssize_t count) noexcept nogil:
@@ -115,7 +124,7 @@ cdef inline Py_ssize_t position_of(float value, const float* values, Py_ssize_t 
 
 
 cdef float sift(
-    Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const float* products,
+    Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const int32_t* dots,
     const float* lowers, float least,
 ) noexcept nogil:
     """Nominate the centres of a span that may be nearest. Returns a bound for the others."""
@@ -129,13 +138,12 @@ cdef float sift(
     if closest >= count:  # Only the filling is left.
         return least
     # It goes first, since its upper bound rules out most of the rest.
-    nominate(chunk, i, start + closest, products[closest], least)
+    nominate(chunk, i, start + closest, dots[closest], least)
     for j from 0 <= j < count by LANES:
         lower = f_select(i_equal(i_count_from(j), i_splat(closest)), f_splat(INFINITY), f_load(lowers + j))
         if bits(f_less(lower, f_splat(contest.upper))):
-            bound = by_cauchy(
-                &job.scan.frame, chunk.headers + i, &job.packed, start + j, f_load(products + j)
-            )
+            bound = products_of(chunk.headers + i, &job.packed, start + j, dots + j)
+            bound = by_cauchy(&job.scan.frame, chunk.headers + i, &job.packed, start + j, bound)
             lower = f_max(bound, lower)
             within = f_less(lower, f_splat(contest.upper))
             rivals = bits(within) & ((1 << min(LANES, count - j)) - 1)
@@ -144,7 +152,7 @@ cdef float sift(
             while rivals:
                 place = lowest_bit(rivals)
                 rivals &= rivals - 1
-                nominate(chunk, i, start + j + place, products[j + place], sharper[place])
+                nominate(chunk, i, start + j + place, dots[j + place], sharper[place])
         others = f_min(others, lower)
     return f_least(others)
 
@@ -154,30 +162,26 @@ cdef void meet_span(
 ) noexcept nogil:
     """Up to PANEL_ROWS rows meet up to SPAN centres of one group."""
     cdef ByteScan* job = chunk.job
-    cdef Py_ssize_t quads = job.cache.width // 4, slot, r, at
-    cdef const int8_t* rows[PANEL_ROWS]
-    cdef int32_t[PANEL_ROWS * PANEL] dots
-    cdef float[PANEL_ROWS * SPAN] products, lowers
-    cdef vf[PANEL_ROWS] leasts
+    cdef Py_ssize_t quads = job.cache.width // 4, slot, r, i
+    cdef ByteCenters packed = job.packed
+    cdef Party party
+    cdef int32_t[PANEL_ROWS * SPAN] dots
+    cdef float[PANEL_ROWS * SPAN] lowers
     cdef float least
     cdef float* bound
     for r in range(PANEL_ROWS):
-        rows[r] = chunk.bytes + queue[min(r, count - 1)] * job.cache.width
-        leasts[r] = f_splat(INFINITY)
+        i = queue[min(r, count - 1)]
+        party.bytes[r], party.headers[r] = chunk.bytes + i * job.cache.width, chunk.headers[i]
+        party.owns[r], party.leasts[r] = chunk.contests[i].own, f_splat(INFINITY)
     for slot from start <= slot < end by PANEL:
         if end - slot > LANES:
-            dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 2)
+            meet_panel(&party, &packed, slot, quads, 2, dots + slot - start, lowers + slot - start)
         else:
-            dot_panel(rows, job.packed.panels + 4 * slot * quads, quads, dots, 1)
-        for r in range(count):
-            at = r * SPAN + slot - start
-            leasts[r] = f_min(
-                leasts[r], bound_panel(chunk, queue[r], slot, dots + r * PANEL, products + at, lowers + at)
-            )
+            meet_panel(&party, &packed, slot, quads, 1, dots + slot - start, lowers + slot - start)
     for r in range(count):
-        least = f_least(leasts[r])
+        least = f_least(party.leasts[r])
         if least < chunk.contests[queue[r]].upper:
-            least = sift(chunk, queue[r], start, end - start, products + r * SPAN, lowers + r * SPAN, least)
+            least = sift(chunk, queue[r], start, end - start, dots + r * SPAN, lowers + r * SPAN, least)
         bound = chunk.lower + queue[r] * job.n_groups + group
         bound[0] = min(bound[0], least)
 
@@ -249,9 +253,7 @@ cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
         contest.own = job.slot_of[job.scan.before[chunk.first + i]]
         dot = dot_one(chunk.bytes + i * job.cache.width, &job.packed, contest.own)
         product = product_of(chunk.headers + i, &job.packed, contest.own, dot)
-        nominate(
-            chunk, i, contest.own, product, one_below(chunk.headers + i, &job.packed, contest.own, product)
-        )
+        nominate(chunk, i, contest.own, dot, one_below(chunk.headers + i, &job.packed, contest.own, product))
         chunk.pairs += 1
     for g from 0 <= g < job.n_groups by LANES:
         due = (1 << min(LANES, job.n_groups - g)) - 1

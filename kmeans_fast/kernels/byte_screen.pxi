@@ -124,7 +124,8 @@ cdef inline int32_t dot_one(const int8_t* row, const ByteCenters* packed, Py_ssi
 
 
 cdef inline void dot_panel(
-    const int8_t** rows, const int8_t* panel, Py_ssize_t quads, int32_t* dots, int vectors
+    const int8_t** rows, const int8_t* panel, Py_ssize_t quads, int32_t* dots, Py_ssize_t stride,
+    int vectors,
 ) noexcept nogil:
     """PANEL_ROWS rows against the first one or two vectors of a panel."""
     cdef vi[PANEL_ROWS][2] sums
@@ -141,8 +142,8 @@ cdef inline void dot_panel(
             for v in range(vectors):
                 sums[i][v] = i_dot(sums[i][v], centers[v], i_splat(quad))
     for i in range(PANEL_ROWS):
-        for v in range(2):
-            i_store(dots + i * PANEL + v * LANES, sums[i][v])
+        for v in range(vectors):
+            i_store(dots + i * stride + v * LANES, sums[i][v])
 
 
 cdef inline float longest(const Frame* frame, float length) noexcept nogil:

@@ -47,9 +47,9 @@ cdef Py_ssize_t screen_trials(
             if done + lead + r < count:
                 prefetch_bytes(bytes + picks[done + lead + r] * width, width)
         if job.trials.k > LANES:
-            dot_panel(rows, job.packed.panels, width // 4, dots, 2)
+            dot_panel(rows, job.packed.panels, width // 4, dots, PANEL, 2)
         else:
-            dot_panel(rows, job.packed.panels, width // 4, dots, 1)
+            dot_panel(rows, job.packed.panels, width // 4, dots, PANEL, 1)
         for r in range(size):
             row = first + picks[done + r]
             header = job.cache.headers + row
