@@ -32,6 +32,8 @@ POOL_BYTES = 192 << 20
 SMALL_POOL = 1 << 20  # elements; an input of fewer is its own pool
 CHEAP_ITERATION = 3e7  # multiply-adds; below it, Lloyd iterations settle sooner than batches
 FEWEST_PASS_ROWS = 1024  # with fewer, a batch is mostly noise
+FEWEST_REVIVED = 8  # centres
+ROUGH_SEED_ROWS = 2  # for each centre
 MANY_CENTERS = 64  # from here on, more passes still pay
 
 
@@ -62,6 +64,11 @@ def place(
     if swaps and sample.n == problem.source.n:
         return starts[0], starts[0]
     return starts[0], settle(problem, pool, starts, effort, random)
+
+
+def revives(problem: Problem, rows: Block) -> bool:
+    """Whether the stochastic passes move idle centres."""
+    return is_wide(problem) and not is_sparse(rows.data) and problem.k >= FEWEST_REVIVED
 
 
 def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
@@ -99,9 +106,10 @@ def draw_pool(problem: Problem, size: int, random: Random) -> Block:
 
 def seed(problem: Problem, sample: Block, effort: Effort, random: Random) -> Centers:
     k = problem.k
-    size = int(
-        128 * effort.seed_rows + min(max(problem.source.n // 32, 2 * k), effort.seed_rows * k)
-    )
+    # Where the passes revive centres, they mend a rough start for less than a finer one costs.
+    is_rough = revives(problem, sample) and not effort.polish
+    each = min(effort.seed_rows, ROUGH_SEED_ROWS) if is_rough else effort.seed_rows
+    size = int(128 * each + min(max(problem.source.n // 32, 2 * k), each * k))
     rows = draw_sample(ArraySource(sample), size, random) if sample.n > 1.5 * size else sample
     seeds = spread_rows(rows, k, usual_trials(k), random, problem.clock)
     return rows.take(seeds).as_centers(problem.dtype)
@@ -116,8 +124,7 @@ def settle(
     if not (clock.expired or iterates) and pool.n >= FEWEST_PASS_ROWS:
         factor = 1 if is_wide(problem) else min(max(problem.k / MANY_CENTERS, 1), 3)
         passes = int(effort.passes * factor)
-        reviving = is_wide(problem) and not is_sparse(pool.data)
-        centers = take_passes(pool.packed(), centers, passes, reviving, random, clock)
+        centers = take_passes(pool.packed(), centers, passes, revives(problem, pool), random, clock)
     if not effort.polish or problem.k == 1:
         return centers
     plan = Plan([SmallGain(effort.precision)], 100, clock)

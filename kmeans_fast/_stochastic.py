@@ -14,7 +14,9 @@ from kmeans_fast._types import Centers, Random
 # A batch is every so-manieth row, which copies nothing and suits sorted rows. Being prime, the
 # stride seldom falls in step with a pattern in their order.
 STRIDES = (7, 11, 13, 17, 23, 29, 37, 47, 59, 79, 101, 127)
-SMALLEST_BATCH = 2048  # rows; fewer would be mostly overhead
+SMALLEST_BATCH = (
+    2048  # rows; fewer would be mostly overhead. Reviving doubles that, if steps abound.
+)
 REVIVING = 0.75  # the share of the steps, from the first, in which idle centres are moved
 STEPS_A_REVIVAL = 3  # at most; in them the axes turn, and the halves of a split part
 # Rows over their effective number (Kish). Above it, two more passes check what the steps gained.
@@ -53,13 +55,13 @@ def take_passes(
     """
     n, k = block.n, len(centers)
     batch = 0.035 * k**0.135 * n**0.876 * passes**0.813 / (2 if block.d <= 16 else 1)
-    batch = max(round(batch), 2 * k, SMALLEST_BATCH)
+    batch = max(round(batch), 2 * k, SMALLEST_BATCH * (2 if reviving and passes > 2 else 1))
     stride = next((stride for stride in STRIDES if stride * batch >= n), STRIDES[-1])
     # Rounded, since a power may differ in its last bit from one machine to another.
     rate = min(0.9, round(k**-0.46 * (n / stride) ** 0.9 * n**-0.45 * passes**-0.11, 2))
     offsets = np.argsort(random.random((passes, stride)), kind="stable").ravel().tolist()
     means = RunningMeans(centers)
-    revival = Revival(centers, block.setting) if reviving and k >= 8 else None
+    revival = Revival(centers, block.setting) if reviving else None
     for step, offset in enumerate(offsets):
         rows, done = block.take(slice(offset, None, stride)), step / len(offsets)
         fall = done * done * (3 - 2 * done)  # Nearly a cosine, with the same bits everywhere.
