@@ -22,7 +22,7 @@ cdef double LONGEST_TASK = 1e8  # for each vector lane; keeps Ctrl-C prompt
 cdef enum:
     FEW_ROWS = 6  # fewer do not repay laying the centres out anew
     COLUMN_LEAD_BYTES = 192  # each column is fetched this far ahead, where they lie apart
-    WIDEST_PANEL = 64  # columns; on wider rows the sums across a vector no longer matter
+    WIDEST_PANEL = 32  # columns; on wider rows the sums across a vector no longer matter
 
 MOST_RANKED = MOST_INSERTED
 

@@ -27,7 +27,6 @@ cdef enum:
     PROBED_ROWS = 32
     SORTING_COST = 500  # of a row, in multiply-adds
     SORTING_COST_A_COLUMN = 8
-    SCATTERED_COST = 100  # and of each column, where that has a cache line of its own
 
 # Multiplies every proven error. Tests set it to zero, to show that they would notice.
 cdef double caution = 1
@@ -210,8 +209,6 @@ cdef class FloatScreen(Screen):
         cdef double cluster_rows = min(scan.rows.n / <double>self.rows.n_threads, LONGEST_STRIPE) / n_scouts
         cdef double overhead = SORTING_COST + SORTING_COST_A_COLUMN * d + 4 * k * (d + 5) / cluster_rows
         cdef double worthwhile = 0.8 * k * (d + 5)  # The estimate is rough, so it must win clearly.
-        if scan.rows.in_columns:
-            overhead += SCATTERED_COST * d
         if scan.before == NULL:
             overhead = 1.5 * overhead + n_scouts * (d + 5)
         if n_scouts > k or cluster_rows < 8 or overhead > worthwhile:
