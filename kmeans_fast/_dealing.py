@@ -6,6 +6,8 @@ since a row's rare words hold it to the mean that it is part of; so each batch i
 means of another.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from kmeans_fast._block import Block
@@ -16,6 +18,7 @@ DIFFUSE = 0.75  # seeds that leave this share of the inertia about one mean have
 ROWS_A_CLUSTER = 16  # in a batch; with fewer, their means are mostly noise
 WIDEST_STRIDE = 4  # a batch is every so-manieth row. Small ones shake, and large ones settle.
 STEPS_A_PASS = 4
+SMALL_POOL = 1 << 20  # values; its batches are kept, since SciPy is slow to cut them
 STARVING = 0.25  # of the mean size; the noise in a smaller cluster's mean drives its rows away
 
 
@@ -35,8 +38,14 @@ def deal(problem: Problem, pool: Block, passes: int, random: Random) -> Centers:
     # This stands in for any centre that is dealt no weight.
     anchor = 0 if pool.pull is None else int(pool.pull.argmax())
     centers = pool.take(np.full(k, anchor)).as_centers(problem.dtype)
+
+    @lru_cache(WIDEST_STRIDE if pool.n * pool.row_size < SMALL_POOL else 0)
+    def batch_of(offset: int, stride: int) -> Block:
+        return pool.take(slice(offset, None, stride))
+
     for step, stride in enumerate(strides):
-        batch = pool.take(slice(step % stride, None, stride))
+        batch = batch_of(step % stride, stride)
+        batch.forget()
         if step == 0:
             labels = (random.random(batch.n).argsort(kind="stable") % k).astype(np.int32)
         else:

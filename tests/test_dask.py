@@ -182,7 +182,12 @@ class TestCluster:
     @staticmethod
     def client():
         options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-        with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        with (
+            # On a busy machine Dask would move blocks, whose bytes the tests would then count.
+            dask.config.set({"distributed.scheduler.work-stealing": False}),
+            LocalCluster(n_workers=2, **options) as cluster,
+            Client(cluster) as client,
+        ):
             yield client
 
     def test_it_gives_the_bits_of_the_local_scheduler(self, client):
