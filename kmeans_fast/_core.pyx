@@ -75,7 +75,8 @@ cdef class Coordinates:
         return centers
 
     cdef Centers place(self, stored, int n_threads=1):
-        """Centres are never changed in place, so the last two are remembered."""
+        """Centres are never changed in place, so the last two are remembered. Another thread may
+        displace them at any time, so the caller must hold them while a kernel runs."""
         cdef Centers centers
         for centers in (self.newest, self.older):
             if centers is not None and centers.stored is stored:
@@ -110,7 +111,8 @@ cdef class Coordinates:
             return None
         cdef bint single = array.ndim == 1 and rows.view.d > 1
         labels = None if single else empty(rows.view.n, int32)
-        job = rows.distance_job(self.place(stored), 1)
+        cdef Centers centers = self.place(stored)
+        job = rows.distance_job(centers, 1)
         job.labels = &label if single else <int32_t*>address_of(labels)
         run("exact_scan", &job, job.stripes.count, 1)
         return None if rows.view.suspect else label if single else labels
@@ -221,7 +223,7 @@ cdef class Rows:
 
     cdef bint is_outnumbered(self, Centers centers) noexcept:
         """Whether threads should share the centres, and not the rows."""
-        return self.view.n < FEW_ROWS and 16.0 * centers.view.k * self.view.width >= grain
+        return 0 < self.view.n < FEW_ROWS and 16.0 * centers.view.k * self.view.width >= grain
 
     def label(self, centers, int32_t[::1] labels not None):
         """By brute force, which is quickest for a handful of rows."""
@@ -261,7 +263,7 @@ cdef class Rows:
         job.out, job.panels = <double*>address_of(out), <double*>address_of(panels)
         job.halved, job.rooted = halved, rooted
         if self.is_outnumbered(centers):
-            job.stripes = self.share(centers.view.k, 16.0 * max(self.view.n, 1) * self.view.width)
+            job.stripes = self.share(centers.view.k, 16.0 * self.view.n * self.view.width)
             run("costs_of_few", &job, job.stripes.count, self.n_threads)
         else:
             run("all_costs", &job, job.stripes.count, self.n_threads)

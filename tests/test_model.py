@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from samples import bits, closest, noise
 
 import kmeans_fast as kf
+from kmeans_fast import _runner
 
 MODEL = kf.KMeansModel([[0, 0], [3, 4], [6, 8]])
 ROWS = [[6, 8], [0, 1], [0, 0], [6, 9], [0, 0]]
@@ -58,6 +60,27 @@ def test_no_rows_give_empty_results():
     assert (MODEL.predict(none).shape, MODEL.transform(none).shape) == ((0,), (0, 3))
     assert MODEL.quantize(none).shape == MODEL.nearest_centers(none, 2)[0].shape == (0, 2)
     assert (MODEL.assign(none).sizes.tolist(), MODEL.assign(none).inertia) == ([0, 0, 0], 0)
+
+
+def test_no_rows_against_very_many_centres():
+    model, none = kf.KMeansModel(noise(9000, 8)), np.empty((0, 8))
+    assert model.transform(none).shape == (0, 9000)
+    assert model.nearest_centers(none, 2)[0].shape == (0, 2)
+
+
+def test_a_query_holds_its_centres_while_another_thread_displaces_them():
+    """Threads that all make a model's first query do so. These centres are so many that freeing
+    their layout unmaps it."""
+    model = kf.KMeansModel(np.arange(600_000))
+    usual = _runner.set_grain(1e12)  # Any rows are then few.
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            labels = pool.submit(model.predict, np.arange(20))
+            while not labels.done():
+                model._space.largest_move(np.zeros((1, 1)), np.ones((1, 1)))
+    finally:
+        _runner.set_grain(usual)
+    assert labels.result().tolist() == list(range(20))
 
 
 @pytest.mark.parametrize(
