@@ -193,6 +193,28 @@ def test_these_cases_catch_an_error_bound_that_is_too_small():
         _screens.set_caution(1)
 
 
+def far_twins(spread, gap):
+    """Pairs of centres `gap` apart, in ten far groups, and rows as near to a pair as that."""
+    random = np.random.default_rng(0)
+    sites = random.normal(size=(10, 64)).repeat(10, axis=0) + random.normal(0, spread, (100, 64))
+    sites = random.permutation(sites)
+    return (random.normal(np.tile(sites, (copies, 1)), gap) for copies in (80, 2))
+
+
+def test_centres_taken_about_a_far_anchor_keep_a_margin():
+    """A row's guessed centre is far from it, compared with its two nearest."""
+    data, centers = far_twins(3e-3, 1e-6)
+    rows = rows_of(data)
+    assert wrong_labels(FloatScreen(rows, 200, True), rows, [centers]) == 0
+
+
+def test_centres_taken_about_a_far_anchor_spare_rechecks():
+    data, centers = far_twins(1e-4, 1e-4)
+    screen = FloatScreen(rows := rows_of(data), 200, True)
+    assert wrong_labels(screen, rows, [centers]) == 0
+    assert screen.rechecked < 0.6 * 8000 * 200
+
+
 def fenced(values, at_end):
     """A copy next to a page that may not be touched."""
     size = -(-values.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
