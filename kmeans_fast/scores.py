@@ -10,6 +10,7 @@ text or categories. `scale`, `sample_weight` and `n_threads` mean what they do f
 
 from __future__ import annotations
 
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from kmeans_fast._silhouette import sampled_silhouette, shuffled_rows, silhouett
 from kmeans_fast._starts import read_random_state
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._types import Floats, Seed
+from kmeans_fast._weights import rescaled
 
 __all__ = ["calinski_harabasz", "davies_bouldin", "silhouette", "silhouette_samples"]
 
@@ -82,12 +84,18 @@ def calinski_harabasz(
     It is infinite if the clusters differ and every row lies on its cluster's mean.
     """
     block, groups = _read(X, labels, "euclidean", scale, sample_weight, n_threads)
+    k, n = int(np.count_nonzero(groups.masses)), count_copies(block.n, block.weights)
+    weights, weight_unit = rescaled(block.weights)
+    if weight_unit != 1:  # Only the count of copies depends on it, and the squares might overflow.
+        block = type(block)(block.data, weights, block.setting)
+        groups = Groups(groups.labels, groups.k, weights)
     means, setting = groups.means(block), block.setting
     within = block.measure(means, groups.labels)[1]
     centers = setting.space.block(means, groups.masses, setting)
     as_one = Groups(np.zeros(groups.k, np.int32), 1, groups.masses)
     between = centers.measure(as_one.means(centers), as_one.labels)[1]
-    k, n = int(np.count_nonzero(groups.masses)), count_copies(block.n, block.weights)
+    if not (isfinite(between) and isfinite(within)):
+        raise ValueError("the sums of squares overflow float64. Divide X by a large number")
     return variance_ratio(between, within, k, n)
 
 
@@ -111,6 +119,8 @@ def davies_bouldin(
 def _read(
     X: Any, labels: Any, metric: Any, scale: Any, weights: Any, n_threads: int | None
 ) -> tuple[Block, Groups]:
+    # A heavy row counts as many copies, so such weights must stay as they are.
+    weights, _ = rescaled(weights, may_lower=False)
     source = open_rows(X, weights, metric, scale, None, thread_count(n_threads), None)
     if (block := source.whole) is None:
         raise TypeError("scores need X in memory, not in chunks: pass a sample of its rows")

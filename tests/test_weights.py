@@ -1,8 +1,10 @@
 """The weights' common scale changes the inertia, and nothing else."""
 
+import pickle
+
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs, noise
 from scipy.sparse import csr_array
 
@@ -76,3 +78,77 @@ def test_the_choice_of_k(index):
 def test_a_bad_weight_is_named_as_it_was_given():
     with pytest.raises(ValueError, match="is -1e-200 in row 1"):
         kf.kmeans([0, 1, 2], 2, sample_weight=[1e-200, -1e-200, 1e-200])
+
+
+LABELS = np.arange(400) % 3
+
+
+@pytest.mark.parametrize("factor", [2.0**-900, 2.0**-497, 2.0**-40])
+@pytest.mark.parametrize("rows", [X, X * 1e-120, csr_array(X)])
+@pytest.mark.parametrize("name", kf.scores.__all__)
+def test_scores_of_fractions(factor, rows, name):
+    score = getattr(kf.scores, name)
+    usual = score(rows, LABELS, sample_weight=WEIGHTS)
+    assert_array_equal(score(rows, LABELS, sample_weight=WEIGHTS * factor), usual)
+
+
+@pytest.mark.parametrize("name", kf.scores.__all__)
+def test_scores_of_many_copies_of_huge_rows(name):
+    score, weights = getattr(kf.scores, name), WEIGHTS * 2.0**490
+    usual = score(X, LABELS, sample_weight=weights)
+    assert_allclose(score(X * 2.0**490, LABELS, sample_weight=weights), usual, rtol=1e-9)
+
+
+def test_squares_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="overflow"):
+        kf.scores.calinski_harabasz(X * 1e140, LABELS, sample_weight=np.append(1, [1e100] * 399))
+
+
+def streamed(rows, weights, **options):
+    """In sorted batches, so that centres must be moved."""
+    model = pytest.importorskip("kmeans_fast.sklearn").MiniBatchKMeans(8, random_state=0, **options)
+    for batch in np.array_split(X[:, 0].argsort(), 10):
+        model = pickle.loads(
+            pickle.dumps(model.partial_fit(rows[batch], sample_weight=weights[batch]))
+        )
+    return model
+
+
+@any_factor
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [(X, {}), (X, {"metric": "cosine"}), (X, {"scale": "standard"}), (csr_array(X), {})],
+)
+def test_a_stream(factor, rows, options):
+    usual, model = (streamed(rows, WEIGHTS * f, **options) for f in (1, factor))
+    assert_array_equal(model.cluster_centers_, usual.cluster_centers_)
+    assert model.inertia_ == pytest.approx(usual.inertia_ * factor, rel=1e-12, abs=0)
+
+
+@any_factor
+@pytest.mark.parametrize("compute_labels", [True, False])
+def test_a_mini_batch_fit_and_its_next_step(factor, compute_labels):
+    estimator = pytest.importorskip("kmeans_fast.sklearn").MiniBatchKMeans
+    usual, model = (
+        estimator(8, random_state=0, compute_labels=compute_labels).fit(X, None, WEIGHTS * f)
+        for f in (1, factor)
+    )
+    assert model.inertia_ == usual.inertia_ * factor
+    usual.partial_fit(X[:99] + 1, sample_weight=WEIGHTS[:99])
+    model.partial_fit(X[:99] + 1, sample_weight=WEIGHTS[:99] * factor)
+    assert_array_equal(model.cluster_centers_, usual.cluster_centers_)
+
+
+@pytest.mark.parametrize(("light", "heavy"), [(1e-320, 1e150), (1e-200, None), (None, 1e140)])
+def test_a_stream_whose_weights_leap(light, heavy):
+    model = pytest.importorskip("kmeans_fast.sklearn").MiniBatchKMeans(1)
+    for row, weight in (1.0, light), (2.0, heavy), (9.0, light), (9.0, 0), (2.0, heavy):
+        model.partial_fit([[row]], sample_weight=weight)
+    assert_allclose(model.cluster_centers_, [[2]])
+
+
+@any_factor
+def test_seeds(factor):
+    seeds = pytest.importorskip("kmeans_fast.sklearn").kmeans_plusplus
+    usual, found = (seeds(X, 8, sample_weight=WEIGHTS * f, random_state=0) for f in (1, factor))
+    assert_array_equal(found[1], usual[1])

@@ -14,6 +14,7 @@ from kmeans_fast._machine import thread_count
 from kmeans_fast._starts import spread_rows, usual_trials
 from kmeans_fast._survey import check_for_fitting
 from kmeans_fast._types import Centers, Indices
+from kmeans_fast._weights import rescaled
 from kmeans_fast.sklearn._base import (
     READING,
     check_enough_rows,
@@ -74,7 +75,7 @@ def kmeans_plusplus(
             f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length "
             f"of n_samples {rows.data.shape[0]}."
         )
-    weights = spread_weight(sample_weight, rows)
+    weights, _ = rescaled(spread_weight(sample_weight, rows))
     source = open_rows(rows, weights, "euclidean", None, None, thread_count(n_threads), None)
     check_for_fitting(source, labels_first=False)
     assert source.whole is not None

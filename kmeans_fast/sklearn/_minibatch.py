@@ -23,6 +23,7 @@ from kmeans_fast._source import ArraySource, Source, is_streamed, open_source
 from kmeans_fast._starts import Problem
 from kmeans_fast._survey import check_for_fitting, check_suspects, check_values
 from kmeans_fast._types import Centers, Indices, Labels, Random
+from kmeans_fast._weights import rescaled
 from kmeans_fast.sklearn._base import (
     AMOUNT,
     COUNT,
@@ -145,17 +146,18 @@ class MiniBatchKMeans(CenterEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh, and step on random batches of X. `y` is ignored."""
-        rows, source = self._open_first(X, sample_weight)
+        rows, source, weight_unit = self._open_first(X, sample_weight)
         check_enough_rows(rows, self.n_clusters)
         sampler = self._begin(rows, source)
         mean_cost = self._descend(rows, sampler)
+        self._stream.weight_unit = weight_unit
         self._publish()
         if self.compute_labels:
             # With no iterations, this only gives each empty cluster a row, and labels.
-            weights = sampler.block.weights
+            weights = spread_weight(sample_weight, rows)
             self._run(rows, sample_weight=weights, init=self.model_, max_iter=0, progress=False)
         else:
-            self.inertia_ = mean_cost * sampler.total
+            self.inertia_ = mean_cost * sampler.total * weight_unit
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -164,11 +166,11 @@ class MiniBatchKMeans(CenterEstimator):
             rows = self._read_batch(X, reset=False)
             self._adopt_centers()
             self._stream.starved_share = self.reassignment_ratio  # It may have been set anew.
-            setting = Setting(self._space, thread_count(self.n_threads))
-            source = open_source(rows, spread_weight(sample_weight, rows), setting)
         else:
-            rows, source = self._open_first(X, sample_weight)
+            rows, source, _ = self._open_first(X, sample_weight)
             self._begin(rows, source)
+        setting = Setting(self._space, thread_count(self.n_threads))
+        source = open_source(rows, spread_weight(sample_weight, rows), setting)
         batch = source.whole
         assert batch is not None
         if not batch.vets_as_it_labels:
@@ -223,16 +225,17 @@ class MiniBatchKMeans(CenterEstimator):
         rows: Table = self._read(X, reset)
         return rows
 
-    def _open_first(self, X: Any, weights: Any) -> tuple[Table, Source]:
+    def _open_first(self, X: Any, weights: Any) -> tuple[Table, Source, float]:
+        """The rows, and the unit in which the source has their weights."""
         self._validate_params()
         rows, n_threads = self._read_batch(X, reset=True), thread_count(self.n_threads)
         model = self.init if isinstance(self.init, KMeansModel) else None
-        weights = spread_weight(weights, rows)
+        weights, weight_unit = rescaled(spread_weight(weights, rows))
         source = open_rows(rows, weights, self.metric, self.scale, model, n_threads, None)
         if not source.setting.space.has_means:
             raise ValueError("MiniBatchKMeans works only with the metrics 'euclidean' and 'cosine'")
         check_for_fitting(source, labels_first=False)
-        return rows, source
+        return rows, source, weight_unit
 
     def _begin(self, rows: Table, source: Source) -> Sampler:
         assert source.whole is not None

@@ -16,6 +16,7 @@ from kmeans_fast._starts import usual_trials
 from kmeans_fast._stochastic import RunningMeans
 from kmeans_fast._twins import nearest_others
 from kmeans_fast._types import Centers, Floats, Random, frozen
+from kmeans_fast._weights import ORDINARY, rescaled
 
 # A row counts as this power of its place in the stream, since early rows met poor centres.
 # Higher forgets the start sooner, and averages fewer rows.
@@ -32,6 +33,8 @@ MOST_ROUNDS = 16  # of merges for one batch; each can free up to half of the cen
 
 class Stream:
     """It pickles, and its size does not depend on what it has seen."""
+
+    weight_unit = 1.0  # A power of two. All that it keeps of weights is in this unit.
 
     def __init__(self, centers: Centers, random: Random, starved_share: float) -> None:
         self.means, self.random, self.starved_share = RunningMeans(centers), random, starved_share
@@ -55,7 +58,8 @@ class Stream:
         self.move_to(self.centers)
 
     def learn(self, batch: Block) -> float:
-        """Returns the batch's inertia before the step."""
+        """Returns the batch's inertia before the step, in the stream's unit of weight."""
+        batch = self.in_own_unit(batch)
         weight = batch.n if batch.pull is None else float(batch.pull.sum())
         if not weight:
             return 0.0
@@ -68,6 +72,20 @@ class Stream:
         self.weights += np.bincount(batch.labelled(self.centers), batch.pull, len(self.weights))
         self.usual_cost += (inertia - self.usual_cost * weight) / (seen + weight)
         return inertia
+
+    def in_own_unit(self, batch: Block) -> Block:
+        """The first weights set the unit, and only far heavier ones change it."""
+        if batch.weights is None or batch.weights.any():
+            unit = rescaled(batch.weights)[1]
+            if unit != self.weight_unit and not self.weights.any():
+                self.weight_unit = unit
+            elif unit >= ORDINARY * self.weight_unit:
+                self.rescale(self.weight_unit / unit)
+                self.weight_unit = unit
+        if self.weight_unit == 1:
+            return batch
+        weights = np.ones(batch.n) if batch.weights is None else batch.weights
+        return type(batch)(batch.data, weights / self.weight_unit, batch.setting)
 
     def restore_tally(self, batch: Block) -> None:
         """As if each cluster's rows had all been at its centre, and had faded as usual."""
