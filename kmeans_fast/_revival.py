@@ -74,6 +74,7 @@ class Revival:
         light = weights.argsort(kind="stable")[: int(MOVABLE * len(centers))]
         partners, gaps = nearest_others(centers, light, self.setting)
         losses = merge_costs(weights[light], weights[partners], gaps)
-        apart = gaps * weights[partners] > APART * costs[partners]
-        losses[apart | (gaps * weights.sum() > APART * costs.sum())] = np.inf
+        with np.errstate(over="ignore"):
+            apart = gaps * weights[partners] > APART * costs[partners]
+            losses[apart | (gaps * weights.sum() > APART * costs.sum())] = np.inf
         return sorted(zip(losses.tolist(), light.tolist(), partners.tolist(), strict=True))

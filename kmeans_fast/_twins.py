@@ -40,7 +40,8 @@ def nearest_others(centers: Centers, some: Indices, setting: Setting) -> tuple[I
 def merge_costs(weights: Floats, partners_weights: Floats, gaps: Floats) -> Floats:
     """What joining clusters adds to the inertia (Ward, 1963); gaps are costs between centres."""
     together = weights + partners_weights
-    return weights * (partners_weights / np.where(together > 0, together, 1)) * gaps
+    with np.errstate(over="ignore"):  # An infinite cost sorts last.
+        return weights * (partners_weights / np.where(together > 0, together, 1)) * gaps
 
 
 def costliest_first(costs: Floats) -> Indices:
