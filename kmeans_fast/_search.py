@@ -23,16 +23,17 @@ from kmeans_fast._rules import FIXED_POINT_ROWS, SmallGain
 from kmeans_fast._sampling import draw_sample
 from kmeans_fast._source import ArraySource
 from kmeans_fast._starts import Problem, spread_rows, usual_trials
-from kmeans_fast._stochastic import take_passes
+from kmeans_fast._stochastic import effective_rows, take_passes
 from kmeans_fast._survey import Survey
 from kmeans_fast._types import Centers, Random
-from kmeans_fast._vetting import vet
+from kmeans_fast._vetting import SECOND_LOOKS, is_surprising, vet
 
 POOL_BYTES = 192 << 20
 SMALL_POOL = 1 << 20  # elements; an input of fewer is its own pool
 CHEAP_ITERATION = 3e7  # multiply-adds; below it, Lloyd iterations settle sooner than batches
 FEWEST_PASS_ROWS = 1024  # with fewer, a batch is mostly noise
 FEWEST_REVIVED = 8  # centres
+FEWEST_WEIGHTED_ROWS = 5  # effective ones for each centre; with fewer, reviving follows noise
 ROUGH_SEED_ROWS = 2  # for each centre
 MANY_CENTERS = 64  # from here on, more passes still pay
 
@@ -46,7 +47,34 @@ def search(problem: Problem, random: Random, effort: Effort) -> Partition:
     elif pool.pull is not None:
         sample = pool.take(pool.pull.nonzero()[0])
     planned, settled = place(problem, pool, sample, effort, random)
-    return vet(problem, sample, planned, Partition.of(problem.source, settled), effort, random)
+    partition = Partition.of(problem.source, settled)
+    if sample.n < problem.source.n:
+        return vet(problem, sample, planned, partition, effort, random)
+    if not (relocates(problem, sample, effort) or is_sparse(sample.data)) and problem.k > 1:
+        return serve_far_rows(problem, sample, planned, partition, effort, random)
+    return partition
+
+
+def serve_far_rows(
+    problem: Problem,
+    rows: Block,
+    planned: Centers,
+    partition: Partition,
+    effort: Effort,
+    random: Random,
+) -> Partition:
+    """In place of vetting, where the sample has all rows but the seeds came from only some."""
+    for _ in range(SECOND_LOOKS):
+        if partition.n_distinct or problem.clock.expired:
+            break
+        if not is_surprising(partition, None, planned):
+            break
+        before = partition.inertia
+        planned = breathe_on(rows, partition.centers, effort, random, problem.clock)
+        partition = Partition.of(problem.source, planned)
+        if partition.inertia >= before * (1 - effort.notable / problem.k):
+            break
+    return partition
 
 
 def place(
@@ -68,7 +96,9 @@ def place(
 
 def revives(problem: Problem, rows: Block) -> bool:
     """Whether the stochastic passes move idle centres."""
-    return is_wide(problem) and not is_sparse(rows.data) and problem.k >= FEWEST_REVIVED
+    if not is_wide(problem) or is_sparse(rows.data) or problem.k < FEWEST_REVIVED:
+        return False
+    return rows.pull is None or effective_rows(rows) >= FEWEST_WEIGHTED_ROWS * problem.k
 
 
 def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:

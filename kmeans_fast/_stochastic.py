@@ -19,7 +19,7 @@ SMALLEST_BATCH = (
 )
 REVIVING = 0.75  # the share of the steps, from the first, in which idle centres are moved
 STEPS_A_REVIVAL = 3  # at most; in them the axes turn, and the halves of a split part
-# Rows over their effective number (Kish). Above it, two more passes check what the steps gained.
+# Rows over their effective number. Above it, two more passes check what the steps gained.
 LOPSIDED = 2
 
 
@@ -69,10 +69,10 @@ def take_passes(
         if revival and done < REVIVING:
             revival.watch(cast(DenseBlock, rows), means.centers, memory)
         means.learn(rows, memory)
+        if clock.tick("stochastic passes"):
+            break  # Not after a revival, which leaves its centres off length one for cosine.
         if revival and done < REVIVING and (step + 1) % min(passes, STEPS_A_REVIVAL) == 0:
             means.centers = revival.revive(means.centers, cast(MeanTally, means.tally))
-        if clock.tick("stochastic passes"):
-            break
     if is_lopsided(block) and inertia_of(block, centers) < inertia_of(block, means.centers):
         return centers
     return means.centers
@@ -80,10 +80,15 @@ def take_passes(
 
 def is_lopsided(block: Block) -> bool:
     """Whether a few rows hold most weight. Batches that lack those lead their centres astray."""
+    return block.n > LOPSIDED * effective_rows(block)
+
+
+def effective_rows(block: Block) -> float:
+    """How many rows of equal weight would tell as much (Kish)."""
     if block.pull is None:
-        return False
+        return block.n
     shares = block.pull / block.pull.sum()
-    return bool(np.square(shares, out=shares).sum() * block.n > LOPSIDED)
+    return 1 / float(np.square(shares, out=shares).sum())
 
 
 def inertia_of(block: Block, centers: Centers) -> float:

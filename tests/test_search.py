@@ -314,3 +314,44 @@ def test_passes_move_stuck_centers_into_the_clusters_that_hold_two_groups(metric
         for reviving, centers in found.items()
     }
     assert served[False] < served[True] == 24
+
+
+def low_rank_groups(n, d, groups, random):
+    places = 2 * random.normal(size=(groups, 12))[random.integers(groups, size=n)]
+    rows = (places + random.normal(size=(n, 12))) @ random.normal(size=(12, d)) / 4
+    return (rows + 0.3 * random.normal(size=(n, d))).astype(np.float32)
+
+
+def test_far_rows_that_the_seeds_missed_get_centers_where_the_sample_is_all_rows():
+    random = np.random.default_rng(0)
+    X = low_rank_groups(1500, 5100, 3, random)
+    X[:4] += 25 * random.normal(size=(4, 5100))
+    fit = kf.kmeans(X, 10, random_state=1)
+    assert fit.sizes[fit.labels[:4]].tolist() == [1] * 4
+
+
+def test_centers_are_not_revived_on_a_handful_of_weighted_rows_each():
+    random = np.random.default_rng(0)
+    X, weights = low_rank_groups(3000, 260, 400, random), random.random(3000) < 0.15
+    found, plain = (
+        kf.kmeans(X, 200, sample_weight=weights, init=init, random_state=0).inertia
+        for init in ("auto", "k-means++")
+    )
+    assert found < 1.02 * plain
+
+
+def test_passes_that_run_out_of_time_leave_cosine_centers_at_length_one():
+    rows, setting = noise(4000, 40), Setting(Space("cosine", None), 1)
+    start = setting.space.tidy(rows[:90], rows.dtype)
+    block = setting.space.block(rows, None, setting)
+    centers = take_passes(block, start, 1, True, np.random.default_rng(1), Clock(limit=0))
+    assert np.linalg.norm(centers, axis=1) == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_merges_whose_cost_overflows_are_passed_over_in_silence():
+    random = np.random.default_rng(0)
+    groups = random.integers(80, size=1500)
+    X = np.sign(random.normal(size=(80, 520)))[groups] * 9e149 + 1e146 * noise(1500, 520)
+    fit = kf.kmeans(X, 100, sample_weight=np.full(1500, 1e6), random_state=0)
+    assert len(set(zip(fit.labels, groups, strict=True))) == 100  # No cluster mixes two groups.
