@@ -14,9 +14,8 @@ from kmeans_fast._types import Centers, Random
 # A batch is every so-manieth row, which copies nothing and suits sorted rows. Being prime, the
 # stride seldom falls in step with a pattern in their order.
 STRIDES = (7, 11, 13, 17, 23, 29, 37, 47, 59, 79, 101, 127)
-SMALLEST_BATCH = (
-    2048  # rows; fewer would be mostly overhead. Reviving doubles that, if steps abound.
-)
+# Rows; fewer would be mostly overhead. It is doubled for reviving, where there are steps to spare.
+SMALLEST_BATCH = 2048
 REVIVING = 0.75  # the share of the steps, from the first, in which idle centres are moved
 STEPS_A_REVIVAL = 3  # at most; in them the axes turn, and the halves of a split part
 # Rows over their effective number. Above it, two more passes check what the steps gained.
