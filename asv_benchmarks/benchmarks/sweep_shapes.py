@@ -94,6 +94,7 @@ class OneQuery:
     def track_lead(self):
         centers = blobs(100_000, 64)
         query, model = centers[:1] + 1, kf.KMeansModel(centers)
+        model.predict(query)  # It lays the centres out, as adding them to an index does.
         return lead(partial(model.predict, query), partial(flat_index(centers).search, query, 1))
 
 
