@@ -93,14 +93,15 @@ cdef class Coordinates:
     cpdef Rows few_rows(self, stored, array):
         """The shortest way in, for a query or a few. None for input that needs more care, or
         repays threads or a screen. The caller must see whether they prove suspect."""
-        cdef Centers centers = self.place(stored)
+        cdef Py_ssize_t k, d
         cdef Rows rows
+        k, d = stored.shape
         if array.ndim == 1:
-            array = array[None] if centers.rows.view.d > 1 else array[:, None]
-        if array.ndim != 2 or array.dtype not in NUMBERS or array.shape[1] != centers.rows.view.d:
+            array = array[None] if d > 1 else array[:, None]
+        if array.ndim != 2 or array.dtype not in NUMBERS or array.shape[1] != d:
             return None
         rows = Rows(array, self, 1)
-        return rows if 0 < <double>rows.view.n * centers.view.k * centers.view.width < grain / 16 else None
+        return rows if 0 < <double>rows.view.n * k * rows.view.width < grain / 16 else None
 
     def label_few(self, stored, array):
         """An int for one query, labels for a few, and otherwise None."""
