@@ -26,7 +26,7 @@ from kmeans_fast._starts import Problem, spread_rows, usual_trials
 from kmeans_fast._stochastic import effective_rows, take_passes
 from kmeans_fast._survey import Survey
 from kmeans_fast._types import Centers, Random
-from kmeans_fast._vetting import SECOND_LOOKS, is_surprising, vet
+from kmeans_fast._vetting import vet
 
 POOL_BYTES = 192 << 20
 SMALL_POOL = 1 << 20  # elements; an input of fewer is its own pool
@@ -47,34 +47,7 @@ def search(problem: Problem, random: Random, effort: Effort) -> Partition:
     elif pool.pull is not None:
         sample = pool.take(pool.pull.nonzero()[0])
     planned, settled = place(problem, pool, sample, effort, random)
-    partition = Partition.of(problem.source, settled)
-    if sample.n < problem.source.n:
-        return vet(problem, sample, planned, partition, effort, random)
-    if not (relocates(problem, sample, effort) or is_sparse(sample.data)) and problem.k > 1:
-        return serve_far_rows(problem, sample, planned, partition, effort, random)
-    return partition
-
-
-def serve_far_rows(
-    problem: Problem,
-    rows: Block,
-    planned: Centers,
-    partition: Partition,
-    effort: Effort,
-    random: Random,
-) -> Partition:
-    """In place of vetting, where the sample has all rows but the seeds came from only some."""
-    for _ in range(SECOND_LOOKS):
-        if partition.n_distinct or problem.clock.expired:
-            break
-        if not is_surprising(partition, None, planned):
-            break
-        before = partition.inertia
-        planned = breathe_on(rows, partition.centers, effort, random, problem.clock)
-        partition = Partition.of(problem.source, planned)
-        if partition.inertia >= before * (1 - effort.notable / problem.k):
-            break
-    return partition
+    return vet(problem, sample, planned, Partition.of(problem.source, settled), effort, random)
 
 
 def place(

@@ -4,9 +4,10 @@ import numpy as np
 
 from kmeans_fast._block import Block
 from kmeans_fast._effort import Effort
+from kmeans_fast._input import is_sparse
 from kmeans_fast._lloyd import Plan, lloyd
 from kmeans_fast._partition import Partition
-from kmeans_fast._relocation import relocate, relocates
+from kmeans_fast._relocation import breathe_on, relocate, relocates
 from kmeans_fast._sampling import draw_by_cost
 from kmeans_fast._source import ArraySource
 from kmeans_fast._starts import Problem
@@ -28,6 +29,8 @@ def vet(
     """`planned` are the centres that the sample called for."""
     source, k = problem.source, problem.k
     searched = sample if relocates(problem, sample, effort) else None
+    if sample.n >= source.n and searched is None and k > 1 and not is_sparse(sample.data):
+        return serve_far_rows(problem, sample, planned, partition, effort, random)
     for _ in range(SECOND_LOOKS):
         if sample.n >= source.n or k == 1 or partition.n_distinct or problem.clock.expired:
             break
@@ -45,6 +48,28 @@ def vet(
         if Partition.of(rows, planned).inertia >= enough:
             break
         partition = Partition.of(source, planned)
+    return partition
+
+
+def serve_far_rows(
+    problem: Problem,
+    rows: Block,
+    planned: Centers,
+    partition: Partition,
+    effort: Effort,
+    random: Random,
+) -> Partition:
+    """Where the sample has all rows but the seeds came from only some."""
+    for _ in range(SECOND_LOOKS):
+        if partition.n_distinct or problem.clock.expired:
+            break
+        if not is_surprising(partition, None, planned):
+            break
+        before = partition.inertia
+        planned = breathe_on(rows, partition.centers, effort, random, problem.clock)
+        partition = Partition.of(problem.source, planned)
+        if partition.inertia >= before * (1 - effort.notable / problem.k):
+            break
     return partition
 
 
