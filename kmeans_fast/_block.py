@@ -171,10 +171,13 @@ class Block(ABC):
         """Each row's distance to its centre, and the inertia."""
         costs = self.own_costs(centers, labels)
         inertia = float((costs if self.weights is None else costs * self.weights).sum())
-        return np.sqrt(costs, out=costs) if self.setting.space.squared else costs, inertia
+        return self.as_distances(costs), inertia
 
     def all_distances(self, centers: Centers) -> Floats:
-        costs = self.all_costs(centers)
+        return self.as_distances(self.all_costs(centers))
+
+    def as_distances(self, costs: Floats) -> Floats:
+        """In place."""
         return np.sqrt(costs, out=costs) if self.setting.space.squared else costs
 
     def nearest(self, centers: Centers, count: int) -> Ranking:
@@ -183,9 +186,7 @@ class Block(ABC):
         for first, piece in self.pieces(len(centers)):
             rows, costs = slice(first, first + piece.n), piece.all_costs(centers)
             closest[rows], distances[rows] = ranked(costs, count, self.setting.n_threads)
-        return closest, np.sqrt(
-            distances, out=distances
-        ) if self.setting.space.squared else distances
+        return closest, self.as_distances(distances)
 
     def spread_seeds(self, first: int, uniforms: Floats, clock: Clock) -> list[int]:
         """Greedy k-means++: after `first`, the best of the rows that each row of uniforms draws.

@@ -7,18 +7,6 @@
 from kmeans_fast.kernels.axes cimport *
 
 
-cdef inline double canonical_dot(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
-    cdef vd[4] lanes
-    cdef Py_ssize_t j, part, at
-    for part in range(PARTS):
-        lanes[part] = d_splat(0)
-    for j from 0 <= j < width by CANONICAL_LANES:
-        for part in range(PARTS):
-            at = j + part * DOUBLE_LANES
-            lanes[part] = lanes[part] + d_load(a + at) * d_load(b + at)
-    return fold_lanes(lanes)
-
-
 cdef inline void add_multiple(
     double* total, const double* row, double factor, Py_ssize_t width
 ) noexcept nogil:

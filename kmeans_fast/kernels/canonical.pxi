@@ -24,7 +24,7 @@ cdef inline vd term_of(vd difference, bint manhattan) noexcept nogil:
 
 
 cdef inline double sum_terms(
-    const double* a, const double* b, Py_ssize_t width, bint subtract, bint manhattan
+    const double* a, const double* b, Py_ssize_t width, bint manhattan
 ) noexcept nogil:
     cdef vd[4] lanes
     cdef vd difference
@@ -33,27 +33,41 @@ cdef inline double sum_terms(
         lanes[part] = d_splat(0)
     for j from 0 <= j < width by CANONICAL_LANES:
         for part in range(PARTS):
-            difference = d_load(a + j + part * DOUBLE_LANES)
-            if subtract:
-                difference = difference - d_load(b + j + part * DOUBLE_LANES)
+            difference = d_load(a + j + part * DOUBLE_LANES) - d_load(b + j + part * DOUBLE_LANES)
             lanes[part] = lanes[part] + term_of(difference, manhattan)
     return fold_lanes(lanes)
 
 
 cdef inline double canonical(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
     """The squared distance between two padded rows."""
-    return sum_terms(a, b, width, True, False)
+    return sum_terms(a, b, width, False)
+
+
+cdef inline double canonical_dot(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
+    cdef vd[4] lanes
+    cdef Py_ssize_t j, part, at
+    for part in range(PARTS):
+        lanes[part] = d_splat(0)
+    for j from 0 <= j < width by CANONICAL_LANES:
+        for part in range(PARTS):
+            at = j + part * DOUBLE_LANES
+            lanes[part] = lanes[part] + d_load(a + at) * d_load(b + at)
+    return fold_lanes(lanes)
 
 
 cdef inline double squared_length(const double* row, Py_ssize_t width) noexcept nogil:
-    return sum_terms(row, row, width, False, False)
+    return canonical_dot(row, row, width)
+
+
+cdef inline bint may_be_out_of_range(const double* values, Py_ssize_t width) noexcept nogil:
+    return not squared_length(values, width) <= LARGEST_VALUE * LARGEST_VALUE
 
 
 cdef inline double to_center(
     const double* row, const CentersView* centers, Py_ssize_t center
 ) noexcept nogil:
     if centers.manhattan:
-        return sum_terms(row, centers.values + center * centers.width, centers.width, True, True)
+        return sum_terms(row, centers.values + center * centers.width, centers.width, True)
     return canonical(row, centers.values + center * centers.width, centers.width)
 
 
@@ -81,7 +95,7 @@ cdef inline int32_t nearest_exactly(
     """By brute force. A row that reads as NaN goes to centre 0."""
     cdef int32_t center, nearest = 0
     cdef double squared, least = to_center(row, centers, 0)
-    if not rows.unit and not squared_length(row, rows.width) <= LARGEST_VALUE * LARGEST_VALUE:
+    if not rows.unit and may_be_out_of_range(row, rows.width):
         rows.suspect = True
     if least != least:
         return 0

@@ -83,7 +83,7 @@ cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
 
 cdef inline void read_vetted_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
     read_row(rows, i, row)
-    if not rows.unit and not squared_length(row.values, row.width) <= LARGEST_VALUE * LARGEST_VALUE:
+    if not rows.unit and may_be_out_of_range(row.values, row.width):
         rows.suspect = True
 
 
