@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import reduce
 from typing import Any
 
@@ -17,6 +16,7 @@ from kmeans_fast._source import Held, Result, end_to_end
 from kmeans_fast._stream import Memory, Stream
 from kmeans_fast._survey import BadValues, check_values
 from kmeans_fast._types import Array
+from kmeans_fast._workers import visit_while_reading
 
 VALUES_IN_HAND = 1 << 25  # of the blocks that are computed at once
 
@@ -27,7 +27,8 @@ class Chunks:
     Args:
         open: a function that returns a fresh iterator of blocks of rows: arrays, frames or sparse
             matrices, of any sizes. It is called once for each pass, and must give the same rows in
-            the same order every time. It and its iterator run in the caller's thread.
+            the same order every time. It and its iterator run in the caller's thread. Each block is
+            copied before the next is asked for, so the iterator may reuse its memory.
 
     >>> import kmeans_fast as kf
     >>> rows = kf.Chunks(lambda: iter([[[1], [2], [10]], [[11]]]))
@@ -72,7 +73,7 @@ class ChunkSource(Stream):
 
     @property
     def n(self) -> int:  # type: ignore[override]
-        return sum(self.layout.lengths)
+        return self.layout.n_rows
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
@@ -97,8 +98,10 @@ class ChunkSource(Stream):
             memories[start] = Memory.of(block)
             return result
 
+        n_workers = lanes if self.setting.n_threads > 1 else 0
         try:
-            return reduce(combine, visit_while_reading(self.weighed_blocks(), visit, lanes))
+            with closing(visit_while_reading(self.weighed_blocks(), visit, n_workers)) as results:
+                return reduce(combine, results)
         except BadValues:  # They were counted in one block, and the message should count them all.
             check_values(self)
             raise
@@ -108,7 +111,7 @@ class ChunkSource(Stream):
         layout, n_threads = self.reader.layout, self.setting.n_threads
         if layout is None:
             return 1
-        most = min(VALUES_IN_HAND // layout.most_values, len(layout.lengths) // 2, n_threads)
+        most = min(VALUES_IN_HAND // layout.most_values, len(layout.blocks) // 2, n_threads)
         return n_threads // -(-n_threads // max(1, most))
 
     def weighed_blocks(self) -> Iterator[tuple[Any, int]]:
@@ -120,19 +123,3 @@ class ChunkSource(Stream):
             start += data.shape[0]
         if self.weights is not None and len(self.weights) != start:
             read_weights(self.weights, start)
-
-
-def visit_while_reading(
-    blocks: Iterator[tuple[Any, int]], visit: Callable[[Any, int], Result], lanes: int
-) -> Iterator[Result]:
-    """The results, in order. Reading stays in this thread, to which a database may be tied."""
-    workers, running = ThreadPoolExecutor(lanes, "kmeans-fast"), deque[Future[Result]]()
-    try:
-        for data, start in blocks:
-            running.append(workers.submit(visit, data, start))
-            if len(running) > lanes + 1:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        workers.shutdown(wait=False, cancel_futures=True)

@@ -18,7 +18,7 @@ from kmeans_fast._limits import limit_sizes
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._scale import read_scale
-from kmeans_fast._source import Source, is_streamed, open_source, vetted
+from kmeans_fast._source import NoRows, Source, is_streamed, open_source, vetted
 from kmeans_fast._types import Array, Centers, Floats, Labels
 
 
@@ -210,7 +210,10 @@ class KMeansModel:
             if single or X.shape == (0,):
                 X = Table(X.reshape(1, -1) if single else X.reshape(0, self.d), None)
         setting = Setting(self._space, thread_count(n_threads))
-        source = open_source(X, weights, setting, self._columns, once=True)
+        try:
+            source = open_source(X, weights, setting, self._columns, once=True)
+        except NoRows as empty:
+            return self._open(empty.rows, n_threads, weights)
         if source.d != self.d:
             what = "the query has {} values" if single else "X has {} columns"
             raise ValueError(f"{what.format(source.d)}, but the model's centres have {self.d}")

@@ -22,6 +22,14 @@ Held = Literal["labels", "distances"]
 DISK_BUDGET = 256_000_000  # bytes of caches and bounds, by default, for rows on disk
 
 
+class NoRows(ValueError):
+    """A stream is empty. A fit fails, but a query goes on with the empty array `rows`."""
+
+    def __init__(self, message: str, rows: Array | None = None) -> None:
+        super().__init__(message)
+        self.rows = rows
+
+
 class Source(ABC):
     setting: Setting
     columns: tuple[str, ...] | None

@@ -98,3 +98,21 @@ def stacked(parts: list[Any]) -> Any:
     from scipy.sparse import vstack
 
     return vstack(parts, format="csr")
+
+
+def made_sparse(rows: Array) -> Any:
+    from scipy.sparse import csr_array
+
+    from kmeans_fast._csr import workable_type
+
+    return csr_array(rows.astype(workable_type(rows.dtype), copy=False))
+
+
+def cast_exactly(rows: Any, dtype: np.dtype[Any]) -> Any:
+    """Dense or sparse rows in this type, or None if it cannot hold their values."""
+    if rows.dtype == dtype:
+        return rows
+    with np.errstate(all="ignore"):
+        cast = rows.astype(dtype)
+    before, after = (rows.data, cast.data) if is_sparse(rows) else (rows, cast)
+    return cast if np.array_equal(before, after, equal_nan=True) else None

@@ -44,3 +44,15 @@ def assert_same_answers(model, streamed, rows):
     assert_array_equal(found.distances, expected.distances)
     assert_array_equal(found.members(1), expected.members(1))
     assert_allclose(found.inertia, expected.inertia, rtol=1e-12)
+
+
+def assert_empty_answers(model, streamed, rows):
+    def answers(X):
+        found = model.assign(X)
+        assert found.inertia == 0
+        yield from (found.labels, found.distances, found.sizes, found.representatives)
+        yield from (model.predict(X), model.transform(X), model.quantize(X))
+        yield from model.nearest_centers(X, 2)
+
+    for answer, expected in zip(answers(streamed), answers(rows), strict=True):
+        assert_array_equal(np.asarray(answer), expected, strict=True)

@@ -1,6 +1,9 @@
 """Memory maps and kf.Chunks give what the array in memory gives."""
 
+import mmap
 import sqlite3
+import subprocess
+import sys
 import threading
 import tracemalloc
 from itertools import count, cycle
@@ -13,10 +16,10 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from streams import OPTIONS, assert_same_answers, assert_same_fit, make_rows
+from streams import OPTIONS, assert_empty_answers, assert_same_answers, assert_same_fit, make_rows
 
 import kmeans_fast as kf
-from kmeans_fast import _chunks, _reader, _source
+from kmeans_fast import _reader, _source, _workers
 
 X = make_rows()
 START = X[:8]
@@ -86,6 +89,103 @@ def test_buffers_may_be_refilled(expected, n_buffers, length):
             yield buffer
 
     assert_same_fit(kf.kmeans(kf.Chunks(refill), 8, init=START), expected)
+
+
+def over_buffer(form, values):
+    if form == "arrow":
+        return pa.record_batch(list(values.T), NAMES)
+    return pd.DataFrame(values, copy=False) if form == "pandas" else values
+
+
+@pytest.mark.parametrize("form", ["array", "pandas", "arrow"])
+@pytest.mark.parametrize("length", [20, 1500])
+def test_a_piece_may_be_spoilt_and_unmapped_at_once(expected, form, length):
+    def read():
+        for piece in X.reshape(-1, length, 6):
+            with mmap.mmap(-1, piece.nbytes) as memory:  # It cannot close while a view is held.
+                memory[:] = piece.T.tobytes()
+                yield over_buffer(form, np.frombuffer(memory).reshape(6, -1).T)
+                memory[:] = bytes(piece.nbytes)
+
+    assert_same_fit(kf.kmeans(kf.Chunks(read), 8, init=START, n_threads=2), expected)
+
+
+@pytest.mark.parametrize("length", [20, 1500])
+def test_sparse_pieces_may_be_spoilt_from_a_later_pass_on(length):
+    rows, passes = np.where(abs(X) > 1, X, 0), count()
+
+    def read():
+        spoil = next(passes) > 1
+        for piece in map(sparse.csr_array, rows.reshape(-1, length, 6)):
+            yield piece
+            if spoil:
+                piece.data[:] = piece.indices[:] = piece.indptr[:] = -1
+
+    fit, expected = (kf.kmeans(X, 8, init=START, n_threads=2) for X in (kf.Chunks(read), rows))
+    assert_array_equal(fit.labels, expected.labels)
+    assert_allclose(fit.centers, expected.centers, atol=1e-12)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_one_changed_value_or_two_swapped_rows_are_noticed(form):
+    changed, swapped = X.copy(), X.copy()
+    changed[1001, 3] += 1e-9
+    swapped[[1001, 1002]] = X[[1002, 1001]]
+    for later in (changed, swapped):
+        with pytest.raises(ValueError, match="changed its values between passes, in rows 1000"):
+            kf.kmeans(by_pass([form(X)], [form(later)]), 8, init=START)
+
+
+def test_the_same_values_may_come_in_another_type():
+    fit = kf.kmeans(by_pass([np.array([1, 2, 10])], [np.float32([1, 2, 10])]), 2, init=[0, 5])
+    assert fit.centers.tolist() == [[1.5], [10]]
+
+
+@pytest.mark.parametrize(("n_threads", "allowed"), [(1, 0), (4, 0), (4, 1)])
+def test_threads_that_cannot_start_are_done_without(monkeypatch, expected, n_threads, allowed):
+    start, tries = threading.Thread.start, count()
+
+    def limited(thread):
+        if next(tries) % 2 >= allowed:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", limited)
+    assert_same_fit(kf.kmeans(chunks(), 8, init=START, n_threads=n_threads), expected)
+    assert (next(tries) == 0) == (n_threads == 1)
+
+
+SETTINGS = {
+    "gevent": "from gevent import monkey; monkey.patch_all(); check()",
+    "exit": "atexit.register(check)",
+    "fork": "kf.kmeans(rows, 3, n_threads=2); os.wait() if os.fork() else check()",
+    "address space": """
+size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + (6 << 20), -1))
+check()""",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_where_threads_are_unusual(setting):
+    if setting == "gevent":
+        pytest.importorskip("gevent")
+    code = """
+import atexit, os, resource, numpy as np, kmeans_fast as kf
+X = np.random.default_rng(0).normal(size=(10_000, 4))
+rows, right = kf.Chunks(lambda: [X]), kf.kmeans(X, 3, init=X[:3], n_threads=1).labels
+def check():
+    print((kf.kmeans(rows, 3, init=X[:3], n_threads=2).labels == right).all())
+"""
+    command = [sys.executable, "-c", code + SETTINGS[setting]]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.stdout == "True\n", done.stderr
+
+
+@pytest.mark.parametrize("empty", [[], [[]], [X[:0], X[:0]], [pd.DataFrame(X[:0])]])
+def test_a_query_without_rows(expected, empty):
+    assert_empty_answers(expected.model, kf.Chunks(lambda: empty), X[:0])
 
 
 def test_a_cursor_that_is_tied_to_its_thread(expected):
@@ -164,7 +264,7 @@ def test_the_next_block_is_read_while_this_one_is_computed():
         read_second.set()
         yield X, 3000
 
-    assert all(_chunks.visit_while_reading(blocks(), lambda *_: read_second.wait(10), 1))
+    assert all(_workers.visit_while_reading(blocks(), lambda *_: read_second.wait(10), 1))
 
 
 @pytest.mark.parametrize(

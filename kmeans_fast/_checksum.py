@@ -1,0 +1,33 @@
+"""A checksum of a block, by which a later pass knows that it has the same rows.
+
+A pass adds only the rows that changed cluster to the sums, so other rows would spoil them unseen.
+"""
+
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from kmeans_fast._input import is_sparse
+from kmeans_fast._types import Array
+
+# Each word of a 4 KB page has its own odd factor, so that swapping two rows changes the sum.
+FACTORS = np.cumprod(np.full(512, 0x9E3779B97F4A7C15, np.uint64))
+SAMPLED_ROWS = 16
+
+
+def checksum(rows: Any) -> int:
+    arrays = (rows.data, rows.indices, rows.indptr) if is_sparse(rows) else (rows,)
+    return crc32(b"".join(map(digest, arrays)))
+
+
+def digest(array: Array) -> bytes:
+    """A weighted sum of each page, which is several times faster than a CRC of all the bytes."""
+    if array.dtype.itemsize > 8:  # A long double has padding, which may hold anything.
+        array = array.astype(np.float64)
+    raw = array.ravel().view(np.uint8)
+    end = len(raw) - len(raw) % FACTORS.nbytes
+    sums = raw[:end].view(np.uint64).reshape(-1, len(FACTORS)).dot(FACTORS)
+    # Two changes of sign can cancel in a sum that wraps, so a few rows also count as they are.
+    sample = array[:: max(1, len(array) // SAMPLED_ROWS)]
+    return b"".join(part.tobytes() for part in (sums, raw[end:], sample))
