@@ -11,8 +11,9 @@ import numpy as np
 from kmeans_fast._input import is_sparse
 from kmeans_fast._types import Array
 
-# Each word of a 4 KB page has its own odd factor, so that swapping two rows changes the sum.
-FACTORS = np.cumprod(np.full(512, 0x9E3779B97F4A7C15, np.uint64))
+# The 8-byte words are dealt in turn to this many sums. It is prime, so two rows that swap places
+# nearly always change some of the sums.
+N_SUMS = 2039
 SAMPLED_ROWS = 16
 
 
@@ -22,12 +23,12 @@ def checksum(rows: Any) -> int:
 
 
 def digest(array: Array) -> bytes:
-    """A weighted sum of each page, which is several times faster than a CRC of all the bytes."""
+    """Sums of its words, which are several times faster than a CRC of all the bytes."""
     if array.dtype.itemsize > 8:  # A long double has padding, which may hold anything.
         array = array.astype(np.float64)
     raw = array.ravel().view(np.uint8)
-    end = len(raw) - len(raw) % FACTORS.nbytes
-    sums = raw[:end].view(np.uint64).reshape(-1, len(FACTORS)).dot(FACTORS)
+    end = len(raw) - len(raw) % (8 * N_SUMS)
+    sums = raw[:end].view(np.uint64).reshape(-1, N_SUMS).sum(axis=0)
     # Two changes of sign can cancel in a sum that wraps, so a few rows also count as they are.
     sample = array[:: max(1, len(array) // SAMPLED_ROWS)]
     return b"".join(part.tobytes() for part in (sums, raw[end:], sample))

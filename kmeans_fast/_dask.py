@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cached_property, partial, reduce
+from itertools import product
 from math import isnan
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -18,13 +19,18 @@ from uuid import uuid4
 import dask.array as da
 import numpy as np
 from dask import base, config, local, system
+from dask.array.core import Array as TaskArray
+from dask.array.core import from_array
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from kmeans_fast._block import Block, Setting
+from kmeans_fast._checksum import checksum
+from kmeans_fast._dask_planning import IS_PLANNING, as_configured, from_expression
+from kmeans_fast._declared import Declared, as_weights, with_declared_columns
 from kmeans_fast._errors import import_extra
 from kmeans_fast._frames import read_frame
-from kmeans_fast._input import as_rows, is_sparse, numbers, read_table, read_weights
+from kmeans_fast._input import as_rows, is_sparse, numbers, read_weights
 from kmeans_fast._source import Held, Result, is_dask
 from kmeans_fast._stream import Memory, Stream
 from kmeans_fast._types import Array
@@ -40,35 +46,30 @@ class Place(NamedTuple):
     start: int | None  # None where the sizes of the blocks before it are unknown
     slots: int  # the tasks that may run at once on a machine
     shape: tuple[float, int]  # as the array declares it; an unknown length is NaN
+    declared: Declared
+    recomputed: bool = False  # whether each pass computes the block again
 
     def open(self, rows: Any, weights: Any) -> Block:
-        start, data = self.start or 0, read_table(rows).data
+        start, data = self.start or 0, self.declared.rows(rows, self.shape)
         threads = max(1, min(self.setting.n_threads, system.CPU_COUNT // self.slots))
         weights = read_weights(weights, data.shape[0], start)
         setting = self.setting._replace(n_threads=threads)
         return setting.space.block(data, weights, setting, start)
 
-    def check_shape(self, rows: Any) -> None:
-        """Dask trusts what `map_blocks` declares, but row numbers and weights depend on it."""
-        length, width = self.shape
-        if rows.shape != (rows.shape[0] if isnan(length) else length, width):
-            raise ValueError(
-                f"a block of the Dask array has shape {rows.shape}, but its chunks say "
-                f"{self.shape}. Declare the right chunks, or call compute_chunk_sizes()"
-            )
-
 
 class Visit:
     """A block's state after a pass, and the function's result."""
 
-    def __init__(self, memory: Memory, results: list[Any], spare: list[Block]) -> None:
-        self.memory, self.results = memory, results
+    def __init__(
+        self, memory: Memory, results: list[Any], spare: list[Block], checksum: int | None = None
+    ) -> None:
+        self.memory, self.results, self.checksum = memory, results, checksum
         # The next visit takes the block, with its bounds. A repeat of that visit, or one on another
         # worker, finds none and makes its own, which costs time but changes no result.
         self.spare = spare
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Visit, (self.memory, self.results, [])
+        return Visit, (self.memory, self.results, [], self.checksum)
 
     def __sizeof__(self) -> int:
         """By this Dask decides what to spill, and what not to move."""
@@ -84,11 +85,16 @@ class Visit:
 
 
 def visit(place: Place, rows: Any, weights: Any, last: Visit | None, work: Work) -> Visit:
-    place.check_shape(rows)
     block = place.open(rows, weights) if last is None else last.resume(place, rows, weights)
+    found = checksum(block.data) if place.recomputed else None
+    if last is not None and found != last.checksum:
+        raise ValueError(
+            f"X changed its values between passes, in the block that starts at row {block.start}. "
+            "It is too large to keep, so it must give the same rows each time it is computed"
+        )
     results = [work.function(block)] if block.n else []
     worth_keeping = block.assigner is not None and place.setting.max_memory != 0
-    return Visit(Memory.of(block), results, [block] if worth_keeping else [])
+    return Visit(Memory.of(block), results, [block] if worth_keeping else [], found)
 
 
 def gather(work: Work, *lists: list[Any]) -> list[Any]:
@@ -126,27 +132,29 @@ class DaskSource(Stream):
     ) -> None:
         rows, names = read_rows(X, columns)
         super().__init__(setting, rows.shape[1], names)
-        self.machines = Machines.of(rows)
-        if weights is not None or not once:
+        self.machines, self.declared, self.once = Machines.of(rows), Declared.of(rows), once
+        # Dask cannot compute an expression whose sizes are unknown.
+        if weights is not None or not once or IS_PLANNING:
             rows = with_sizes(rows)
         arrays = [rows] if weights is None else [rows, aligned(weights, rows)]
         self.kept = not once and rows.nbytes <= KEPT_SHARE * self.machines.memory
         self.kept |= not once and is_sparse(rows._meta)  # whose nbytes counts the zeros
         arrays = (base.persist if self.kept else base.optimize)(*arrays)
         self.rows, self.weights = arrays[0], None if weights is None else arrays[1]
-        self.n, self.dtype = rows.shape[0], read_table(np.empty(0, rows.dtype)).data.dtype
+        self.n, self.dtype = rows.shape[0], self.declared.dtype
 
     def forget(self) -> None:
-        self.visits: da.Array | None = None  # one Visit for each block
+        self.visits: TaskArray | None = None  # one Visit for each block
         vars(self).pop("places", None)
 
     @cached_property
     def places(self) -> list[Place]:
         places, start, budget = [], 0, self.setting.max_memory if self.kept else 0
+        slots, recomputed = self.machines.slots, not (self.kept or self.once)
         for length in self.rows.chunks[0]:
-            setting = self.setting._replace(max_memory=budget and budget * length // self.n)
+            setting = self.setting._replace(max_memory=budget and budget * length // max(1, self.n))
             first = None if isnan(start) else start
-            places.append(Place(setting, first, self.machines.slots, (length, self.d)))
+            places.append(Place(setting, first, slots, (length, self.d), self.declared, recomputed))
             start += length
         return places
 
@@ -175,13 +183,17 @@ class DaskSource(Stream):
         tree, root = merge_tree(list(tasks), work)
         tasks |= tree | {work: (partial(Work, function, combine),)}
         graph = self.graph(name, tasks, self.rows, self.weights, self.visits)
-        visits = da.Array(graph, name, ((1,) * len(self.places),), meta=np.empty(0, object))
+        visits = TaskArray(graph, name, ((1,) * len(self.places),), meta=np.empty(0, object))
         visits, total = base.persist(visits, Delayed(root, graph, layer=name), optimize_graph=False)
         results: list[Result] = total.compute()
-        if not results:
+        if not results and not self.once:
             raise ValueError("X has no rows")
         self.visits = visits
-        return results[0]
+        return results[0] if results else function(self.empty_block())
+
+    def empty_block(self) -> Block:
+        weights = None if self.weights is None else np.empty(0)
+        return self.setting.space.block(np.empty((0, self.d), self.dtype), weights, self.setting)
 
     def held(self, name: Held) -> Array:
         assert self.visits is not None
@@ -190,17 +202,20 @@ class DaskSource(Stream):
             (key, i): (partial(recall, name), (visits.name, i)) for i in range(len(self.places))
         }
         meta = recall(name, Visit(Memory(), [], []))
-        lazy: Array = da.Array(self.graph(key, tasks, visits), key, self.rows.chunks[:1], meta=meta)
-        return lazy
+        return lazy_result(self.graph(key, tasks, visits), key, self.rows.chunks[:1], meta)
 
     def per_row(self, function: Callable[[Block], Array]) -> Array:
-        meta = function(self.places[0].open(np.empty((0, self.d), self.dtype), None))
+        meta = function(self.empty_block())
         name = fresh_name("rows")
         tasks = self.tasks(name, partial(answer, function=function))
         tasks = {key + (0,) * (meta.ndim - 1): task for key, task in tasks.items()}
         graph = self.graph(name, tasks, self.rows, self.weights)
-        lazy: Array = da.Array(graph, name, (self.rows.chunks[0], *zip(meta.shape[1:])), meta=meta)
-        return lazy
+        return lazy_result(graph, name, (self.rows.chunks[0], *zip(meta.shape[1:])), meta)
+
+
+def lazy_result(graph: HighLevelGraph, name: str, chunks: Any, meta: Array) -> Array:
+    lazy: Array = as_configured(TaskArray(graph, name, chunks, meta=meta))
+    return lazy
 
 
 def merge_tree(visits: list[Any], work: str) -> tuple[dict[Any, Any], str]:
@@ -220,20 +235,43 @@ def fresh_name(task: str) -> str:
     return f"kmeans_{task}-{uuid4().hex}"
 
 
-def read_rows(X: Any, columns: tuple[str, ...] | None) -> tuple[da.Array, tuple[str, ...] | None]:
+def read_rows(X: Any, columns: tuple[str, ...] | None) -> tuple[TaskArray, tuple[str, ...] | None]:
     """An array whose blocks hold whole rows, and the names of its columns."""
     names = None
     if is_dask_frame(X) and X.ndim == 2:
         meta, names = read_frame(X._meta, columns)
-        X = X.map_partitions(lambda frame: read_frame(frame, columns)[0], meta=meta)
+        declared = list(X.columns)
+        X = from_partitions(
+            X, lambda part: read_frame(with_declared_columns(part, declared), columns)[0], meta
+        )
     X = as_dask_array(X, "X")
     if any(map(isnan, X.shape[1:])):
         X = with_sizes(X)
     X = as_rows(X)
     if X.numblocks[1] > 1:
-        is_sized = not (isnan(X.shape[0]) or X.dtype.hasobject)  # as "auto" needs
-        X = X.rechunk({0: "auto", 1: -1} if is_sized else {1: -1})
+        X = checked(X, Declared.of(X).rows, Declared.of(X).dtype)
+        X = X.rechunk({1: -1} if isnan(X.shape[0]) else {0: "auto", 1: -1})
     return X, names
+
+
+def checked(array: TaskArray, check: Callable[..., Any], dtype: Any) -> TaskArray:
+    """Each block after `check(block, shape)`. Rechunking would hide a wrong type or shape."""
+    name, shapes = fresh_name("check"), product(*array.chunks)
+    tasks: dict[Any, Any] = {
+        (name, *index): (partial(check, shape=shape), (array.name, *index))
+        for index, shape in zip(np.ndindex(array.numblocks), shapes, strict=True)
+    }
+    graph = HighLevelGraph.from_collections(name, tasks, [array])
+    return TaskArray(graph, name, array.chunks, meta=array._meta.astype(dtype))
+
+
+def from_partitions(frame: Any, read: Callable[[Any], Array], meta: Array) -> TaskArray:
+    """The array whose blocks `read` makes from the partitions of a frame or series."""
+    frame, name = frame.optimize(), fresh_name("read")
+    keys, zeros = frame.__dask_keys__(), (0,) * (meta.ndim - 1)
+    tasks = {(name, i, *zeros): (read, key) for i, key in enumerate(keys)}
+    chunks = ((np.nan,) * len(keys), *zip(meta.shape[1:]))
+    return TaskArray({**frame.__dask_graph__(), **tasks}, name, chunks, meta=meta)
 
 
 def is_dask_frame(collection: Any) -> bool:
@@ -241,32 +279,32 @@ def is_dask_frame(collection: Any) -> bool:
     return hasattr(type(collection), "to_dask_array")
 
 
-def as_dask_array(collection: Any, name: str) -> da.Array:
+def as_dask_array(collection: Any, name: str) -> TaskArray:
     """Of an array or a series. Dask's own conversion makes objects of nullable numbers."""
     if is_dask_frame(collection):
         read = partial(numbers, name=name)
-        return collection.map_partitions(read, meta=read(collection._meta))
-    if not isinstance(collection, da.Array):
+        return from_partitions(collection, read, read(collection._meta))
+    if not isinstance(collection, da.Array | TaskArray):
         raise TypeError(f"{name} must be a Dask array or frame, not {type(collection).__name__}")
-    return collection
+    return from_expression(collection)
 
 
-def with_sizes(array: da.Array) -> da.Array:
+def with_sizes(array: TaskArray) -> TaskArray:
     """Unknown sizes cost one computation of the array. The user's is left as it is."""
     return array.copy().compute_chunk_sizes() if isnan(array.size) else array
 
 
-def aligned(weights: Any, rows: da.Array) -> da.Array:
+def aligned(weights: Any, rows: TaskArray) -> TaskArray:
     """The weights, in blocks that match those of the rows."""
     if not is_dask(weights):
-        return da.from_array(read_weights(weights, rows.shape[0]), rows.chunks[:1], name=False)
+        return from_array(read_weights(weights, rows.shape[0]), rows.chunks[:1], name=False)
     weights = with_sizes(as_dask_array(weights, "sample_weight"))
     if weights.shape != rows.shape[:1]:
         raise ValueError(
             f"sample_weight must have one number for each of the {rows.shape[0]} rows, "
             f"but has shape {weights.shape}"
         )
-    return weights.rechunk(rows.chunks[:1])
+    return checked(weights, as_weights, np.float64).rechunk(rows.chunks[:1])
 
 
 class Machines(NamedTuple):
@@ -276,7 +314,7 @@ class Machines(NamedTuple):
     memory: float  # bytes, on all of them
 
     @staticmethod
-    def of(rows: da.Array) -> Machines:
+    def of(rows: TaskArray) -> Machines:
         get = base.get_scheduler(collections=[rows])
         distributed = import_extra("distributed", "dask")
         client = getattr(get, "__self__", None)

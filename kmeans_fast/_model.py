@@ -147,7 +147,7 @@ class KMeansModel:
             closest, distances = rank(source.whole)
         else:  # One array, so that a stream is read once.
             found = source.per_row(lambda block: np.hstack(rank(block)))
-            closest, distances = found[:, :n].astype(np.int32), found[:, n:].copy()
+            closest, distances = found[:, :n].astype(np.int32), found[:, n:].astype(np.float64)
         return (closest[0], distances[0]) if single else (closest, distances)
 
     def quantize(self, X: Any, *, n_threads: int | None = None) -> Any:

@@ -3,6 +3,8 @@
 import os
 import pickle
 import signal
+import subprocess
+import sys
 
 import dask
 import dask.array as da
@@ -13,7 +15,7 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream, wait
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from streams import OPTIONS, assert_same_answers, assert_same_fit, make_rows
+from streams import OPTIONS, assert_empty_answers, assert_same_answers, assert_same_fit, make_rows
 
 import kmeans_fast as kf
 from kmeans_fast import _dask
@@ -23,6 +25,7 @@ from kmeans_fast._metrics import Space
 X = make_rows()
 START = X[:8]
 LENGTHS = (1, 0, 999, 1500, 500)
+DOUBLES = _dask.Declared(X.dtype, is_sparse=False)
 
 
 def blocked(rows=X, columns=-1):
@@ -111,6 +114,105 @@ def test_blocks_that_are_not_as_declared_are_refused(change):
         kf.kmeans(blocked().map_blocks(change, meta=X[:0]), 8)
 
 
+def uses(model):
+    """Every way to read the rows."""
+    yield from (model.predict, model.transform, model.quantize)
+    yield lambda rows: model.nearest_centers(rows, 2)[0]
+    yield lambda rows: model.assign(rows).labels
+    yield lambda rows: kf.kmeans(rows, 8, init=START).labels
+
+
+@pytest.mark.parametrize("columns", [-1, 4])
+@pytest.mark.parametrize("dtype", ["int64", "float32"])
+def test_values_that_the_declared_type_cannot_hold_are_refused(expected, dtype, columns):
+    def widen_last(block):
+        return block / np.float64(10) if len(block) == 500 else block
+
+    rows = blocked(X.astype(dtype), columns).map_blocks(widen_last, dtype=dtype)
+    for use in uses(expected.model):
+        with pytest.raises(TypeError, match=f"float64 values, which its declared type {dtype}"):
+            use(rows).compute()
+
+
+@pytest.mark.parametrize("meta", [np.empty((0, 6), int), sparse.csr_array((0, 6), dtype="f4")])
+@pytest.mark.parametrize("form", [np.float64, np.int8, sparse.csr_array])
+def test_blocks_of_another_type_or_storage_with_the_same_values(expected, meta, form):
+    whole = np.rint(X).astype(int)
+    rows = blocked(whole).map_blocks(lambda b: form(b) if len(b) % 2 else b, meta=meta)
+    for use in uses(expected.model):
+        assert_allclose(use(rows).compute(), use(whole.astype(meta.dtype)), rtol=1e-6)
+
+
+def test_weights_are_read_as_they_are_delivered():
+    weights = da.ones(3000, chunks=700, dtype=int)
+    halved = weights.map_blocks(lambda b: b / 2 if len(b) == 200 else b, dtype=int)
+    fit = kf.kmeans(blocked(), 8, init=START, sample_weight=halved)
+    assert_same_fit(fit, kf.kmeans(X, 8, init=START, sample_weight=[1] * 2800 + [0.5] * 200))
+    with pytest.raises(ValueError, match="a block of sample_weight has shape"):
+        kf.kmeans(blocked(), 8, sample_weight=weights.map_blocks(np.tile, 2, dtype=int))
+
+
+@pytest.mark.parametrize("columns", [-1, 4])
+def test_a_lazy_query_checks_the_declared_shape(expected, columns):
+    rows = blocked(columns=columns).map_blocks(lambda block: block[::2], meta=X[:0])
+    for use in uses(expected.model):
+        with pytest.raises(ValueError, match="but its chunks say"):
+            use(rows).compute()
+
+
+def test_partitions_that_differ_from_their_meta(expected):
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+
+    def changed(change, meta=frame[:0]):
+        return dd.from_pandas(frame, 3).map_partitions(change, meta=meta, enforce_metadata=False)
+
+    for use in uses(expected.model):
+        assert_array_equal(use(changed(lambda part: part.iloc[:, ::-1])).compute(), use(X))
+        with pytest.raises(ValueError, match="but its meta has"):
+            use(changed(lambda part: part.rename(columns={"a": "z"}))).compute()
+        with pytest.raises(TypeError, match="float64 values, which its declared type int64"):
+            use(changed(lambda part: part, frame[:0].astype(int))).compute()
+
+
+def test_a_query_without_rows(expected):
+    frame = dd.from_pandas(pd.DataFrame(X), 3)
+    for rows in (da.ones((0, 6)), blocked()[blocked()[:, 0] > 99], frame[frame[0] > 99]):
+        assert_empty_answers(expected.model, rows, X[:0])
+        assert expected.model.assign(rows, sample_weight=[]).inertia == 0
+        with pytest.raises(ValueError, match="no rows"):
+            kf.kmeans(rows, 8)
+
+
+def test_rows_that_are_not_kept_must_not_change(monkeypatch):
+    monkeypatch.setattr(_dask, "KEPT_SHARE", 0)
+    random = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="changed its values between passes"):
+        kf.kmeans(blocked().map_blocks(lambda b: b + random.random(), dtype=float), 8, init=START)
+
+
+def test_query_planning():
+    code = """
+import dask, numpy as np, pandas as pd, kmeans_fast as kf
+dask.config.set({"array.query-planning": True})
+import dask.array as da, dask.dataframe as dd
+from streams import assert_empty_answers, assert_same_answers, assert_same_fit, make_rows
+X, weights = make_rows(), np.arange(3000.0)
+options = {"init": X[:8], "max_iter": 3}
+expected = kf.kmeans(X, 8, sample_weight=weights, **options)
+frame = dd.from_pandas(pd.DataFrame(X), 3)
+for rows in (da.from_array(X, (700, 6)), da.from_array(X, (900, 4)) * 1, frame):
+    fit = kf.kmeans(rows, 8, sample_weight=da.from_array(weights, 800), **options)
+    assert_same_fit(fit, expected)
+    assert_same_answers(fit.model, rows, X)
+    assert isinstance(fit.labels, da.Array)
+    ones = da.ones(3000, chunks=fit.labels.chunks)
+    assert (fit.labels + ones).sum().compute() == expected.labels.sum() + 3000
+assert_empty_answers(fit.model, da.ones((0, 6)), X[:0])
+"""
+    path = os.pathsep.join(sys.path)
+    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | {"PYTHONPATH": path})
+
+
 def test_a_lazy_input_is_computed_once_and_a_prediction_not_until_asked():
     computed = []
     fit = kf.kmeans(counted(computed), 8, init=START, scale="standard")
@@ -132,7 +234,7 @@ def test_an_input_too_large_to_keep_is_computed_for_each_pass(monkeypatch, expec
 
 
 def test_a_task_may_run_twice():
-    place = _dask.Place(Setting(Space("euclidean", None), 1), 0, 1, X.shape)
+    place = _dask.Place(Setting(Space("euclidean", None), 1), 0, 1, X.shape, DOUBLES)
 
     def step(last, centers):
         work = _dask.Work(lambda block: block.step(centers, True, False), None)
@@ -149,7 +251,7 @@ def test_a_task_may_run_twice():
 @pytest.mark.parametrize(("slots", "most", "threads"), [(4, 99, 4), (32, 99, 1), (1, 3, 3)])
 def test_threads_follow_the_share_of_the_cores(monkeypatch, slots, most, threads):
     monkeypatch.setattr(dask.system, "CPU_COUNT", 16)
-    place = _dask.Place(Setting(Space("euclidean", None), most), 0, slots, X.shape)
+    place = _dask.Place(Setting(Space("euclidean", None), most), 0, slots, X.shape, DOUBLES)
     assert place.open(X, None).setting.n_threads == threads
 
 
@@ -198,6 +300,11 @@ class TestCluster:
         assert_array_equal(fit.centers, expected.centers)
         assert fit.history == expected.history
         assert_same_answers(fit.model, blocked(), X)
+
+    def test_a_persisted_frame(self, client, expected):
+        frame = dd.from_pandas(pd.DataFrame(X), 3).persist()
+        assert_array_equal(expected.model.assign(frame).labels, expected.labels)
+        assert_array_equal(expected.predict(frame).compute(), expected.labels)
 
     def test_an_iteration_costs_what_the_manual_says(self, client):
         blocks, k, d = 20, 50, 32
