@@ -12,6 +12,7 @@ from kmeans_fast._block import Block
 from kmeans_fast._choice import Choice
 from kmeans_fast._clock import Clock
 from kmeans_fast._errors import one_of, whole_number
+from kmeans_fast._identifiers import without_identifiers
 from kmeans_fast._input import is_sparse
 from kmeans_fast._judge import INDICES, Judge
 from kmeans_fast._kmeans import check_count, open_rows, read_start
@@ -87,7 +88,9 @@ def choose_k(
     with Clock(progress, options.time_limit) as clock:
         # The indices count a heavy row as many copies, so such weights must stay as they are.
         weights, weight_unit = rescaled(sample_weight, may_lower=False)
-        source = open_rows(X, weights, metric, scale, None, threads, options.budget)
+        features = without_identifiers(X)
+        scale = features.narrow(scale, "scale")
+        source = open_rows(features.X, weights, metric, scale, None, threads, options.budget)
         wanted = read_ks(ks, source.n)
         limited = None
         if size_min is not None or size_max is not None:

@@ -53,14 +53,15 @@ class HardClustering:
     def _grouping(self) -> tuple[Indices, Indices]:
         """The rows in order of their clusters, and where each cluster starts."""
         groups = Groups(np.asarray(self.labels), self.k, None)
-        return frozen(groups.order), groups.starts
+        return groups.order, groups.starts
 
     def members(self, j: int) -> Indices:
         """The rows of cluster j, in rising order."""
         if whole_number("j", j, 0) >= self.k:
             raise ValueError(f"there is no cluster {j}: they run from 0 to {self.k - 1}")
         order, starts = self._grouping
-        return order[starts[j] : starts[j + 1]]
+        # A copy, since some libraries write through the read-only flag.
+        return frozen(order[starts[j] : starts[j + 1]].copy())
 
     @cached_property
     def representatives(self) -> Indices:

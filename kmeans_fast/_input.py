@@ -6,15 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._frames import (
-    VECTORS,
-    is_frame,
-    is_number_type,
-    library_of,
-    read_frame,
-    read_series,
-)
+from kmeans_fast._frames import is_frame, library_of, read_frame, read_series, series_names
 from kmeans_fast._types import Array, Centers, Floats, frozen
+from kmeans_fast._vectors import VECTORS, is_number_type
 
 LARGEST_VALUE = 1e150  # so that squares stay finite
 SMALLEST_SPREAD = 1e-150  # and stay clear of underflow
@@ -30,6 +24,12 @@ class Table(NamedTuple):
 def is_sparse(X: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(X))
+
+
+def unwrapped(X: Any) -> Any:
+    """Return the NumPy or Dask array inside an xarray object, and anything else as it is."""
+    xarray = sys.modules.get("xarray")
+    return X.data if xarray and isinstance(X, xarray.DataArray | xarray.Variable) else X
 
 
 def as_csr(X: Any) -> Any:
@@ -109,7 +109,8 @@ def read_table(X: Any, columns: tuple[str, ...] | None = None) -> Table:
         return Table(as_rows(data), names)
     if is_sparse(X):
         return Table(as_csr(X), None)
-    return Table(as_rows(numbers(X, "X")), None)
+    data = as_rows(numbers(X, "X"))
+    return Table(data, series_names(X) if columns is None and library_of(X) else None)
 
 
 def as_rows(data: Array) -> Array:

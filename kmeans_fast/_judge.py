@@ -67,7 +67,7 @@ class Judge:
         self.squares[k] = fit.inertia if has_squares else groups.weighted(distances**2).sum()
         if k == 1 or k not in self.wanted:
             return
-        self.overlaps[k] = mean_overlap(groups, distances, fit.centers, source.setting)
+        self.overlaps[k] = mean_overlap(groups, distances, fit.model._centers, source.setting)
         if self.index == "silhouette":
             self.silhouettes[k] = sampled_silhouette(
                 source.take, groups, self.shuffled, self.sample_size

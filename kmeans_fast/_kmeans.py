@@ -12,7 +12,7 @@ from kmeans_fast._clock import Clock
 from kmeans_fast._effort import EFFORTS
 from kmeans_fast._errors import one_of, warn, whole_number
 from kmeans_fast._fit import Fit, finish, in_given_weights
-from kmeans_fast._identifiers import warn_of_identifiers
+from kmeans_fast._identifiers import without_identifiers
 from kmeans_fast._input import center_type, read_centers
 from kmeans_fast._limits import limit_sizes
 from kmeans_fast._lloyd import Plan, lloyd
@@ -65,6 +65,8 @@ def kmeans(
     Args:
         X: rows of numbers: an array, a memory map, a list, a pandas or Polars frame, a SciPy
             sparse matrix, a Dask array or `kf.Chunks`. A flat sequence is one-dimensional points.
+            A frame's column of vectors stands for its d columns. An index or an identifier among
+            a frame's columns is left out, with a warning.
         k: the number of clusters.
         metric: "euclidean", "cosine", "manhattan", or a `kf.Metric`.
         scale: "standard", or a divisor for each column, in order or by name. Centres stay in the
@@ -95,6 +97,9 @@ def kmeans(
         metric = str(metric)
     elif isinstance(init, Fit | KMeansModel):
         check_same_metric(metric, init.model if isinstance(init, Fit) else init)
+    if not isinstance(init, Fit | KMeansModel):  # A model brings its own columns.
+        features = without_identifiers(X)
+        X, scale, init = features.X, features.narrow(scale, "scale"), features.narrow(init, "init")
     fit = find_clusters(
         X,
         k,
@@ -138,7 +143,7 @@ def find_clusters(
     progress: bool | None = None,
     **run_options: Any,
 ) -> Fit:
-    """`kmeans`, less its warning of spare centres, which the estimators give in their own words."""
+    """`kmeans` as the estimators need it: on all columns, and with no warning of spare centres."""
     k, options = whole_number("k", k, 1), read_options(**run_options)
     with Clock(progress, options.time_limit) as clock:
         init = init.model if isinstance(init, Fit) else init
@@ -186,15 +191,13 @@ def open_rows(
             check_same_metric(metric, model)
         if scale is not None:
             raise ValueError("a model in init brings its own scale; to change it, pass its centers")
-        metric, scale = model.metric, model.scale
+        metric, scale = model.metric, model._space.scale
     setting = Setting(Space(metric, None), n_threads, budget)
     source = open_source(X, weights, setting, model.columns if model else None)
     if model is not None:
         if source.d != model.d:
             raise ValueError(f"X has {source.d} columns, but the model in init has {model.d}")
         source.columns = model.columns or source.columns
-    else:
-        warn_of_identifiers(source)
     if scale is None or source.n == 0:
         return source
     if isinstance(scale, str):
@@ -245,7 +248,7 @@ def given_centers(init: Any, k: int, source: Source) -> Centers:
     """A copy, made only when the run starts, so that nothing else keeps it: it may be huge."""
     dtype, space = center_type(source.dtype), source.setting.space
     is_model = isinstance(init, KMeansModel)
-    centers = read_centers(init.centers if is_model else init, "init", dtype, source.columns)
+    centers = read_centers(init._centers if is_model else init, "init", dtype, source.columns)
     if k == 1 and centers.shape == (source.d, 1):
         centers = centers.reshape(1, -1)
     if centers.shape != (k, source.d):

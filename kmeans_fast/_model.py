@@ -10,16 +10,17 @@ import numpy as np
 
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._clustering import HardClustering, Reading, read_off
+from kmeans_fast._columns import holders_of, listed, positions_of
 from kmeans_fast._core import MOST_RANKED, Rows
 from kmeans_fast._errors import whole_number
-from kmeans_fast._frames import is_frame, listed, names_of, positions_of
+from kmeans_fast._frames import expanded_names, holds_vectors, is_frame, is_row, names_of
 from kmeans_fast._input import Table, as_csr, is_sparse, numbers, read_centers
 from kmeans_fast._limits import limit_sizes
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
 from kmeans_fast._scale import read_scale
 from kmeans_fast._source import NoRows, Source, is_streamed, open_source, vetted
-from kmeans_fast._types import Array, Centers, Floats, Labels
+from kmeans_fast._types import Array, Centers, Floats, Labels, frozen
 
 
 class KMeansModel:
@@ -46,7 +47,7 @@ class KMeansModel:
         self, centers: Any, metric: Any = "euclidean", *, scale: Any = None, columns: Any = None
     ) -> None:
         if columns is None and is_frame(centers):
-            columns = names_of(centers)
+            columns = expanded_names(centers)
         if isinstance(columns, str):
             raise TypeError(f"columns must be a list of names, not the one string {columns!r}")
         self._columns = None if columns is None else tuple(map(str, columns))
@@ -65,8 +66,9 @@ class KMeansModel:
 
     @property
     def centers(self) -> Centers:
-        """k x d, in the units of the data; read-only."""
-        return self._centers.view()
+        """k x d, in the units of the data. Each access makes a read-only copy."""
+        # A view would not do, since libraries such as faiss write through the read-only flag.
+        return frozen(self._centers.copy())
 
     @property
     def metric(self) -> Any:
@@ -74,8 +76,8 @@ class KMeansModel:
 
     @property
     def scale(self) -> Floats | None:
-        """The divisor of each column, if there are any."""
-        return self._space.scale
+        """The divisor of each column, if there are any. Each access makes a read-only copy."""
+        return None if self._space.scale is None else frozen(self._space.scale.copy())
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -167,10 +169,10 @@ class KMeansModel:
 
             kept = (csr_matrix if isspmatrix(X) else csr_array)(palette)[source.per_row(label)]
             return kept.reshape(X.shape) if X.ndim == 1 else kept
-        if is_frame(X) and self._columns:
-            positions = positions_of(self._columns, names_of(X), "X")
+        if is_frame(X) and self._columns and source.n:
+            positions = positions_of(self._columns, self._names_in(X), "X")
             palette = palette if positions is None else palette[:, np.argsort(positions)]
-        if self.d == 1 and not is_streamed(X) and np.ndim(X) < 2:
+        if self.d == 1 and self._is_flat(X):
             palette = palette[:, 0]
         rows = source.per_row(lambda block: palette.take(label(block), axis=0))
         return rows[0] if single else rows
@@ -179,7 +181,7 @@ class KMeansModel:
         """Write the model to exactly this path, as an .npz file, whole or not at all."""
         from kmeans_fast._storage import Saved, write
 
-        write(Saved(self._centers, self.metric, self.scale, self._columns), path)
+        write(Saved(self._centers, self.metric, self._space.scale, self._columns), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> KMeansModel:
@@ -196,6 +198,16 @@ class KMeansModel:
         is_plain = self._is_plain(X, n_threads)
         return self._space.coordinates.few_rows(self._centers, X) if is_plain else None
 
+    def _names_in(self, frame: Any) -> tuple[str, ...]:
+        """Return the frame's column names, with those of its vectors that the model uses."""
+        return expanded_names(frame, holders_of(self._columns or (), names_of(frame)))
+
+    def _is_flat(self, X: Any) -> bool:
+        """Whether X gives each query as a bare number, with no axis for the columns."""
+        if is_streamed(X) or is_row(X, self._columns) or holds_vectors(X):
+            return False
+        return not is_frame(X) and np.ndim(X) < 2
+
     def _is_one_query(self, X: Array) -> bool:
         return X.ndim == 0 or (X.ndim == 1 and self.d > 1 and X.size > 0)
 
@@ -205,9 +217,10 @@ class KMeansModel:
         if is_sparse(X) and X.ndim == 1 and self.d > 1:
             X, single = as_csr(X).T, True
         elif not (is_streamed(X) or is_sparse(X) or is_frame(X)):
+            single = is_row(X, self._columns)
             X = numbers(X, "X", self._columns)
-            single = self._is_one_query(X)
-            if single or X.shape == (0,):
+            single = (single and X.size > 0) or self._is_one_query(X)
+            if single or X.shape in ((0,), (0, 0)):
                 X = Table(X.reshape(1, -1) if single else X.reshape(0, self.d), None)
         setting = Setting(self._space, thread_count(n_threads))
         try:
@@ -223,11 +236,11 @@ class KMeansModel:
         return vetted(lambda block: block.labelled(self._centers), source)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return rebuild, (self._centers, self.metric, self.scale, self._columns)
+        return rebuild, (self._centers, self.metric, self._space.scale, self._columns)
 
     def __repr__(self) -> str:
         columns = f", columns {listed(self._columns)}" if self._columns else ""
-        scaled = "" if self.scale is None else ", scaled"
+        scaled = "" if self._space.scale is None else ", scaled"
         return (
             f"<KMeansModel: {self.k} {self._centers.dtype} centres in {self.d} dimensions, "
             f"{self.metric}{scaled}{columns}>"

@@ -45,7 +45,7 @@ def keep_one(
         if number and clock.expired:
             break
         fit = run(number)
-        partition = fingerprint(source, fit.centers)
+        partition = fingerprint(source, fit.model._centers)
         votes[partition] += 1
         if partition not in kept or fit.inertia < kept[partition].inertia:
             kept[partition] = fit

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._frames import listed
+from kmeans_fast._columns import listed
 from kmeans_fast._input import center_type, numbers
 from kmeans_fast._moments import Moments
 from kmeans_fast._source import Source

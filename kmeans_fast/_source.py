@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from kmeans_fast._block import Block, Setting
-from kmeans_fast._input import read_table, read_weights
+from kmeans_fast._input import read_table, read_weights, unwrapped
 from kmeans_fast._survey import Survey, check_values
 from kmeans_fast._types import Array, Indices
 
@@ -143,7 +143,7 @@ def is_chunks(X: Any) -> bool:
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
+    return hasattr(unwrapped(X), "__dask_graph__")
 
 
 def is_streamed(X: Any) -> bool:
@@ -159,6 +159,7 @@ def open_source(
     once: bool = False,
 ) -> Source:
     """A frame's columns are matched to `columns` by name. `once` promises a single pass."""
+    X, weights = unwrapped(X), unwrapped(weights)
     if not is_streamed(X):
         data, names = read_table(X, columns)
         setting.space.check_width(data.shape[1])

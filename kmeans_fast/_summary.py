@@ -26,7 +26,7 @@ def unused(name: str, taken: Container[str]) -> str:
 
 
 def summarize(fit: Fit) -> Table:
-    values = np.vstack([fit.centers, fit._grand_mean], dtype=fit.centers.dtype)
+    values = np.vstack([fit.model._centers, fit._grand_mean], dtype=fit.model._centers.dtype)
     centers: dict[str, Array] = {}
     names = column_names(fit.model)
     given = set(names)

@@ -71,7 +71,9 @@ class Sweep(NamedTuple):
                 if inertias[larger] <= inertias[smaller]:
                     break
                 # The repeated centres get no rows, so they move to the farthest ones.
-                fit = self.run(self.source, frozen(np.resize(fit.centers, (larger, self.source.d))))
+                fit = self.run(
+                    self.source, frozen(np.resize(fit.model._centers, (larger, self.source.d)))
+                )
                 inertias[larger] = fit.inertia
                 yield fit
 
@@ -107,7 +109,9 @@ class Sweep(NamedTuple):
 
     def merged(self, fit: Fit, k: int) -> Centers:
         masses = self.groups(fit).masses
-        return merge_centers(fit.centers[masses > 0], masses[masses > 0], k, self.source.setting)
+        return merge_centers(
+            fit.model._centers[masses > 0], masses[masses > 0], k, self.source.setting
+        )
 
     def improved(self, centers: Centers, problem: Problem) -> Centers | Partition:
         """Merging cannot rearrange the clusters. Where it is cheap, a search does."""
@@ -128,7 +132,7 @@ class Sweep(NamedTuple):
         """The fit again, with its rows."""
         plan = Plan([], 0, self.plan.clock)
         source = self.rows_for(outline.model.k)
-        fit = finish(lloyd(source, outline.model.centers, plan))
+        fit = finish(lloyd(source, outline.model._centers, plan))
         fit.model, _, fit.history, fit.stop_reason, fit.agreement = outline
         return in_given_weights(fit, self.plan.weight_unit)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._input import LARGEST_VALUE, numbers
+from kmeans_fast._input import LARGEST_VALUE, numbers, unwrapped
 from kmeans_fast._source import is_dask
 
 ORDINARY = 2.0**32  # weights that come within this factor of 1 are used without a copy
@@ -18,7 +18,7 @@ def rescaled(weights: Any, *, may_lower: bool = True) -> tuple[Any, float]:
     """The weights in a new unit, and that unit. Bad ones are left for `read_weights` to refuse."""
     if weights is None:
         return None, 1.0
-    values = weights if is_dask(weights) else numbers(weights, "sample_weight")
+    values = unwrapped(weights) if is_dask(weights) else numbers(weights, "sample_weight")
     if (isinstance(values, np.ndarray) and not values.size) or values.ndim != 1:
         return values, 1.0
     heaviest, nearest_one = extreme(values.max()), 1.0

@@ -1,7 +1,8 @@
 """How well a labelling separates the rows, judged without any true labels.
 
 Every score takes X in any form that `kmeans` holds in memory, and one label for each row: numbers,
-text or categories. `scale`, `sample_weight` and `n_threads` mean what they do for `kmeans`.
+text or categories. `scale`, `sample_weight` and `n_threads` mean what they do for `kmeans`, and
+an index or an identifier among a frame's columns is left out, as it is there.
 
 >>> X, labels = [0, 2, 10, 12], ["low", "low", "high", "high"]
 >>> round(silhouette(X, labels), 3), calinski_harabasz(X, labels), davies_bouldin(X, labels)
@@ -18,6 +19,7 @@ import numpy as np
 from kmeans_fast._block import Block
 from kmeans_fast._errors import whole_number
 from kmeans_fast._groups import Groups, count_copies, mean_overlap, read_labels, variance_ratio
+from kmeans_fast._identifiers import without_identifiers
 from kmeans_fast._kmeans import check_count, open_rows
 from kmeans_fast._machine import thread_count
 from kmeans_fast._silhouette import sampled_silhouette, shuffled_rows, silhouettes
@@ -121,7 +123,9 @@ def _read(
 ) -> tuple[Block, Groups]:
     # A heavy row counts as many copies, so such weights must stay as they are.
     weights, _ = rescaled(weights, may_lower=False)
-    source = open_rows(X, weights, metric, scale, None, thread_count(n_threads), None)
+    features = without_identifiers(X)
+    scale = features.narrow(scale, "scale")
+    source = open_rows(features.X, weights, metric, scale, None, thread_count(n_threads), None)
     if (block := source.whole) is None:
         raise TypeError("scores need X in memory, not in chunks: pass a sample of its rows")
     check_count(1, source.n)

@@ -1,6 +1,7 @@
 """The methods of a model and of a clustering."""
 
 import copy
+import ctypes
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,7 +102,7 @@ def test_a_clustering():
     assert (clustering.sizes.tolist(), clustering.inertia) == ([3, 0, 2], 7)
     assert [clustering.members(j).tolist() for j in range(3)] == [[1, 2, 4], [], [0, 3]]
     assert clustering.representatives.tolist() == [2, -1, 0]
-    assert np.shares_memory(clustering.members(0), clustering.members(0))
+    assert not np.shares_memory(clustering.members(0), clustering.members(0))
     for j in (-1, 3):
         with pytest.raises(ValueError, match=str(j)):
             clustering.members(j)
@@ -172,3 +173,42 @@ def test_quantize_keeps_the_order_of_a_frames_columns():
     frame = pd.DataFrame({"a": [0.0, 1], "b": [10.0, 11], "c": [20.0, 21]})
     turned = frame[["b", "c", "a"]]
     assert np.array_equal(kf.kmeans(frame, 2, random_state=0).model.quantize(turned), turned)
+
+
+def overwrite(array):
+    """Write through the read-only flag, as faiss does."""
+    ctypes.memset(array.ctypes.data, 0, array.nbytes)
+
+
+def test_writing_into_what_a_fit_hands_out_changes_nothing():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    fit = kf.kmeans(X, 4, scale="standard", random_state=0)
+    for read in (
+        lambda: fit.centers,
+        lambda: fit.model.centers,
+        lambda: fit.model.scale,
+        lambda: fit.members(1),
+    ):
+        before = read().tolist()
+        overwrite(given := read())
+        assert not given.flags.writeable
+        assert read().tolist() == before
+    assert np.array_equal(fit.predict(X), fit.labels)
+
+
+@pytest.mark.parametrize("fitted", [["income"], "income"])
+@pytest.mark.parametrize("index", [None, list("wxyz")])
+def test_a_row_is_one_query_for_a_model_of_one_column(fitted, index):
+    table = pd.DataFrame({"age": [20, 30, 40, 50], "income": [100, 101, 900, 902]}, index=index)
+    model = kf.kmeans(table[fitted], 2, init=[0, 1000]).model
+    for row in table.iloc[3], table.assign(city="Oslo").iloc[3], table[["income"]].iloc[3]:
+        assert type(model.predict(row)) is int
+        assert model.predict(row) == 1
+        assert model.transform(row).tolist() == [801.5, 1]
+        assert model.nearest_centers(row, 2)[0].tolist() == [1, 0]
+        assert model.quantize(row).tolist() == [901]
+        assert model.assign(row).labels.tolist() == [1]
+    for column in table["income"], table["income"].rename("wage"), table["income"].rename(None):
+        assert model.predict(column).tolist() == [0, 0, 1, 1]
+        assert model.quantize(column).shape == (4,)
+    assert model.predict(table["income"][3:]).tolist() == [1]

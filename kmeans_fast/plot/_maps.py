@@ -14,7 +14,6 @@ from matplotlib.ticker import MaxNLocator
 
 from kmeans_fast._errors import whole_number
 from kmeans_fast._fit import Fit
-from kmeans_fast._frames import is_frame, names_of
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._summary import column_names
 from kmeans_fast._types import Array, Floats, Labels
@@ -24,6 +23,7 @@ from kmeans_fast.plot._rows import (
     View,
     by_cluster,
     labels_of,
+    model_at,
     model_of,
     nearest,
     open_rows,
@@ -117,8 +117,7 @@ def steps(
     """
     run = last_run(list(steps))
     if model is None:
-        named = is_frame(X) and X.shape[1] == run[0].centers.shape[1]
-        model = KMeansModel(run[0].centers, columns=names_of(X) if named else None)
+        model, X = model_at(run[0].centers, X)
     model = model_of(model)
     if (model.k, model.d) != run[0].centers.shape:
         raise ValueError(

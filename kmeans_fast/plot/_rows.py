@@ -8,7 +8,9 @@ import numpy as np
 
 from kmeans_fast._block import PIECE_ELEMENTS, Block, Setting
 from kmeans_fast._fit import Fit
+from kmeans_fast._frames import expanded_names, is_frame
 from kmeans_fast._groups import Groups
+from kmeans_fast._identifiers import without_identifiers
 from kmeans_fast._input import is_sparse
 from kmeans_fast._kmeans import check_count
 from kmeans_fast._machine import thread_count
@@ -42,6 +44,14 @@ def open_rows(model: KMeansModel, X: Any) -> Source:
     return source
 
 
+def model_at(centers: Centers, X: Any) -> tuple[KMeansModel, Any]:
+    """Return a model of bare centres, and the columns of X that a fit of that width has used."""
+    if is_frame(X) and len(expanded_names(X)) != centers.shape[1]:
+        X = without_identifiers(X, quiet=True).X
+    names = expanded_names(X) if is_frame(X) else ()
+    return KMeansModel(centers, columns=names if len(names) == centers.shape[1] else None), X
+
+
 def some_rows(n: int, most: int) -> Indices:
     """A fair sample in rising order, the same every time."""
     return np.sort(np.random.default_rng(0).choice(n, min(n, most), replace=False))
@@ -58,10 +68,10 @@ def labels_of(fit: Fit | KMeansModel, source: Source) -> Labels:
     model = model_of(fit)
     if isinstance(fit, Fit) and len(fit.labels) == source.n:
         labels, rows = np.asarray(fit.labels), some_rows(source.n, CHECKED_ROWS)
-        distances, _ = source.take(rows).measure(model.centers, labels[rows])
+        distances, _ = source.take(rows).measure(model._centers, labels[rows])
         if np.allclose(distances, np.asarray(fit.distances[rows]), atol=0):
             return labels
-    return nearest(model.centers, source)
+    return nearest(model._centers, source)
 
 
 def nearest(centers: Centers, source: Source) -> Labels:

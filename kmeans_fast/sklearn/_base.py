@@ -23,6 +23,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kmeans_fast._block import Block
 from kmeans_fast._errors import KMeansWarning
 from kmeans_fast._fit import Fit
+from kmeans_fast._frames import holds_vectors, is_frame
+from kmeans_fast._identifiers import warn_of_identifiers
 from kmeans_fast._input import Table, center_type, numbers, read_table
 from kmeans_fast._kmeans import find_clusters
 from kmeans_fast._model import KMeansModel
@@ -134,7 +136,7 @@ class CenterEstimator(
         """The distance from each row to every centre; float32 where both of them are."""
         model = self.model_
         source, _ = model._open(self._read_queries(X), self.n_threads)
-        measure = vetted(partial(distances_to, model.centers), source)
+        measure = vetted(partial(distances_to, model._centers), source)
         distances = source.per_row(measure)
         if is_dask(X) and _get_output_config("transform", self)["dense"] != "default":
             return np.asarray(distances)  # for the frame that `set_output` asks for
@@ -157,11 +159,33 @@ class CenterEstimator(
             and not hasattr(self, "feature_names_in_")
         ):
             return Table(X, None)  # The checks below would take longer than a small batch does.
+        warns = reset and not isinstance(self.init, KMeansModel)
         if is_streamed(X):
-            return X
-        data = validate_data(self, refuse_masked(X), reset=reset, **READING)
+            return warn_of_identifiers(X) if warns else X
+        if holds_vectors(X):
+            data = self._read_vectors(X, reset)
+        else:
+            data = validate_data(self, refuse_masked(X), reset=reset, **READING)
+        if warns:
+            warn_of_identifiers(X)
         names = getattr(self, "feature_names_in_", None)
         return Table(read_table(data).data, None if names is None else tuple(names))
+
+    def _read_vectors(self, X: Any, reset: bool) -> Any:
+        """Read a frame or a series with a column of vectors, which scikit-learn would refuse."""
+        known = None if reset else getattr(self, "feature_names_in_", None)
+        data, names = read_table(X, None if known is None else tuple(known))
+        if reset:
+            self.n_features_in_ = data.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            if is_frame(X):
+                self.feature_names_in_ = np.array(names, object)
+        elif data.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {data.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return data
 
     def _read_queries(self, X: Any) -> Any:
         rows = self._read(X)
@@ -189,15 +213,13 @@ class CenterEstimator(
         if fit._n_distinct is not None:
             warn_of_spare_centers(fit._n_distinct, fit.k)
         model = fit.model
-        self.cluster_centers_, self._measure = model.centers.copy(), (model.metric, model.scale)
+        self.cluster_centers_, self._measure = model._centers.copy(), (model.metric, model.scale)
         self.labels_, self.inertia_ = fit.labels, fit.inertia
         if not isinstance(rows, Table):
             self.n_features_in_ = model.d
             self.__dict__.pop("feature_names_in_", None)
-            if model.columns not in (
-                None,
-                tuple(map(str, range(model.d))),
-            ):  # Numbers are no names.
+            # As in scikit-learn, numbered columns have no names.
+            if model.columns not in (None, tuple(map(str, range(model.d)))):
                 self.feature_names_in_ = np.array(model.columns, object)
         return fit
 

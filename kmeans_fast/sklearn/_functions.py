@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 
 from kmeans_fast._clock import Clock
 from kmeans_fast._errors import whole_number
+from kmeans_fast._frames import holds_vectors
 from kmeans_fast._input import read_table
 from kmeans_fast._kmeans import open_rows
 from kmeans_fast._machine import thread_count
@@ -68,7 +69,8 @@ def kmeans_plusplus(
     k = whole_number("n_clusters", n_clusters, 1)
     trials = usual_trials(k) if n_local_trials is None else n_local_trials
     whole_number("n_local_trials", trials, 1)
-    rows = read_table(check_array(refuse_masked(X), input_name="X", **READING))
+    X = read_table(X).data if holds_vectors(X) else refuse_masked(X)
+    rows = read_table(check_array(X, input_name="X", **READING))
     check_enough_rows(rows, k)
     if x_squared_norms is not None and len(x_squared_norms) != rows.data.shape[0]:
         raise ValueError(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._frames import listed
+from kmeans_fast._columns import listed
 from kmeans_fast._input import Table, numbers, read_centers
 from kmeans_fast._kmeans import read_start
 from kmeans_fast._model import KMeansModel

@@ -326,7 +326,7 @@ class MiniBatchKMeans(CenterEstimator):
             return
         self._label_kept()
         model = self.model_
-        if stream and model.centers.shape == stream.centers.shape:
+        if stream and model._centers.shape == stream.centers.shape:
             stream.move_to(model._centers)
         else:
             self._start(model._centers, model._space, read_random(self.random_state))

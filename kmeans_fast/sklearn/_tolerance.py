@@ -28,7 +28,7 @@ def squared_moves(space: Space, before: Centers, after: Centers) -> float:
 def mean_variance(rows: Any, model: KMeansModel, n_threads: int | None) -> float:
     """Of the columns, where distances are measured. As in scikit-learn, weights play no part."""
     space = model._space if model._space.has_means else Space("euclidean", model.scale)
-    origin = frozen(model.centers[:1].astype(np.float64))
+    origin = frozen(model._centers[:1].astype(np.float64))
 
     def as_one_cluster(block: Block) -> Tally:
         return block.tally(origin, None, np.zeros(block.n, np.int32), True)

@@ -1,0 +1,49 @@
+"""The names of columns, and how those of a model are found in a frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def listed(names: Sequence[Any], most: int = 10) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
+
+
+def element_names(column: str, width: int) -> list[str]:
+    """Return the names of the columns that a column of vectors stands for."""
+    return [f"{column}[{j}]" for j in range(width)]
+
+
+def holders_of(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the columns that hold the wanted ones. A column "v" holds "v[0]" and "v[1]"."""
+    if wanted == present:
+        return wanted
+    known, vectors, holders = set(present), set(), []
+    for name in wanted:
+        column = name.rpartition("[")[0]
+        if name in known or not name.endswith("]") or column not in known:
+            holders.append(name)
+        elif column not in vectors:
+            vectors.add(column)
+            holders.append(column)
+    return tuple(holders)
+
+
+def positions_of(wanted: tuple[str, ...], present: tuple[str, ...], what: str) -> list[int] | None:
+    """Return where the wanted columns are among those present, or None to use them as they are."""
+    if wanted == present:
+        return None
+    position = {name: i for i, name in enumerate(present)}
+    if missing := [name for name in wanted if name not in position]:
+        if any(names == tuple(map(str, range(len(names)))) for names in (wanted, present)):
+            return None  # One side has only numbered its columns.
+        raise ValueError(f"{what} lacks the model's columns {listed(missing)}")
+    if len(position) < len(present) or len(set(wanted)) < len(wanted):
+        repeated = [
+            name for name in set(wanted) if max(present.count(name), wanted.count(name)) > 1
+        ]
+        if repeated:
+            raise ValueError(
+                f"columns cannot be matched by name: {listed(sorted(repeated))} repeat"
+            )
+    return [position[name] for name in wanted]
