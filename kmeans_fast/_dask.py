@@ -29,8 +29,8 @@ from kmeans_fast._checksum import checksum
 from kmeans_fast._dask_planning import IS_PLANNING, as_configured, from_expression
 from kmeans_fast._declared import Declared, as_weights, with_declared_columns
 from kmeans_fast._errors import import_extra
-from kmeans_fast._frames import read_frame
-from kmeans_fast._input import as_rows, is_sparse, numbers, read_weights
+from kmeans_fast._input import as_rows, center_type, is_sparse, numbers, read_table, read_weights
+from kmeans_fast._preview import example_of
 from kmeans_fast._source import Held, Result, is_dask
 from kmeans_fast._stream import Memory, Stream
 from kmeans_fast._types import Array
@@ -238,12 +238,14 @@ def fresh_name(task: str) -> str:
 def read_rows(X: Any, columns: tuple[str, ...] | None) -> tuple[TaskArray, tuple[str, ...] | None]:
     """An array whose blocks hold whole rows, and the names of its columns."""
     names = None
-    if is_dask_frame(X) and X.ndim == 2:
-        meta, names = read_frame(X._meta, columns)
-        declared = list(X.columns)
-        X = from_partitions(
-            X, lambda part: read_frame(with_declared_columns(part, declared), columns)[0], meta
-        )
+    if is_dask_frame(X):
+        example = example_of(X, columns)
+        values, names = read_table(example, columns)
+        # Later vectors may hold fractions where the first has only whole numbers.
+        dtype = center_type(values.dtype) if len(example) else values.dtype
+        meta = np.empty((0, values.shape[1]), dtype)
+        declared = list(X.columns) if X.ndim == 2 else None
+        X = from_partitions(X, partial(read_partition, declared, columns, meta), meta)
     X = as_dask_array(X, "X")
     if any(map(isnan, X.shape[1:])):
         X = with_sizes(X)
@@ -252,6 +254,18 @@ def read_rows(X: Any, columns: tuple[str, ...] | None) -> tuple[TaskArray, tuple
         X = checked(X, Declared.of(X).rows, Declared.of(X).dtype)
         X = X.rechunk({1: -1} if isnan(X.shape[0]) else {0: "auto", 1: -1})
     return X, names
+
+
+def read_partition(
+    declared: list[Any] | None, columns: tuple[str, ...] | None, meta: Array, partition: Any
+) -> Array:
+    """Return the rows of one partition. `declared` is a frame's columns, or None for a series."""
+    if not len(partition):  # It has no vector to show the width.
+        return meta
+    if declared is not None:
+        partition = with_declared_columns(partition, declared)
+    rows: Array = read_table(partition, columns).data
+    return rows
 
 
 def checked(array: TaskArray, check: Callable[..., Any], dtype: Any) -> TaskArray:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from kmeans_fast._frames import is_frame, reader_of
+from kmeans_fast._columns import holders_of
+from kmeans_fast._frames import as_frame, is_frame, names_of, reader_of
 from kmeans_fast._source import is_chunks, is_dask
 
 
@@ -20,6 +21,21 @@ def preview(X: Any, n_rows: int, is_needed: Callable[[Any], bool]) -> tuple[Any,
     if is_dask(X) and is_frame(meta := getattr(X, "_meta", None)) and is_needed(meta):
         return X, first_partitions(X, n_rows)
     return X, []
+
+
+def example_of(X: Any, columns: tuple[str, ...] | None) -> Any:
+    """Return a pandas frame or series that shows what a Dask one holds in the wanted columns.
+
+    Dask's meta does not tell the length of vectors, so a row is computed if there may be any.
+    """
+    meta = as_frame(X._meta)
+    names = names_of(meta)
+    used = names if columns is None or X.ndim == 1 else holders_of(columns, names)
+    used = used if set(used) <= set(names) else names
+    kinds = zip(names, meta.dtypes, reader_of(meta).are_vectors(meta), strict=True)
+    if any(name in used and (is_vector or dtype == "object") for name, dtype, is_vector in kinds):
+        return next(iter(first_partitions(X, 1)), X._meta)
+    return X._meta
 
 
 def first_partitions(X: Any, n_rows: int) -> list[Any]:
@@ -49,9 +65,9 @@ def preview_chunks(X: Any, n_rows: int, is_needed: Callable[[Any], bool]) -> tup
     if isinstance(pieces, Iterable) and not hasattr(pieces, "shape"):
         rest, seen = iter(pieces), []
         for piece in rest:
+            seen.append(piece)
             if getattr(piece, "shape", ())[:1] == (0,):
                 continue
-            seen.append(piece)
             if not is_frame(piece) or not (frames or is_needed(piece)):
                 break
             n_rows -= piece.shape[0]

@@ -15,7 +15,7 @@ import numpy as np
 
 from kmeans_fast._builder import DenseBuilder, SparseBuilder
 from kmeans_fast._checksum import checksum
-from kmeans_fast._frames import is_frame
+from kmeans_fast._frames import is_frame, library_of
 from kmeans_fast._input import Table, is_sparse, read_table
 from kmeans_fast._source import NoRows
 from kmeans_fast._stream import cast_exactly, made_sparse
@@ -182,7 +182,9 @@ def least_blocks_in(n_rows: int, n_values: int) -> float:
 
 
 def has_no_rows(piece: Any) -> bool:
-    return not piece if isinstance(piece, list | tuple) else getattr(piece, "shape", ())[:1] == (0,)
+    if isinstance(piece, list | tuple) or library_of(piece):
+        return len(piece) == 0
+    return getattr(piece, "shape", ())[:1] == (0,)
 
 
 def length_changed(layout: Layout, later: int | str) -> ValueError:
