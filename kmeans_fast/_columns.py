@@ -1,6 +1,6 @@
 """The names of columns, and how those of a model are found in a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 
@@ -14,18 +14,25 @@ def element_names(column: str, width: int) -> list[str]:
     return [f"{column}[{j}]" for j in range(width)]
 
 
+def holder_of(name: str, present: Container[str]) -> str:
+    """Return the column that holds the named one. A column of vectors "v" holds "v[0]"."""
+    if name in present or not name.endswith("]"):
+        return name
+    column, bracket, _ = name.rpartition("[")
+    return column if bracket and column in present else name
+
+
 def holders_of(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[str, ...]:
-    """Return the columns that hold the wanted ones. A column "v" holds "v[0]" and "v[1]"."""
+    """Return the columns that hold the wanted ones, with each column of vectors only once."""
     if wanted == present:
         return wanted
     known, vectors, holders = set(present), set(), []
     for name in wanted:
-        column = name.rpartition("[")[0]
-        if name in known or not name.endswith("]") or column not in known:
-            holders.append(name)
-        elif column not in vectors:
-            vectors.add(column)
-            holders.append(column)
+        holder = holder_of(name, known)
+        if holder not in vectors:
+            holders.append(holder)
+        if holder != name:
+            vectors.add(holder)
     return tuple(holders)
 
 

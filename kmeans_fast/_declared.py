@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._frames import listed
+from kmeans_fast._columns import listed
 from kmeans_fast._input import is_sparse, numbers, read_table
 from kmeans_fast._stream import cast_exactly, made_sparse
 from kmeans_fast._types import Array

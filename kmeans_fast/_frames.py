@@ -139,8 +139,11 @@ def is_row(series: Any, wanted: tuple[str, ...] | None) -> bool:
             return True
     if len(wanted) > 1:  # Plain numbers can only be one query, as a column would be too narrow.
         return not holds_vectors(series)
-    # Numbered labels could be those of rows, so only a named series of one value is trusted.
-    return len(index) == 1 and series.name is not None and name != str(index[0]) == wanted[0]
+    if series.name is None or name == wanted[0] or not wanted[0].isdecimal():
+        return False
+    # The model's column is named by a number. A longer range of labels more likely numbers rows.
+    is_range = len(index) > 1 and isinstance(index, sys.modules["pandas"].RangeIndex)
+    return index.dtype.kind in "iu" and not is_range and int(wanted[0]) in index
 
 
 def read_series(series: Any, wanted: tuple[str, ...] | None, what: str) -> Array:
@@ -207,15 +210,16 @@ class Reader(ABC):
         single = self.select(frame, [position])
         if self.are_vectors(single)[0]:
             return None
-        values = np.asarray(self.column(frame, position))
+        column = self.column(frame, position)
         if not self.numeric(single)[0]:
-            return values.astype(object) if all(isinstance(x, str) for x in values) else None
-        if values.dtype.kind in "iu":
-            return values  # As floats, long identifiers that differ could become equal.
-        if values.dtype.kind == "b":
-            return None
+            cells = np.asarray(column)
+            return cells.astype(object) if all(isinstance(x, str) for x in cells) else None
         values = read_columns(single, "X")[0].ravel()
-        return values if np.isfinite(values).all() and (np.rint(values) == values).all() else None
+        if values.dtype.kind == "b" or not np.isfinite(values).all():
+            return None
+        if getattr(getattr(column, "dtype", None), "kind", None) in ("i", "u"):
+            return np.asarray(column)  # pandas' nullable integers lose digits as floats.
+        return values if (np.rint(values) == values).all() else None
 
 
 class Pandas(Reader):

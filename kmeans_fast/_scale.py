@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._columns import listed
+from kmeans_fast._columns import holder_of, listed
 from kmeans_fast._input import center_type, numbers
 from kmeans_fast._moments import Moments
 from kmeans_fast._source import Source
@@ -50,6 +50,8 @@ def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | 
 def in_order(divisors: dict[str, Any], columns: tuple[str, ...] | None) -> list[Any]:
     if columns is None:
         raise TypeError("scale gives its divisors by name, but the columns have no names")
-    if missing := [name for name in columns if name not in divisors]:
+    # The divisor of a column of vectors "v" serves each of "v[0]", "v[1]" and so on.
+    keys = [holder_of(name, divisors) for name in columns]
+    if missing := [key for key in keys if key not in divisors]:
         raise ValueError(f"scale has no divisor for the columns {listed(missing)}")
-    return [divisors[name] for name in columns]
+    return [divisors[key] for key in keys]

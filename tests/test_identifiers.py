@@ -42,8 +42,10 @@ def check(given, names):
         fit = kf.kmeans(given, 2, init=X[:2])
     assert fit.model.columns == ("a", "b")
     assert fit.inertia == pytest.approx(RIGHT.inertia)
-    assert np.array_equal(fit.predict(given), fit.labels)
-    assert np.array_equal(fit.model.quantize(given), fit.centers[np.asarray(fit.labels)])
+    assert np.array_equal(np.asarray(fit.predict(given)), np.asarray(fit.labels))
+    assert np.array_equal(
+        np.asarray(fit.model.quantize(given)), fit.centers[np.asarray(fit.labels)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -174,3 +176,8 @@ def test_plots_take_the_same_frame():
 def test_an_estimator_warns_and_uses_all_columns(form):
     with pytest.warns(kf.KMeansWarning, match="'id', which the estimators cluster"):
         assert kf.KMeans(2).fit(FORMS[form](TABLE)).cluster_centers_.shape == (2, 3)
+
+
+def test_integers_that_numpy_lacks():
+    check(pl.from_pandas(TABLE).cast({"id": pl.Int128}), "'id'")
+    check(TABLE.assign(id=SERIAL + 2**62).astype({"id": "Int64"}), "'id'")

@@ -212,3 +212,10 @@ def test_a_row_is_one_query_for_a_model_of_one_column(fitted, index):
         assert model.predict(column).tolist() == [0, 0, 1, 1]
         assert model.quantize(column).shape == (4,)
     assert model.predict(table["income"][3:]).tolist() == [1]
+
+
+def test_a_row_is_one_query_where_columns_are_named_by_numbers():
+    table = pd.DataFrame({1990: [1, 2, 3], 2020: [5, 6, 90], 2021: [7, 8, 9]})
+    model = kf.kmeans(table[[2020]], 2, init=[0, 100]).model
+    assert model.transform(table.iloc[2]).tolist() == [84.5, 0]
+    assert model.predict(table[2020]).tolist() == [0, 0, 1]

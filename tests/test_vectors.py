@@ -129,3 +129,8 @@ def test_estimators(library, estimator):
     assert tuple(fitted.feature_names_in_) == NAMES
     for labels in fitted.labels_, fitted.predict(frame), right.predict(frame["v"]):
         assert np.array_equal(labels, right.labels_)
+
+
+def test_one_divisor_may_serve_a_whole_vector():
+    fit = kf.kmeans(pa.table({"v": FIXED, "age": AGE}), 2, scale={"v": 2, "v[1]": 5, "age": 3})
+    assert fit.model.scale.tolist() == [2, 5, 2, 2, 3]

@@ -17,9 +17,9 @@ def test_rows_and_weights(wrap):
         fit = kf.kmeans(rows, 3, init=wrap(X[:3]), sample_weight=wrap(WEIGHTS))
         assert fit.inertia == pytest.approx(right.inertia)
     for method in right.predict, right.model.transform, right.model.quantize:
-        assert np.array_equal(method(wrap(X)), method(X))
+        assert np.array_equal(np.asarray(method(wrap(X))), method(X))
     estimator = kf.KMeans(3, init=X[:3], tol=0).fit(wrap(X), sample_weight=wrap(WEIGHTS))
-    assert np.array_equal(estimator.predict(wrap(X)), right.labels)
+    assert np.array_equal(np.asarray(estimator.predict(wrap(X))), right.labels)
     assert estimator.transform(wrap(X)).shape == (90, 3)
     assert kf.choose_k(wrap(X[:, 0] + np.arange(90) % 3 * 50), range(1, 7)).best_k in (2, 3)
 
