@@ -37,7 +37,7 @@ cdef class SparseSums:
 
     def __setstate__(self, state):
         self.accounts, self.supports, self.counts, self.starts, self.pairs = [
-            np.require(array, requirements="CAW") for array in state
+            np.require(array, requirements=["C", "A", "W"]) for array in state
         ]
 
     cdef make_room(self):

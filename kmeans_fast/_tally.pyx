@@ -60,7 +60,7 @@ cdef class MeanTally:
 
     cdef add(self, double* sources, Py_ssize_t n_sources):
         cdef MergeJob job = MergeJob(
-            self.accounts, sources, n_sources, self.width,
+            self.accounts, sources, n_sources, self.d, self.width,
             stripes_of(self.k, TASK_ELEMENTS // (self.width * n_sources)),
         )
         self.worn = run("merge_accounts", &job, job.clusters.count, self.n_threads) > 0

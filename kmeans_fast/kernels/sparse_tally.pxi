@@ -10,10 +10,13 @@ cdef enum:
 cdef double[2] NO_PAIR = [0, 0]
 
 
-cdef inline void add_to_pair(double* pair, double high, double low) noexcept nogil:
-    cdef double total = pair[0] + high
-    pair[1] += rounded_away(pair[0], high, total) + low
-    pair[0] = total
+cdef inline double add_to_pair(double* pair, double high, double low) noexcept nogil:
+    """As `add_lanes`, for one column."""
+    cdef double total = pair[0] + high, low_before = pair[1]
+    cdef double error = rounded_away(pair[0], high, total)
+    cdef double addend = error + low
+    pair[0], pair[1] = total, low_before + addend
+    return fabs(rounded_away(low_before, addend, pair[1])) + fabs(rounded_away(error, low, addend))
 
 
 cdef inline Py_ssize_t posted_row(int64_t posting) noexcept nogil:
@@ -56,7 +59,7 @@ cdef void post_to_cluster(const PostJob* job, Py_ssize_t cluster, Scratch* scrat
     cdef Account* account = job.sums.accounts + cluster
     cdef SparseRow row = room_for_row(job.sums.counts[cluster], scratch)
     cdef int32_t* ranks = <int32_t*>borrow(scratch, words, 4)  # of each word's first column
-    cdef double weight, sign, squared, product
+    cdef double weight, sign, squared, product, lost
     cdef uint64_t column
     if scratch.exhausted:
         return
@@ -69,19 +72,20 @@ cdef void post_to_cluster(const PostJob* job, Py_ssize_t cluster, Scratch* scrat
         read_row(job.rows, posted_row(job.postings[i]), &row)
         sign = -1 if job.postings[i] < 0 else 1
         weight = 1 if job.weights == NULL else job.weights[posted_row(job.postings[i])]
+        lost = 0
         for p in range(row.count):
             column, product = row.columns[p], sign * weight * row.values[p]
             rank = ranks[column // WORD] + count_bits(support[column // WORD] & (bit_of(column) - 1))
-            add_to_pair(
+            lost += add_to_pair(
                 pairs + 2 * rank, product, 0 if weight == 1 else fma(sign * weight, row.values[p], -product)
             )
         squared = sparse_canonical(&row, &job.centers, cluster)
+        account.rounding += lost
         account.count += sign
         account.cost += sign * weight * squared
         add_weight(account, sign * weight, 0)
         if sign < 0:
             account.left_weight += weight
-            account.left_mass += weight * sqrt(squared_length(row.values, row.width))
         else:
             account.highest = max(account.highest, squared)
 
@@ -120,7 +124,7 @@ cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch)
     cdef int32_t* columns = <int32_t*>borrow(scratch, room, 4)
     cdef const double* addend
     cdef double[2] pair
-    cdef double squares = 0
+    cdef double lost = 0, smallest = INFINITY
     if scratch.exhausted:
         return False
     for p in range(job.words):
@@ -132,16 +136,17 @@ cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch)
     for p in range(list_columns(one, other, job.words, columns)):
         memcpy(pair, next_pair(&own, one, columns[p]), 16)
         addend = next_pair(&more, other, columns[p])
-        add_to_pair(pair, addend[0], addend[1])
+        lost = max(lost, add_to_pair(pair, addend[0], addend[1]))
+        smallest = min(smallest, fabs(pair[0] + pair[1]))
         if pair[0] + pair[1] == 0:
             drop_column(support, columns[p])
         else:
             pairs[2 * kept], pairs[2 * kept + 1] = pair[0], pair[1]
-            squares += pair[0] * pair[0]
             kept += 1
     job.joined.counts[cluster] = kept
     add_account(account, job.second.accounts + cluster)
-    return has_worn(account, sqrt(squares))
+    account.rounding += lost
+    return has_worn(account, smallest)
 
 
 cdef int64_t join_sums(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:

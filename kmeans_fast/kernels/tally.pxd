@@ -13,8 +13,9 @@ cdef struct Account:
     double weight, weight_low
     double cost  # the weighted sum of squared distances to its centre
     double highest  # the largest squared distance of a row as it entered
-    double left_weight, left_cost  # of the rows that have left
-    double left_mass  # at least their weighted magnitudes, which is what rounding depends on
+    double left_weight  # of the rows that have left
+    double rounding  # No column's sum is off by more than this. It is 0 while all are exact.
+    double unused
     double opened  # 0 while the two rows are uninitialised
     double[7] padding  # to whole cache lines
 
@@ -32,7 +33,7 @@ cdef struct TallyJob:
 cdef struct MergeJob:
     double* target
     double* sources
-    Py_ssize_t n_sources, width
+    Py_ssize_t n_sources, d, width
     Stripes clusters
 
 cdef struct MeansJob:

@@ -3,7 +3,12 @@
 # A sum is a pair (high, low), where low gathers what each addition to high rounded away.
 # A cluster meets its rows in rising order within a stripe, and the stripes in rising order,
 # so the bits depend on the stripes alone: not on threads, nor on the ranges of clusters.
+#
+# The additions to low can round too. That is far too little to show in a mean, until the large
+# rows that caused it leave the cluster. So each such error is measured, and once their total
+# could reach the last place of any column's sum, the rows are summed afresh.
 
+from libc.math cimport INFINITY, fabs
 from libc.string cimport memset
 
 from kmeans_fast.kernels.tally cimport *
@@ -28,12 +33,29 @@ cdef inline void add_weight(Account* account, double high, double low) noexcept 
     account.weight = total
 
 
-cdef inline void add_lanes(double* high, double* low, vd value, vd rest, bint has_rest) noexcept nogil:
-    cdef vd before = d_load(high)
+cdef inline vd add_lanes(double* high, double* low, vd value, vd rest, bint has_rest) noexcept nogil:
+    """Add value + rest to the pairs. Returns the magnitude of what each pair failed to keep."""
+    cdef vd before = d_load(high), low_before = d_load(low)
     cdef vd total = before + value
     cdef vd error = lanes_rounded_away(before, value, total)
+    cdef vd addend = error + rest if has_rest else error
+    cdef vd low_total = low_before + addend
+    cdef vd lost = d_abs(lanes_rounded_away(low_before, addend, low_total))
     d_store(high, total)
-    d_store(low, d_load(low) + (error + rest if has_rest else error))
+    d_store(low, low_total)
+    return lost + d_abs(lanes_rounded_away(error, rest, addend)) if has_rest else lost
+
+
+cdef inline void note_rounding(Account* account, vd lost) noexcept nogil:
+    """Count the largest of the errors. Unlike their sum, it is the same for any vector width."""
+    cdef double[DOUBLE_LANES] lanes
+    cdef double largest = 0
+    cdef Py_ssize_t lane
+    if d_less_bits(d_splat(0), lost):
+        d_store(lanes, lost)
+        for lane in range(DOUBLE_LANES):
+            largest = max(largest, lanes[lane])
+        account.rounding += largest
 
 
 cdef inline double* open_sums(Account* account, Py_ssize_t width) noexcept nogil:
@@ -51,14 +73,15 @@ cdef inline void post(
     cdef double* sums = open_sums(account, width)
     cdef double squared = canonical(row, center, width), sign = -1 if leaving else 1
     cdef double cost = weight * squared
-    cdef vd product, factor = d_splat(sign * weight)
+    cdef vd product, factor = d_splat(sign * weight), lost = d_splat(0)
     cdef Py_ssize_t j
     for j from 0 <= j < width by DOUBLE_LANES:
         product = d_load(row + j) * factor
-        add_lanes(
+        lost = d_max(lost, add_lanes(
             sums + j, sums + width + j, product,
             d_fma(d_load(row + j), factor, -product) if weighted else product, weighted,
-        )
+        ))
+    note_rounding(account, lost)
     account.count += sign
     account.cost += sign * cost
     if weighted:
@@ -67,7 +90,6 @@ cdef inline void post(
         account.weight += sign
     if leaving:
         account.left_weight += weight
-        account.left_cost += cost
     else:
         account.highest = max(account.highest, squared)
 
@@ -136,15 +158,6 @@ cdef inline void post_rows(
                 )
 
 
-cdef inline void weigh_leavers(Account* account, const double* center, Py_ssize_t width) noexcept nogil:
-    # A row's length is at most the centre's plus their distance; Cauchy-Schwarz sums the latter.
-    if account.left_weight > 0:
-        account.left_mass = (
-            account.left_weight * sqrt(squared_length(center, width))
-            + sqrt(account.left_weight) * sqrt(account.left_cost)
-        )
-
-
 cdef int64_t tally_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
     """What the rows that moved add to each account. Returns how many moved."""
     cdef TallyJob* job = <TallyJob*>argument
@@ -176,8 +189,6 @@ cdef int64_t tally_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexc
             post_rows(job, share, first, picks, found, values, False)
         else:
             post_rows(job, share, first, picks, found, values, True)
-    for i in range(share.lowest, share.lowest + share.n_clusters):
-        weigh_leavers(account_of(share.accounts, i, width), job.centers.values + i * width, width)
     return n_moved if share.lowest == 0 else 0
 
 
@@ -187,13 +198,15 @@ cdef inline void add_account(Account* target, const Account* source) noexcept no
     target.cost += source.cost
     target.highest = max(target.highest, source.highest)
     target.left_weight += source.left_weight
-    target.left_mass += source.left_mass
+    target.rounding += source.rounding
 
 
-cdef inline bint has_worn(const Account* account, double remaining) noexcept nogil:
-    """Whether so much more has left than remains that its rounding might show in the mean."""
-    cdef double most = 4096
-    return account.left_weight > most * account.weight or account.left_mass > most * remaining
+cdef inline bint has_worn(const Account* account, double smallest_sum) noexcept nogil:
+    """Whether rows that have left may have left a trace in the weight, or in any column's sum."""
+    cdef double most_left = 4096, last_place = 2.0**-53
+    return account.left_weight > 0 and (
+        account.left_weight > most_left * account.weight or account.rounding > last_place * smallest_sum
+    )
 
 
 cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
@@ -204,6 +217,8 @@ cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) n
     cdef Account* source
     cdef double* sums
     cdef double* more
+    cdef double smallest
+    cdef vd lost
     cdef int64_t worn = 0
     for cluster in range(first, first + stripe_length(&job.clusters, task)):
         target = account_of(job.target, cluster, width)
@@ -213,10 +228,17 @@ cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) n
             if not source.opened:
                 continue
             more = sums_of(source)
+            lost = d_splat(0)
             for j from 0 <= j < width by DOUBLE_LANES:
-                add_lanes(sums + j, sums + width + j, d_load(more + j), d_load(more + width + j), True)
+                lost = d_max(lost, add_lanes(
+                    sums + j, sums + width + j, d_load(more + j), d_load(more + width + j), True
+                ))
+            note_rounding(target, lost)
             add_account(target, source)
-        worn += has_worn(target, sqrt(squared_length(sums, width)))
+        smallest = INFINITY
+        for j in range(job.d if target.rounding and target.left_weight else 0):
+            smallest = min(smallest, fabs(sums[j] + sums[width + j]))
+        worn += has_worn(target, smallest)
     return worn
 
 
