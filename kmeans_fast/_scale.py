@@ -6,24 +6,25 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast._columns import holder_of, listed
-from kmeans_fast._input import center_type, numbers
+from kmeans_fast._input import numbers
 from kmeans_fast._moments import Moments
+from kmeans_fast._rounding import is_rounding_noise
 from kmeans_fast._source import Source
 from kmeans_fast._survey import check_values
 from kmeans_fast._types import Floats, frozen
 
-ROUNDING = 4  # in units of the last place: a column that varies no more than this is constant
-
 
 def standard_scale(source: Source) -> Floats:
-    """Each column's weighted standard deviation; 1 where the column is constant."""
-    survey = check_values(source)
-    least, greatest = survey.least, survey.greatest
-    deviation = source.map_reduce(Moments.of, Moments.merge).deviation
-    # A total of shares differs from 1 only by rounding, which must not be blown up.
-    unit = np.finfo(center_type(source.dtype)).eps if source.dtype.kind == "f" else 0
-    varies = (deviation > 0) & (greatest - least > ROUNDING * unit * np.abs(greatest))
-    return frozen(np.where(varies, deviation, 1.0))
+    """Return each column's weighted standard deviation, or 1 where the column is constant.
+
+    A column that varies only by rounding is divided by its own size, if that is over 1. Its
+    errors are then far too small to decide anything.
+    """
+    check_values(source)
+    _, mean, deviation = source.map_reduce(Moments.of, Moments.merge)
+    is_noise = is_rounding_noise(source, mean, deviation)
+    scale = np.where(is_noise, np.maximum(np.abs(mean), 1), deviation)
+    return frozen(np.where(deviation > 0, scale, 1.0))
 
 
 def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | None:

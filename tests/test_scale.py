@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 import kmeans_fast as kf
 
@@ -122,3 +123,39 @@ def test_bad_scale_is_named(scale, cause):
 def test_missing_values_are_blamed_on_their_column_alone():
     with pytest.raises(ValueError, match=r"NaN .* row 7: 1 in column 'age'(?!,)"):
         scale_of(FRAME.assign(age=FRAME.age.where(FRAME.index != 7)))
+
+
+def totals(dtype, size=1):
+    parts = np.random.default_rng(1).dirichlet(np.ones(9), 600).astype(dtype)
+    return (parts * dtype(size)).sum(axis=1)
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize(
+    "noise",
+    [
+        totals(np.float32, 1e8),
+        totals(np.float32, -3e20),
+        totals(np.float64, 1e20),
+        totals(np.float32).astype(np.float64),
+        totals(np.float32, 1e8).astype(np.float64),
+        1 - totals(np.float32),
+        1 - totals(np.float64),
+    ],
+)
+def test_rounding_noise_decides_nothing_even_beside_a_weightless_row(noise, form):
+    rows = np.column_stack([noise, GROUP.astype(noise.dtype)])
+    assert np.ptp(noise) > 0
+    for extra in np.empty((0, 2)), [[12345.678, 9]]:
+        given = form(np.vstack([rows, extra], dtype=noise.dtype))
+        weights = np.arange(given.shape[0]) < 600
+        fit = kf.kmeans(given, 3, scale="standard", sample_weight=weights, random_state=0)
+        assert len(set(zip(GROUP, fit.labels[:600], strict=True))) == 3
+        assert fit.inertia < 1e-6
+
+
+@pytest.mark.parametrize(
+    "column", [1e7 + GROUP, 20240102.0 + 2 * GROUP, 1.7e9 + 4 * GROUP, 1e-9 * GROUP]
+)
+def test_small_real_differences_are_not_taken_for_noise(column):
+    assert_allclose(scale_of(column), [column.std()], rtol=1e-6)

@@ -1,0 +1,61 @@
+"""Tell which columns are constant but for rounding, such as a total of shares.
+
+Standardising such a column would blow its errors up to the size of real differences.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from kmeans_fast._block import Block
+from kmeans_fast._input import is_sparse
+from kmeans_fast._source import Source
+from kmeans_fast._types import Array, Floats, Indices
+
+# The largest standard deviation that counts as rounding, as a share of the mean, by the size of
+# the float in bytes. Long sums err by a few units in the last place. float64 has digits to spare
+# for a wide margin, and float16 has none.
+RELATIVE_NOISE = {2: 2.0**-11, 4: 2.0**-22, 8: 2.0**-47}
+FLOAT32_SPACING = 2.0**-23  # This is the gap between 1 and the next float32.
+NOISE_IN_STEPS = 4  # Errors that come in whole steps have a standard deviation under this many.
+COUNTING_STEPS = (1, 2)  # Whole numbers, such as the dates 20240102 and 20240104, differ by these.
+
+
+def is_rounding_noise(source: Source, mean: Floats, deviation: Floats) -> Array:
+    """Return, for each column, whether its deviation is no more than rounding would cause."""
+    if source.dtype.kind != "f":
+        return np.zeros(source.d, bool)
+    size = np.abs(mean)
+    is_noise = deviation <= RELATIVE_NOISE[min(source.dtype.itemsize, 8)] * size
+    is_small = deviation <= NOISE_IN_STEPS * FLOAT32_SPACING * np.maximum(size, 1)
+    columns = np.flatnonzero(is_small & ~is_noise)
+    if len(columns):
+        # Values that were rounded more coarsely than their type are all multiples of one step.
+        step: Floats = source.map_reduce(partial(common_steps, columns=columns), np.minimum)
+        size, deviation = size[columns], deviation[columns]
+        # They were computed in float32, and widened later, as in a frame of mixed types.
+        was_float32 = (step >= FLOAT32_SPACING / 4 * size) & ~np.isin(step, COUNTING_STEPS)
+        is_noise[columns] = was_float32 & (deviation <= RELATIVE_NOISE[4] * size)
+        # Or they are what a subtraction left, as in 1 minus a total of shares.
+        is_noise[columns] |= (step <= FLOAT32_SPACING) & (deviation <= NOISE_IN_STEPS * step)
+    return is_noise
+
+
+def common_steps(block: Block, columns: Indices) -> Floats:
+    """Return the largest power of two that divides each column's values, in rows with weight."""
+    steps = np.full(len(columns), np.inf)
+    for _, piece in block.pieces(4 * block.row_size):
+        values = piece.data[:, columns]
+        values = values if piece.weights is None else values[np.flatnonzero(piece.weights)]
+        if is_sparse(values):
+            np.minimum.at(steps, values.indices, lowest_bits(values.data))
+        else:
+            steps = np.minimum(steps, lowest_bits(values).min(axis=0, initial=np.inf))
+    return steps
+
+
+def lowest_bits(values: Array) -> Floats:
+    """Return the value of each number's lowest set bit, or infinity for a zero."""
+    fractions, exponents = np.frexp(values.astype(np.float64))
+    digits = np.ldexp(fractions, 53).astype(np.int64)
+    return np.where(digits == 0, np.inf, np.ldexp(digits & -digits, exponents - 53))
