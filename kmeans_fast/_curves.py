@@ -58,7 +58,7 @@ def gaps(sweep: Sweep, inertias: Mapping[int, float]) -> dict[str, dict[int, flo
     """
     source, random, ks = sweep.source, sweep.random, sorted(inertias)
     size = max(FEWEST_REFERENCE_ROWS, REFERENCE_ROWS_A_CLUSTER * ks[-1])
-    sample = source.take(np.sort(shuffled_rows(source.n, sweep.weights, random)[:size]))
+    sample = source.take(np.sort(shuffled_rows(source.n, sweep.weights, random).rows[:size]))
     middle, sides = bounding_box(sample)
     plan, space = Plan([SmallGain()], REFERENCE_ITERATIONS, sweep.plan.clock), source.setting.space
     logs = np.empty((N_REFERENCES, len(ks)))

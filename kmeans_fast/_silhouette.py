@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,11 @@ Distances = tuple[Floats, Floats]
 
 
 def silhouettes(block: Block, groups: Groups) -> Floats:
-    """Of each row. It is 0 for one that is alone in its cluster."""
+    """Return each row's silhouette, which is 0 for a row that is alone in its cluster.
+
+    Distances to a row count with its weight in `groups`. In a sample that may exceed its weight in
+    `block`, since it also stands for rows that were not drawn.
+    """
     space = block.setting.space
     if space.unit:
         own, other = by_means(block, groups)
@@ -32,12 +37,18 @@ def silhouettes(block: Block, groups: Groups) -> Floats:
     else:
         own, other = by_pieces(block, groups)
     # A row is not its own companion, but its copies are.
-    itself = 1 if groups.weights is None else np.minimum(groups.weights, 1)
-    companions = groups.masses[groups.labels] - itself
+    companions = groups.masses[groups.labels] - weight_less_copies(block, groups)
     own = np.divide(own, companions, out=other.copy(), where=companions > 0)
     larger = np.maximum(own, other)
     values: Floats = np.divide(other - own, larger, out=np.zeros(block.n), where=larger > 0)
     return values
+
+
+def weight_less_copies(block: Block, groups: Groups) -> Floats | int:
+    """Return the part of each row's weight that does not stand for further copies of it."""
+    if block.weights is None or groups.weights is None:
+        return 1
+    return (groups.weights - block.weights) + np.minimum(block.weights, 1)
 
 
 def by_kernel(block: Block, groups: Groups) -> Distances:
@@ -60,7 +71,7 @@ def by_means(block: Block, groups: Groups) -> Distances:
     If a cluster's unit rows have the mean m, a unit row x is on average 1 - x.m from them. That is
     s + (1 - s) c, where c is the row's cost at m, and s = 1 - |m| is the members' mean cost there.
     """
-    centers = groups.means(block)
+    centers = groups.means(block.setting.space.block(block.data, groups.weights, block.setting))
     spreads = groups.average(block.own_costs(centers, groups.labels))
     own, other = np.empty((2, block.n))
     for first, piece in block.pieces(groups.k):
@@ -68,7 +79,7 @@ def by_means(block: Block, groups: Groups) -> Distances:
         sums = (spreads + (1 - spreads) * piece.all_costs(centers)) * groups.masses
         own[rows], other[rows] = own_and_other(sums, groups, rows)
     if block.pull is not None:  # A row of zeros is at 1 from every row but itself.
-        own -= np.minimum(groups.weighted(block.pull == 0), 1)
+        own -= (block.pull == 0) * weight_less_copies(block, groups)
     return own, other
 
 
@@ -93,19 +104,50 @@ def own_and_other(sums: Floats, groups: Groups, rows: Indices | slice) -> Distan
     return sums[at_own], means.min(axis=1)
 
 
-def shuffled_rows(n: int, weights: Floats | None, random: Random) -> Indices:
-    """Those that have weight."""
-    return random.permutation(np.arange(n) if weights is None else np.flatnonzero(weights))
+class Shuffle(NamedTuple):
+    """The rows that have weight, in an order whose every beginning is a sample drawn by weight.
+
+    This is priority sampling (Duffield, Lund and Thorup, 2007).
+    """
+
+    rows: Indices
+    priorities: Floats | None  # They fall, and are None where the rows have no weights.
+
+
+def shuffled_rows(n: int, weights: Floats | None, random: Random) -> Shuffle:
+    if weights is None:
+        return Shuffle(random.permutation(np.arange(n)), None)
+    rows = np.flatnonzero(weights)
+    priorities = weights[rows] / (1 - random.random(len(rows)))
+    order = np.argsort(-priorities, kind="stable")
+    return Shuffle(rows[order], priorities[order])
 
 
 def sampled_silhouette(
-    take: Callable[[Indices], Block], groups: Groups, shuffled: Indices, size: int
+    take: Callable[[Indices], Block], groups: Groups, shuffle: Shuffle, size: int
 ) -> float:
-    """The mean, from the first rows of each cluster in `shuffled`, in proportion to its size."""
-    pool = Groups(groups.labels[shuffled], groups.k, None)
-    shares = np.maximum(np.rint(pool.sizes * min(size / len(shuffled), 1)), FEWEST_SAMPLED)
-    ranks = np.arange(len(shuffled)) - pool.starts[:-1].repeat(pool.sizes)
-    rows = np.sort(shuffled[pool.order[ranks < shares.repeat(pool.sizes)]])
-    block = take(rows)
-    sample = Groups(groups.labels[rows], groups.k, block.weights)
+    """Estimate the mean silhouette from each cluster's first rows in the shuffle."""
+    pool = Groups(groups.labels[shuffle.rows], groups.k, None)
+    quotas = cluster_quotas(pool.sizes, groups, size)
+    ranks = np.arange(len(shuffle.rows)) - pool.starts[:-1].repeat(pool.sizes)
+    rows = np.sort(shuffle.rows[pool.order[ranks < quotas.repeat(pool.sizes)]])
+    block, labels = take(rows), groups.labels[rows]
+    weights = block.weights
+    if weights is not None and shuffle.priorities is not None:
+        # Sums are unbiased if a row weighs at least the first priority that its cluster left out.
+        floors, is_cut = np.zeros(groups.k), quotas < pool.sizes
+        floors[is_cut] = shuffle.priorities[pool.order[(pool.starts[:-1] + quotas)[is_cut]]]
+        weights = np.maximum(weights, floors[labels])
+    sample = Groups(labels, groups.k, weights)
     return float(np.average(sample.average(silhouettes(block, sample)), weights=groups.masses))
+
+
+def cluster_quotas(sizes: Indices, groups: Groups, size: int) -> Indices:
+    """Return how many rows to draw from each cluster, for a sample of about `size`."""
+    if size >= sizes.sum():
+        return sizes
+    quotas = sizes * (size / sizes.sum())
+    if groups.weights is not None:
+        # A heavy cluster counts for much in the mean, but a light one may be its nearest.
+        quotas = (quotas + size * (groups.masses / groups.masses.sum())) / 2
+    return np.array(np.maximum(np.rint(quotas), FEWEST_SAMPLED), np.intp)

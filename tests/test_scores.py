@@ -177,3 +177,24 @@ def test_rows_that_coincide():
 def test_bad_input(score, X, labels, message):
     with pytest.raises(ValueError, match=message):
         score(X, labels)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("kind", ["one heavy row", "long tail", "heavy edge", "fractions"])
+def test_a_sample_is_drawn_by_weight(kind, metric):
+    random = np.random.default_rng(0)
+    labels = random.integers(3, size=3000)
+    offsets = random.normal(size=(3000, 2))
+    X = np.array([[3, 3], [7, 3], [3, 7]])[labels] + offsets
+    weights = {
+        "one heavy row": np.append(3000, np.ones(2999)),
+        "long tail": random.lognormal(0, 3, 3000),
+        "heavy edge": np.where(offsets[:, 0] > 2.3, 200, 1),
+        "fractions": np.where(offsets[:, 0] > 2.3, 1e-3, 1e-5),
+    }[kind]
+    options = {"sample_weight": weights, "metric": metric}
+    found = [
+        scores.silhouette(X, labels, sample_size=800, random_state=seed, **options)
+        for seed in range(5)
+    ]
+    assert_allclose(found, scores.silhouette(X, labels, **options), atol=0.04)
