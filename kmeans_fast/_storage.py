@@ -60,6 +60,9 @@ def write_atomically(path: str, members: dict[str, Any]) -> None:
     target = os.path.realpath(path)  # A link stays a link.
     draft = os.path.join(os.path.dirname(target), f".kmeans-fast-{os.urandom(8).hex()}.tmp")
     try:
+        # Renaming asks only for the folder's permission, so the file's own is tested first.
+        with suppress(FileNotFoundError):
+            os.close(os.open(target, os.O_WRONLY))
         with open(draft, "xb") as file:
             with suppress(OSError):  # There is no older file, or its file system has no modes.
                 shutil.copymode(target, draft)

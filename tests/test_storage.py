@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import tempfile
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -262,3 +263,21 @@ def test_any_fields_and_numbers_give_a_working_model_or_a_value_error(
 ):
     header = {**HEADER, "metric": metric, "means": means, "scaled": scale is not None, **odd}
     loads_soundly(forge(path, header, centers=centers, scale=scale))
+
+
+@pytest.mark.skipif(not hasattr(os, "seteuid"), reason="needs the users of a Unix")
+def test_a_write_protected_file_is_not_replaced():
+    user = os.geteuid()
+    with tempfile.TemporaryDirectory() as folder:  # Unlike pytest's, another user can reach it.
+        path = Path(folder, "model.npz")
+        kf.KMeansModel([1]).save(path)
+        path.chmod(0o444)
+        path.parent.chmod(0o777)
+        os.seteuid(user or 65534)  # Root may write anything.
+        try:
+            with pytest.raises(PermissionError, match=r"model\.npz"):
+                kf.KMeansModel([2]).save(path)
+        finally:
+            os.seteuid(user)
+        assert os.listdir(folder) == ["model.npz"]
+        assert kf.KMeansModel.load(path).centers.tolist() == [[1]]
