@@ -11,6 +11,7 @@ from kmeans_fast._source import Source
 from kmeans_fast._support import LIMITED, SPARSE, STREAMED, require
 
 MOST_CLUSTERS = 10_000  # each pair of clusters can take 24 bytes
+NO_LIMIT = 2**63  # This stands for infinity.
 
 
 def limit_sizes(source: Source, k: int, size_min: Any, size_max: Any) -> Source:
@@ -24,6 +25,8 @@ def limit_sizes(source: Source, k: int, size_min: Any, size_max: Any) -> Source:
     n = source.n
     least = read_limit("size_min", 0 if size_min is None else size_min, k)
     most = [n] * k if size_max is None else read_limit("size_max", size_max, k)
+    if source.whole is not None and source.whole.weights is not None and size_max is not None:
+        refuse_limit_on_weight(most, n)
     if sum(least) > n:
         raise ValueError(f"size_min needs {total(least)} rows, but X has only {n}")
     for cluster, (low, high) in enumerate(zip(least, most, strict=True)):
@@ -36,6 +39,19 @@ def limit_sizes(source: Source, k: int, size_min: Any, size_max: Any) -> Source:
         return source
     limits = Limits(np.array(least, np.intp), np.array([min(high, n) for high in most], np.intp))
     return source.under(source.setting._replace(constrained=partial(SizeLimited, limits)))
+
+
+def refuse_limit_on_weight(most: list[int], n: int) -> None:
+    """A limit that the rows cannot exceed was meant for the weights.
+
+    Beside real limits for other clusters, n itself is a natural way to leave one free.
+    """
+    largest = max((limit for limit in most if limit < NO_LIMIT), default=0)
+    if largest > n or largest == min(most) == n:
+        raise ValueError(
+            f"size_max is {largest}, but X has only {n} rows. Sizes count rows, whatever their "
+            "sample_weight, so this cannot limit a cluster's weight. For no limit, give np.inf"
+        )
 
 
 def read_limit(name: str, value: Any, k: int) -> list[int]:
@@ -53,7 +69,7 @@ def read_limit(name: str, value: Any, k: int) -> list[int]:
 def row_count(name: str, value: Any) -> int:
     """What np.ceil(n / k) gives is whole too, and infinity is no limit."""
     if isinstance(value, float | np.floating) and (value == np.inf or float(value).is_integer()):
-        value = int(min(float(value), 2**63))
+        value = int(min(float(value), NO_LIMIT))
     return whole_number(name, value, 0)
 
 

@@ -58,6 +58,10 @@ KINDS = {
 }
 
 
+def open_ended(most, n):
+    return np.where(np.less(most, n), most, np.inf)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_assignment_is_optimal(kind, method):
     for seed in range(40):
@@ -68,7 +72,10 @@ def test_an_assignment_is_optimal(kind, method):
         weights = [np.ones(n), random.integers(0, 3, n), 10 ** random.uniform(-9, 9, n)][seed % 3]
         centers, (least, most) = X[random.integers(0, n, k)], draw_limits(random, n, k)
         found = kf.KMeansModel(centers).assign(
-            X, sample_weight=weights if seed % 3 else None, size_min=least, size_max=most
+            X,
+            sample_weight=weights if seed % 3 else None,
+            size_min=least,
+            size_max=open_ended(most, n),
         )
         costs = cdist(X, centers, "sqeuclidean") * weights[:, None]
         assert_optimal(found.labels, costs, least, most)
@@ -84,8 +91,8 @@ def test_every_iteration_is_optimal_under_every_metric(metric, method):
         least, most = [(15, 15), (0, 16), (13, 90), draw_limits(random, 90, 6)][seed]
         steps = []
         fit = kf.kmeans(
-            X, 6, metric=metric, init=X[:6], sample_weight=weights, size_min=least, size_max=most,
-            max_iter=6, callback=steps.append,
+            X, 6, metric=metric, init=X[:6], sample_weight=weights, size_min=least,
+            size_max=open_ended(most, 90), max_iter=6, callback=steps.append,
         )  # fmt: skip
         for step in steps:
             costs = cdist(X, step.centers, name) * weights[:, None]
@@ -240,3 +247,14 @@ def test_what_limits_refuse():
         kf.kmeans(np.arange(20_002), 10_001, size_max=2)
     with pytest.raises(ValueError, match="NaN"):
         kf.KMeansModel([0, 1]).assign([0, 0, np.nan], size_max=2)
+
+
+@pytest.mark.parametrize("size_max", [4, 500, [3, 500]])
+def test_a_limit_that_was_meant_for_the_weights_is_refused(size_max):
+    X, options = [0, 1, 2, 9], {"sample_weight": [300, 300, 300, 1], "size_max": size_max}
+    with pytest.raises(ValueError, match="Sizes count rows"):
+        kf.kmeans(X, 2, **options)
+    with pytest.raises(ValueError, match="Sizes count rows"):
+        kf.KMeansModel([0, 9]).assign(X, **options)
+    options["size_max"] = [2, np.inf]
+    assert kf.KMeansModel([0, 9]).assign(X, **options).sizes.tolist() == [2, 2]
