@@ -15,6 +15,15 @@ if TYPE_CHECKING:
     from kmeans_fast._table import Table
 
 
+class Untested(float):
+    """The agreement after one run. It equals 1, but its repr does not let that pass for stable."""
+
+    __str__ = float.__repr__
+
+    def __repr__(self) -> str:
+        return "1.0 (of a single run, so stability is untested; set n_init to test it)"
+
+
 class Fit(HardClustering):
     """The clustering of X, with the model that gives it and how the run went.
 
@@ -23,7 +32,8 @@ class Fit(HardClustering):
         history: the iteration, inertia, shift and n_moved of each step, from step 0.
         stop_reason: "unchanged", "max_iter", "shift", "inertia_change", "time_limit",
             "function", "cycle" or "effort".
-        agreement: the share of the runs that reached this partition.
+        agreement: the share of the runs that reached this partition. After a single run it is 1,
+            which says nothing about stability.
     """
 
     def __init__(
@@ -36,7 +46,7 @@ class Fit(HardClustering):
     ) -> None:
         super().__init__(rows, model.k)
         self.model, self.history, self.stop_reason = model, history, stop_reason
-        self.agreement = 1.0
+        self.agreement: float = Untested(1)
         self._grand_mean = grand_mean
         self._n_distinct: int | None = None  # where there are fewer distinct rows than k
 
@@ -73,7 +83,10 @@ class Fit(HardClustering):
 
     def __repr__(self) -> str:
         iterations = f"{self.n_iter} iteration{'' if self.n_iter == 1 else 's'}"
-        return f"<Fit: {self._described()}, stopped after {iterations}: {self.stop_reason}>"
+        ending = f"stopped after {iterations}: {self.stop_reason}"
+        is_tested = not isinstance(self.agreement, Untested)
+        runs = f", reached by {self.agreement:.0%} of the runs" if is_tested else ""
+        return f"<Fit: {self._described()}, {ending}{runs}>"
 
 
 def finish(run: Run) -> Fit:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kmeans_fast._clock import Clock
 from kmeans_fast._partition import Partition
+from kmeans_fast._rules import for_user
 from kmeans_fast._source import Source
 from kmeans_fast._types import Centers
 from kmeans_fast.stop import Record, Rule, Step
@@ -65,8 +66,10 @@ class Run:
         if self.may_go_round():
             self.trail.visit(partition.centers, self.inertia)
         self.plan.clock.tick("iterating", inertia)
+        for rule in self.plan.rules:
+            rule.observe(self.step)
         if self.plan.callback is not None:
-            self.plan.callback(self.step)
+            self.plan.callback(for_user(self.step))
 
     def may_go_round(self) -> bool:
         """Where updates descend, only rounding makes a cycle, and some step of it gains nothing."""

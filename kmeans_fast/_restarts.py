@@ -53,5 +53,6 @@ def keep_one(
             best = min(kept, key=lambda partition: kept[partition].inertia)
             kept = {best: kept[best]}
     winner = max(kept, key=lambda partition: (votes[partition], -kept[partition].inertia))
-    kept[winner].agreement = votes[winner] / votes.total()
+    if votes.total() > 1:
+        kept[winner].agreement = votes[winner] / votes.total()
     return kept[winner]

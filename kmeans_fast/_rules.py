@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kmeans_fast._types import frozen
 from kmeans_fast.stop import Rule, Step, Unchanged
 
 if TYPE_CHECKING:
@@ -17,6 +18,11 @@ SMALL_GAIN = 1e-4  # and larger ones until an iteration gains less than this sha
 COSTLIEST_COUNTED = 8  # a cluster counts for at most this many median clusters
 
 
+def for_user(step: Step) -> Step:
+    """Copy the step's centres, since some libraries write through the read-only flag."""
+    return step._replace(centers=frozen(step.centers.copy()))
+
+
 class Function(Rule):
     reason = "function"
 
@@ -24,7 +30,7 @@ class Function(Rule):
         self.function = function
 
     def fires(self, run: Run) -> bool:
-        return bool(self.function(run.step))
+        return bool(self.function(for_user(run.step)))
 
 
 class SmallGain(Rule):

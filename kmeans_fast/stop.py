@@ -42,6 +42,9 @@ class Record(NamedTuple):
 class Rule(ABC):
     reason: ClassVar[str]  # what `fit.stop_reason` says
 
+    def observe(self, step: Step) -> None:  # noqa: B027
+        """Take note of a step, from step 0. Most rules need not."""
+
     @abstractmethod
     def fires(self, run: Run) -> bool: ...
 

@@ -1,5 +1,6 @@
 """The options of `kmeans`: starts, restarts, stop rules, and what a fit tells of its run."""
 
+import ctypes
 from itertools import count
 
 import numpy as np
@@ -234,3 +235,22 @@ def test_a_start_keeps_its_metric_unless_another_is_named(metric):
     with pytest.raises(ValueError, match=f"the model in init has '{metric}'"):
         kf.kmeans(rows, 2, init=first, metric="euclidean" if metric != "euclidean" else "cosine")
     assert type(kf.kmeans(rows, 2, init=first.centers).model.metric) is str
+
+
+def test_one_run_does_not_pass_for_agreement():
+    X = blobs(300, 2, 3)[0]
+    for once in kf.kmeans(X, 3), kf.kmeans(X, 3, n_init=5, stop=TimeLimit(0)):
+        assert "untested" in repr(once.agreement)
+        assert "runs" not in repr(once)
+    assert "100% of the runs" in repr(kf.kmeans(X, 3, n_init=2, random_state=0))
+
+
+@pytest.mark.parametrize("option", ["callback", "stop"])
+def test_writing_into_a_step_does_not_change_the_run(option):
+    def scribble(step):  # As faiss does, it ignores the read-only flag.
+        ctypes.memset(step.centers.ctypes.data, 0, step.centers.nbytes)
+
+    X = noise(500, 3)
+    assert bits(kf.kmeans(X, 5, init=X[:5], **{option: scribble})) == bits(
+        kf.kmeans(X, 5, init=X[:5])
+    )

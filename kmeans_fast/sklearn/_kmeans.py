@@ -129,7 +129,6 @@ class KMeans(CenterEstimator):
         tolerance = Tolerance(self.tol, rows, sample_weight is not None, self.n_threads)
 
         def watch(step: Step) -> None:
-            tolerance.watch(step)
             if self.verbose:
                 begun = "" if step.iteration else "Initialization complete\n"
                 print(f"{begun}Iteration {step.iteration}, inertia {step.inertia}.")
@@ -143,7 +142,7 @@ class KMeans(CenterEstimator):
             n_init=self._n_init,
             stop=[tolerance, *([] if self.stop is None else read_rules(self.stop))],
             random_state=read_random(self.random_state),
-            callback=watch,
+            callback=watch if self.verbose or self.callback else None,
             **{name: getattr(self, name) for name in PASSED_ON},
         )
         tolerated = tolerance.ended(fit)

@@ -52,8 +52,6 @@ def variance_in(tally: Tally, centers: Centers, space: Space) -> float:
 
 
 class Tolerance(Rule):
-    """It must be shown every step, through `watch`."""
-
     reason = "shift"
 
     def __init__(self, tol: float, rows: Any, weighted: bool, n_threads: int | None) -> None:
@@ -64,7 +62,7 @@ class Tolerance(Rule):
         # For each step that moved no row, the centres before it, by its record's values.
         self.endings: dict[tuple[float, ...], Centers] = {}
 
-    def watch(self, step: Step) -> None:
+    def observe(self, step: Step) -> None:
         self.before, self.after = self.after, step.centers
         if step.iteration and not step.n_moved:
             self.endings[step.iteration, step.inertia, step.shift, 0] = self.before
