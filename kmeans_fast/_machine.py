@@ -10,7 +10,7 @@ from math import ceil
 from kmeans_fast import _runner
 from kmeans_fast._errors import whole_number
 
-MOST_THREADS = 1024  # more could only be a mistake; _team_size.pxd tries no more either
+MOST_THREADS = 1024  # more could only be a mistake; _threads.pxd tries no more either
 
 
 def choose_instruction_set() -> None:

@@ -3,19 +3,17 @@
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport parallel, prange, threadid
 from libc.stdint cimport uintptr_t
 from libc.string cimport memset
 
-from kmeans_fast._team_size cimport team_size
+from kmeans_fast._threads cimport has_lost_its_team, team_size, watch_for_forks
 from kmeans_fast.kernels cimport vector
 from kmeans_fast.kernels.task cimport CACHE_LINE, Kernel, Scratch, aligned, give_back, must_stop
 
 from importlib import import_module
 
 import numpy as np
-
-from kmeans_fast import _fork
 
 
 cdef extern from * nogil:
@@ -42,6 +40,8 @@ cdef object empty = np.empty
 cdef object uint8 = np.dtype(np.uint8)
 cdef dict kernels = {}
 table = None
+
+watch_for_forks()
 
 
 def has_openmp():
@@ -128,23 +128,26 @@ cdef class Team:
         except BaseException as error:
             self.error, self.cancelled = error, True
 
-    cpdef work(self):
+    cdef void share_tasks(self) noexcept nogil:
         cdef Py_ssize_t task
         cdef int64_t total = 0
-        with nogil:
-            self.looked = seconds()
-            if self.n_threads > 1:
-                self.n_threads = team_size(self.n_threads)
-            if self.n_threads > 1:
-                for task in prange(self.n_tasks, schedule="dynamic", num_threads=self.n_threads):
-                    total += self.do(task, threadid() == 0)
-            else:
-                for task in range(self.n_tasks):
-                    total += self.do(task, True)
+        for task in prange(self.n_tasks, schedule="dynamic", num_threads=self.n_threads):
+            total += self.do(task, threadid() == 0)
         self.total = total
 
-    def cancel(self):
-        self.cancelled = True
+    cdef void work(self) noexcept nogil:
+        cdef Py_ssize_t task
+        self.looked = seconds()
+        if self.n_threads > 1:
+            self.n_threads = team_size(self.n_threads)
+        if self.n_threads == 1:
+            for task in range(self.n_tasks):
+                self.total += self.do(task, True)
+        elif has_lost_its_team():
+            with parallel(num_threads=1):  # A nested loop starts threads of its own.
+                self.share_tasks()
+        else:
+            self.share_tasks()
 
 
 cdef bint is_cancelled(void* team) noexcept nogil:
@@ -167,13 +170,7 @@ cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) excep
     team.kernel, team.job = <Kernel><uintptr_t>kernels[kernel], job
     # A team of one size throughout lets OpenMP keep its threads.
     team.n_tasks, team.n_threads = n_tasks, n_threads if n_tasks > 1 else 1
-    if team.n_threads > 1 and _fork.forked:
-        try:
-            _fork.run_on_fresh_thread(team.work, team.cancel)
-        except _fork.NoThread:
-            team.n_threads = 1
-            team.work()
-    else:
+    with nogil:
         team.work()
     if team.error is not None:
         raise team.error

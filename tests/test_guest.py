@@ -13,6 +13,15 @@ import kmeans_fast as kf
 from kmeans_fast import _core, _machine, _runner
 
 
+def openmp_library():
+    """The path of the one that we link."""
+    script = """
+        import kmeans_fast, threadpoolctl
+        print(threadpoolctl.ThreadpoolController().select(user_api="openmp").info()[0]["filepath"])
+    """
+    return check_script(script).stdout.strip()
+
+
 def test_a_child_and_a_grandchild_fit_after_their_parents():
     check_script("""
         right = fit()
@@ -35,10 +44,42 @@ def test_a_child_of_a_parent_that_used_the_very_same_openmp():
     """Wheels bring copies of their own, so scikit-learn's may not be the one that we link."""
     check_script(f"""
         import ctypes
-        openmp = ctypes.CDLL({_runner.__file__!r})
+        openmp = ctypes.CDLL({openmp_library()!r})
         if hasattr(openmp, "GOMP_parallel"):
             openmp.GOMP_parallel(ctypes.CDLL(None).getpid, None, 3, 0)
-        assert in_child(fit)
+        assert in_child(lambda: fit() and in_child(fit) and fit())
+    """)
+
+
+@pytest.mark.parametrize("parent", ["fit()", "pass"])
+def test_a_forked_gevent_worker(parent):
+    check_script(f"""
+        {parent}
+
+        def work():
+            from gevent import monkey, spawn
+            monkey.patch_all()
+            return spawn(fit).get() == fit(1) == fit()
+
+        assert in_child(work)
+    """)
+
+
+@needs_openmp
+@pytest.mark.parametrize("fork", ["os.fork", "ctypes.PyDLL(None).fork"])
+def test_another_user_of_openmp_works_in_a_child(fork):
+    """PyTorch's data loaders do this. A server in C, such as uWSGI, forks without Python."""
+    check_script(f"""
+        import ctypes
+        os.fork, openmp = {fork}, ctypes.CDLL({_runner.__file__!r})
+
+        def use_openmp():
+            if hasattr(openmp, "GOMP_parallel"):
+                openmp.GOMP_parallel(ctypes.CDLL(None).getpid, None, 2, 0)
+            return True
+
+        assert fit() and in_child(lambda: use_openmp() and fit() and in_child(use_openmp))
+        assert use_openmp() and fit()
     """)
 
 

@@ -103,11 +103,12 @@ def test_a_limit_on_address_space_gives_the_right_result_or_a_memory_error():
 
 
 @needs_plain_malloc
-@pytest.mark.parametrize("forked", [False, True])
+@pytest.mark.parametrize("parent", [None, "fit()", "import ctypes; ctypes.CDLL('libgomp.so.1')"])
 @pytest.mark.parametrize("megabytes", [6, 100])
-def test_with_no_room_for_all_threads_fewer_do_the_work(megabytes, forked):
+def test_with_no_room_for_all_threads_fewer_do_the_work(megabytes, parent):
     check_script(f"""
-        import concurrent.futures.thread, resource
+        import resource
+        {parent}
 
         def cramped():
             right = fit(1)
@@ -115,7 +116,7 @@ def test_with_no_room_for_all_threads_fewer_do_the_work(megabytes, forked):
             resource.setrlimit(resource.RLIMIT_AS, (size + ({megabytes} << 20), -1))
             return fit(200) == fit(2) == fit(100) == right
 
-        assert in_child(cramped) if {forked} else cramped()
+        assert in_child(cramped) if {bool(parent)} else cramped()
     """)
 
 
