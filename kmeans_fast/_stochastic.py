@@ -36,13 +36,17 @@ class RunningMeans:
         """
         news = batch.tally(self.centers, None, batch.labelled(self.centers), True)
         inertia = news.inertia
+        self.add(news, memory)
+        return inertia
+
+    def add(self, news: Tally, memory: float) -> None:
+        """Move towards the rows of a tally that was taken about the present centres."""
         if self.tally is not None:
             self.tally.fade(memory)
             news = self.tally.merge(news)
         self.tally = news
         if news.inertia:  # Else every row is on its centre, and fading would only add rounding.
             self.centers = news.update(self.centers)
-        return inertia
 
 
 def take_passes(

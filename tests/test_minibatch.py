@@ -2,6 +2,7 @@
 
 import pickle
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -138,3 +139,148 @@ def test_a_starved_centre_moves_unless_it_is_well_apart(distance, moves):
     X[0] = outlier = [distance, 0]
     model = feed(kf.MiniBatchKMeans(2, init=[[0, 0], outlier], random_state=0), X, 200)
     assert (np.abs(model.cluster_centers_).max() < 1) == moves
+
+
+CORNERS = np.array([[10.0, 10], [20, 10], [10, 20], [20, 20]])
+any_storage = pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+
+
+def corners(n, seed=0):
+    random = np.random.default_rng(seed)
+    return CORNERS[random.integers(4, size=n)] + random.normal(size=(n, 2))
+
+
+def stream(k, seed=0, **options):
+    return kf.MiniBatchKMeans(k, random_state=seed, **options)
+
+
+def excess(model, X, centers):
+    return -model.score(X) / kf.KMeansModel(centers).assign(X).inertia
+
+
+@any_storage
+@pytest.mark.parametrize("batch", [1, 10, 100])
+@pytest.mark.parametrize("strays", [[40], [120, 121], [1e3], [1e6, -1e6], [60] * 5])
+def test_strays_leave_settled_clusters_alone(strays, batch, store):
+    X = corners(2200)
+    spoilt = X.copy()
+    spoilt[2000 : 2000 + len(strays), 0] = strays
+    model = feed(feed(stream(4), store(X[:2000]), 500), store(spoilt[2000:]), batch)
+    assert excess(model, X, CORNERS) < 1.02
+
+
+@pytest.mark.parametrize(("place", "count"), [(0, 1), (3, 1), (15, 1), (200, 5)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_centre_that_early_strays_took_returns(place, count, seed):
+    X = corners(12_000, seed)
+    spoilt = X.copy()
+    spoilt[place : place + count, 0] = 100
+    assert excess(feed(stream(4, seed), spoilt, 10), X, CORNERS) < 1.05
+
+
+@pytest.mark.parametrize("d", [2, 20])
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("tail", ["student", "lognormal"])
+def test_heavy_tails(tail, seed, d):
+    random = np.random.default_rng(seed)
+    centers, size = (CORNERS if d == 2 else 14 * np.eye(4, d)), (3000, d)
+    noise = random.standard_t(2.5, size) if tail == "student" else random.lognormal(size=size)
+    X = centers[random.integers(4, size=3000)] + noise - noise.mean()
+    assert excess(feed(stream(4, seed).partial_fit(X[:200]), X[200:], 10), X, centers) < 1.05
+
+
+@pytest.mark.parametrize("batch", [1, 10, 64])
+def test_strays_do_not_hide_later_clusters(batch):
+    X, centers = sorted_blobs(6, 150)
+    X[[320, 500], 0] = 1e6, -1e6
+    assert_finds(feed(stream(6), X, batch), centers)
+
+
+@pytest.mark.parametrize("d", [2, 20])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sorted_stream_of_close_and_unequal_clusters(d, seed):
+    random = np.random.default_rng(seed)
+    centers = 0.45 * sorted_blobs(8, 1, seed, d)[1]
+    X = centers.repeat(random.choice([60, 150, 400], 8), axis=0)
+    assert_finds(feed(stream(8, seed), X + random.normal(size=X.shape), 10), centers)
+
+
+def test_a_heavy_row_is_as_much_evidence_as_its_copies():
+    model = stream(4).partial_fit(corners(2000))
+    model.partial_fit([[90, 90]], sample_weight=500)
+    assert model.transform([[90, 90]]).min() == 0
+
+
+def test_a_cluster_that_gets_no_centre_counts_in_its_neighbour():
+    random = np.random.default_rng(0)
+    X = np.repeat([0.0, 1000, 1030], 300)[:, None] + random.normal(size=(900, 1))
+    model = stream(2, init=[[0], [1000]]).partial_fit(X[:600]).partial_fit(X[600:])
+    assert_allclose(model.cluster_centers_, [[0], [1015]], atol=4)
+
+
+def test_threads_do_not_change_a_sorted_stream(fine_grain):
+    X = sorted_blobs(12, 200)[0]
+    one, three = (feed(stream(12, n_threads=n), X, 330).cluster_centers_ for n in (1, 3))
+    assert_array_equal(one, three)
+
+
+@any_storage
+@pytest.mark.parametrize("mode", ["r", "r+", "buffers"])
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"scale": "standard"}])
+def test_it_resumes_from_borrowed_arrays_and_leaves_them_alone(options, mode, store, tmp_path):
+    X, path = store(sorted_blobs(5, 60)[0]), tmp_path / "model.pkl"
+    model = feed(stream(5, **options), X[:122], 20)
+    joblib.dump(model, path)
+    saved, buffers = path.read_bytes(), []
+    if mode == "buffers":
+        head = pickle.dumps(model, 5, buffer_callback=buffers.append)
+        resumed = pickle.loads(head, buffers=[bytes(buffer.raw()) for buffer in buffers])
+    else:
+        resumed = joblib.load(path, mmap_mode=mode)
+    for rest in X[100:120], X[122:]:
+        assert_array_equal(*(feed(each, rest, 20).cluster_centers_ for each in (resumed, model)))
+    assert path.read_bytes() == saved
+
+
+@any_storage
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("weight", [1e3, 1e9, 1e150])
+def test_huge_rows_and_weights(weight, store):
+    X, centers = sorted_blobs(4, 100)
+    model, weights = stream(4), np.where(np.arange(50) % 2, weight, 1)
+    for batch in np.split(X * 1e148, 8):
+        model = pickle.loads(pickle.dumps(model.partial_fit(store(batch), sample_weight=weights)))
+    assert_allclose(
+        kf.KMeansModel(model.cluster_centers_ / 1e148).assign(centers).inertia, 0, atol=1
+    )
+    if weight < 1e150:
+        costs = model.transform(batch).min(axis=1) ** 2
+        assert model.inertia_ == pytest.approx(costs @ weights)
+    else:
+        with pytest.raises(ValueError, match="inertia overflows"):
+            _ = model.inertia_
+    assert np.isfinite(model.partial_fit(store(batch)).inertia_)
+
+
+@any_storage
+@pytest.mark.parametrize(("first", "constant"), [(1, 0), (2, 0), (300, 300)])
+def test_a_poor_first_batch_does_not_fix_the_scale(first, constant, store):
+    X = corners(3000)
+    X[:constant, 1] = 10
+    units = np.array([1e-3, 1e4])
+    model = stream(4, scale="standard").partial_fit(store(X[:first] * units))
+    feed(model, store(X[first:] * units), 10)
+    assert_allclose(model.model_.scale / units, 5, rtol=0.25)
+    assert_allclose(model.cluster_centers_[model.predict(CORNERS * units)] / units, CORNERS, atol=1)
+
+
+def test_a_large_first_batch_fixes_the_scale():
+    X = corners(1000)
+    model = stream(4, scale="standard").partial_fit(X[:500]).partial_fit(2 * X[500:])
+    assert_allclose(model.model_.scale, X[:500].std(axis=0))
+
+
+def test_float32_centres_widen_for_float64_rows():
+    model = stream(2).partial_fit(np.float32([[0], [0]]))
+    assert model.cluster_centers_.dtype == np.float32
+    assert model.partial_fit([[1e100]]).cluster_centers_.tolist() == [[0], [1e100]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from copy import copy
 from functools import cached_property
-from math import inf
+from math import inf, isfinite
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._clock import Clock
-from kmeans_fast._input import Table
+from kmeans_fast._input import Table, center_type
 from kmeans_fast._kmeans import open_rows
 from kmeans_fast._machine import thread_count
 from kmeans_fast._metrics import Space
@@ -33,10 +33,14 @@ from kmeans_fast.sklearn._base import (
     spread_weight,
 )
 from kmeans_fast.sklearn._init import given_start, translate_init
-from kmeans_fast.sklearn._stream import RECENCY, Stream
+from kmeans_fast.sklearn._running_scale import RunningScale
+from kmeans_fast.sklearn._stream import MAX_INERTIA, RECENCY, Stream, in_unit
 from kmeans_fast.sklearn._tolerance import mean_variance, squared_moves
 
 LARGEST_KEPT_BATCH = 1 << 23  # bytes; a larger one is labelled at once, so that it can be let go
+# Once a divisor has changed by this factor, what rows used to cost is no guide to what is far.
+STALE_SCALE = 2.0
+OVERFLOW = "the inertia overflows float64. Divide X or sample_weight by a large number"
 
 
 class Sampler:
@@ -98,6 +102,10 @@ class MiniBatchKMeans(CenterEstimator):
     array([0, 0, 1], dtype=int32)
     """
 
+    n_steps_: int
+    _space: Space
+    _running_scale: tuple[Any, ...] | None  # the fields of a `RunningScale`, until it has settled
+
     __module__ = "kmeans_fast.sklearn"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **CenterEstimator._parameter_constraints,
@@ -150,39 +158,70 @@ class MiniBatchKMeans(CenterEstimator):
         check_enough_rows(rows, self.n_clusters)
         sampler = self._begin(rows, source)
         mean_cost = self._descend(rows, sampler)
-        self._stream.weight_unit = weight_unit
+        self._stream.weight_unit *= weight_unit
         self._publish()
         if self.compute_labels:
             # With no iterations, this only gives each empty cluster a row, and labels.
             weights = spread_weight(sample_weight, rows)
             self._run(rows, sample_weight=weights, init=self.model_, max_iter=0, progress=False)
         else:
-            self.inertia_ = mean_cost * sampler.total * weight_unit
+            if not isfinite(inertia := mean_cost * sampler.total * weight_unit):
+                raise ValueError(OVERFLOW)
+            self.inertia_ = inertia
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step, on a batch of any size. `y` is ignored."""
-        if hasattr(self, "cluster_centers_"):
+        is_first = not hasattr(self, "cluster_centers_")
+        if not is_first:
             rows = self._read_batch(X, reset=False)
             self._adopt_centers()
             self._stream.starved_share = self.reassignment_ratio  # It may have been set anew.
         else:
             rows, source, _ = self._open_first(X, sample_weight)
             self._begin(rows, source)
+            if isinstance(self.scale, str):
+                self._running_scale = tuple(RunningScale.start(source.d))
         setting = Setting(self._space, thread_count(self.n_threads))
         source = open_source(rows, spread_weight(sample_weight, rows), setting)
         batch = source.whole
         assert batch is not None
         if not batch.vets_as_it_labels:
             check_values(source)
-        batch.labelled(self._stream.centers)
+        batch.labelled(self._stream.means.centers)
         check_suspects(source)  # before anything is learnt, so that a bad batch leaves no trace
+        batch = self._rescaled(batch, is_first)
+        self._widen_for(batch)
         self._stream.learn(batch)
         self.n_steps_ += 1
         self._publish()
         if self.compute_labels:
             self._keep(batch)
         return self
+
+    def _rescaled(self, batch: Block, is_first: bool) -> Block:
+        """Update the divisors of `scale="standard"` that have not settled yet."""
+        state, space = vars(self).get("_running_scale"), self._space
+        if state is None or space.scale is None:
+            return batch
+        running, scale = RunningScale(*state).after(batch, space.scale)
+        if not is_first and not np.array_equal(scale, space.scale):
+            if np.abs(np.log2(scale) - np.log2(space.scale)).max() > np.log2(STALE_SCALE):
+                self._stream.usual_cost = 0.0
+            self._space, self._measure = Space(space.metric, scale), (space.metric, scale)
+            self._stream.convert(self._space, self._stream.centers.dtype)
+            batch = type(batch)(
+                batch.data, batch.weights, batch.setting._replace(space=self._space)
+            )
+        self._running_scale = None if running.is_settled else tuple(running)
+        return batch
+
+    def _widen_for(self, batch: Block) -> None:
+        """Widen float32 centres for float64 rows, which they might round or overflow on."""
+        dtype = center_type(batch.data.dtype)
+        if dtype.itemsize > self._stream.centers.itemsize:
+            self._stream.convert(self._space, dtype)
+            batch.forget()
 
     # Most callers of `partial_fit` never read these two, which cost as much as the step.
     @cached_property
@@ -193,6 +232,8 @@ class MiniBatchKMeans(CenterEstimator):
     @cached_property
     def inertia_(self) -> float:  # type: ignore[override]
         self._label_kept()
+        if vars(self).get("_overflows"):
+            raise ValueError(OVERFLOW)
         return self.inertia_ if "inertia_" in vars(self) else self._missing("inertia_")
 
     def _missing(self, name: str) -> Any:
@@ -209,7 +250,12 @@ class MiniBatchKMeans(CenterEstimator):
     def _label_kept(self) -> None:
         if (batch := vars(self).get("_kept")) is not None:
             labels = batch.take(slice(None)).labelled(centers := self._stream.centers)
-            self.labels_, self.inertia_ = labels, batch.measure(centers, labels)[1]
+            with np.errstate(over="ignore"):
+                self.labels_, inertia = labels, batch.measure(centers, labels)[1]
+            if isfinite(inertia):
+                self.inertia_ = inertia
+            else:  # The centres and labels are still right, so only reading `inertia_` fails.
+                self._overflows = True
             self.__dict__.pop("_kept", None)
 
     def __getstate__(self) -> Any:
@@ -249,6 +295,10 @@ class MiniBatchKMeans(CenterEstimator):
             if sample.n < k and isinstance(self.init, str):
                 # The repeats stay unused until later batches have rows for them.
                 sample = sampler.block.take(np.arange(k) % source.n)
+            if sample.pull is not None:
+                weight = float(sample.pull.sum())
+                if weight * source.d * source.survey.spread**2 > MAX_INERTIA:
+                    sample = in_unit(sample, weight)  # Weighted costs would overflow.
             return given_start(
                 init, Problem(ArraySource(sample, source.columns), k, Clock()), random
             )
@@ -267,6 +317,7 @@ class MiniBatchKMeans(CenterEstimator):
         self._stream = Stream(centers, random, self.reassignment_ratio)
         self._space, self._measure = space, (space.metric, space.scale)
         self.n_steps_ = 0
+        self._running_scale = None
 
     def _sample_size(self, n: int) -> int:
         size = int(self.init_size or 3 * min(int(self.batch_size), n))
@@ -292,6 +343,7 @@ class MiniBatchKMeans(CenterEstimator):
             start = KMeansModel._of(stream.centers, space, None)
             limit *= mean_variance(rows, start, self.n_threads)
         smoothed, least, stalled, cause = inf, inf, 0, None
+        stream.is_sample = True
         while self.n_steps_ < n_steps and not cause:
             before = stream.centers
             cost = stream.learn(sampler.draw(size)) / size
@@ -310,13 +362,14 @@ class MiniBatchKMeans(CenterEstimator):
         if self.verbose and cause:
             print(f"Converged ({cause}) at step {self.n_steps_}/{n_steps}")
         self.n_iter_ = -(-self.n_steps_ * size // n)
+        stream.is_sample = False
         # The batches had no weights; later ones will.
         stream.rescale(sampler.total / n)
         return smoothed
 
     def _publish(self) -> None:
         self.cluster_centers_ = self._stream.centers.copy()
-        for stale in ("labels_", "inertia_", "_kept"):
+        for stale in ("labels_", "inertia_", "_kept", "_overflows"):
             self.__dict__.pop(stale, None)
 
     def _adopt_centers(self) -> None:
@@ -328,5 +381,6 @@ class MiniBatchKMeans(CenterEstimator):
         model = self.model_
         if stream and model._centers.shape == stream.centers.shape:
             stream.move_to(model._centers)
+            stream.drop_candidates()
         else:
             self._start(model._centers, model._space, read_random(self.random_state))
