@@ -190,7 +190,7 @@ class MiniBatchKMeans(CenterEstimator):
             check_values(source)
         batch.labelled(self._stream.means.centers)
         check_suspects(source)  # before anything is learnt, so that a bad batch leaves no trace
-        batch = self._rescaled(batch, is_first)
+        batch = self._rescaled(source, batch, is_first)
         self._widen_for(batch)
         self._stream.learn(batch)
         self.n_steps_ += 1
@@ -199,12 +199,12 @@ class MiniBatchKMeans(CenterEstimator):
             self._keep(batch)
         return self
 
-    def _rescaled(self, batch: Block, is_first: bool) -> Block:
+    def _rescaled(self, source: Source, batch: Block, is_first: bool) -> Block:
         """Update the divisors of `scale="standard"` that have not settled yet."""
         state, space = vars(self).get("_running_scale"), self._space
         if state is None or space.scale is None:
             return batch
-        running, scale = RunningScale(*state).after(batch, space.scale)
+        running, scale = RunningScale(*state).after(source, space.scale)
         if not is_first and not np.array_equal(scale, space.scale):
             if np.abs(np.log2(scale) - np.log2(space.scale)).max() > np.log2(STALE_SCALE):
                 self._stream.usual_cost = 0.0
