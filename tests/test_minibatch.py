@@ -293,3 +293,10 @@ def test_a_running_scale_does_not_blow_up_rounding(dtype):
     rows = np.column_stack([X, (shares * np.float32(1e8)).sum(axis=1)]).astype(dtype)
     model = feed(stream(4, scale="standard").partial_fit(rows[:1]), rows[1:], 20)
     assert kf.KMeansModel(model.cluster_centers_[:, :2]).assign(CORNERS).distances.max() < 1
+
+
+def test_a_new_cluster_takes_over_a_strays_centre():
+    X = np.random.default_rng(0).normal(size=(601, 2))
+    X[0], X[201:401, 0], X[401:, 1] = [0, 40], X[201:401, 0] + 12, X[401:, 1] + 12
+    model = stream(3, init=[[0, 40], [0, 0], [12, 0]]).partial_fit(X[:401])
+    assert_finds(feed(model, X[401:], 10), np.array([[0, 12], [0, 0], [12, 0]]))

@@ -42,17 +42,21 @@ def promoted(
             break
         if not len(entrants := entrants[~strays[len(pool) :]]):
             return None
-    if not is_new.any():
+    # Candidates that outweigh their group's centre take it over, even if another one is closer.
+    held = np.bincount(groups[len(pool) :], sizes[len(pool) :], len(groups))[groups]
+    joins = is_new | ((held >= floor) & (held > np.bincount(groups, sizes)[groups] / 2))
+    joins[: len(pool)] = False
+    if not joins.any():
         return None
 
     # Each new group takes the number of a centre that was merged away, or of an unused one.
     numbers, founders = np.append(pool, np.zeros_like(entrants)), np.unique(groups[is_new])
     merged = np.flatnonzero(groups[: len(pool)] != np.arange(len(pool)))
     numbers[founders] = np.append(pool[merged], unused)[: len(founders)]
-    moving = np.append(merged, np.flatnonzero(is_new))
+    moving = np.append(merged, np.flatnonzero(joins))
     targets, weights = numbers[groups[moving]], weights.copy()
     weights[numbers[founders]] = 0
     centers = absorbed(centers, weights, points[moving], sizes[moving], targets, setting.space)
     weights += np.bincount(targets, sizes[moving], len(centers))
-    others = np.delete(np.arange(len(masses)), entrants[is_new[len(pool) :]])
+    others = np.delete(np.arange(len(masses)), entrants[joins[len(pool) :]])
     return centers, weights, candidates.take(others)

@@ -30,8 +30,8 @@ RECENCY = 1
 # A row is far if it costs this many times the usual. A new cluster 8 spreads away in 20 columns
 # costs 4 times the usual, and few ordinary rows cost 3 times.
 FAR = 3.0
-# Far rows are sought only in a batch that costs this many times the usual. The mean of a few rows
-# is noisy, so for a single row the factor is doubled.
+# Far rows are sought only in a batch that costs this many times the usual. A sum of m squares has
+# a relative variance of 2 / m, and the factor is raised by that share for a batch of m numbers.
 SURPRISE = 2.0
 USUAL_ROWS = 200  # The usual cost averages about this many rows, so that a bad estimate heals.
 # However far away they lie, fewer rows than this are strays, and take no centre...
@@ -115,7 +115,7 @@ class Stream:
         cost = news.inertia / weight
         if not seen:
             cost = self.first_usual_cost(batch)
-        is_surprising = cost > SURPRISE * (1 + 1 / batch.n) * self.usual_cost
+        is_surprising = cost > SURPRISE * (1 + 2 / (batch.n * batch.d)) * self.usual_cost
         if may_move and is_surprising and float(news.highest_row_cost) > FAR * self.usual_cost:
             cost = self.learn_with_candidates(batch, weight, seen)
         else:
