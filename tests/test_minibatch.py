@@ -300,3 +300,9 @@ def test_a_new_cluster_takes_over_a_strays_centre():
     X[0], X[201:401, 0], X[401:, 1] = [0, 40], X[201:401, 0] + 12, X[401:, 1] + 12
     model = stream(3, init=[[0, 40], [0, 0], [12, 0]]).partial_fit(X[:401])
     assert_finds(feed(model, X[401:], 10), np.array([[0, 12], [0, 0], [12, 0]]))
+
+
+def test_a_sorted_stream_under_a_standard_scale():
+    X, centers = sorted_blobs(10, 100)
+    model = feed(stream(10, scale="standard"), X, 20)
+    assert sorted(model.predict(centers)) == list(range(10))

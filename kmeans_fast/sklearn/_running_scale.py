@@ -12,6 +12,9 @@ from kmeans_fast._source import Source
 from kmeans_fast._types import Floats, frozen
 
 SETTLED_ROWS = 200  # These give a normal column's deviation to about 5%.
+# A first batch of this many rows settles every column that varies in it. Waiting for more would let
+# a sorted stream reach its second cluster, and the gap between the two would shrink some columns.
+MIN_FIRST_ROWS = 10
 
 
 class RunningScale(NamedTuple):
@@ -43,5 +46,6 @@ class RunningScale(NamedTuple):
         size = np.maximum(np.abs(mean), 1)
         scale = np.where(is_open & is_noise & (scale < size / 2), size, scale)
         n = block.n if block.weights is None else np.count_nonzero(block.weights)
+        n = SETTLED_ROWS if n >= MIN_FIRST_ROWS and not self.weight else n
         n_rows = self.n_rows + n * (is_open & ~is_noise)
         return RunningScale(weight, mean, deviation, n_rows), frozen(scale)
