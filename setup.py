@@ -46,7 +46,10 @@ def extensions():
     package = Path("kmeans_fast")
     is_arm = sysconfig.get_platform().endswith(("aarch64", "arm64"))
     sets = {**(ARM_SETS if is_arm else X86_SETS), "baseline": []}
-    return [extension(source) for source in sorted(package.glob("*.pyx"))] + [
+    return [
+        extension(source)
+        for source in sorted([package / "_core.pyx", *package.glob("_native/*.pyx")])
+    ] + [
         extension(package / "kernels" / "isa" / f"{name}.pyx", flags, [ALWAYS_INLINE])
         for name, flags in sets.items()
     ]
@@ -54,7 +57,7 @@ def extensions():
 
 class BuildWithOpenMP(build_ext):
     def build_extensions(self):
-        runner = next(e for e in self.extensions if e.name == "kmeans_fast._runner")
+        runner = next(e for e in self.extensions if e.name == "kmeans_fast._native.runner")
         if self.has_openmp():
             runner.extra_compile_args += OPENMP[0]
             runner.extra_link_args += OPENMP[1]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from kmeans_fast import _runner
 from kmeans_fast._block import Assigner
-from kmeans_fast._core import Rows
-from kmeans_fast._screens import ByteScreen, FloatScreen
+from kmeans_fast._core import L2, DensePoints
+from kmeans_fast._native import runner
+from kmeans_fast._native.filters import ByteFilter, FloatFilter
 from kmeans_fast._types import Centers, Indices, Labels
 
-SCREEN_WORK = 16_000  # n k d; below it, setting up a screen costs more than it saves
+MIN_FILTER_WORK = 16_000  # n k d; below it, setting up a screen costs more than it saves
 SCREEN_ROWS = 6  # and so it does for fewer rows, however many the centres
 MOST_SCREENED = 2**27  # centres; sort keys have 32 bits
 WIDEST_FLOAT_SCREEN = 500_000  # columns; beyond, its error bound fails
@@ -24,7 +24,7 @@ PROBED_ROWS, PROBE_SHARE = 64, 200  # bytes are tried on so many rows, of so man
 
 
 class BruteForce:
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: DensePoints) -> None:
         self.rows = rows
 
     def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
@@ -34,55 +34,55 @@ class BruteForce:
 class Screened:
     """Starts with the screen that suits the shape, and changes course by how the passes go."""
 
-    def __init__(self, rows: Rows, k: int, budget: int) -> None:
+    def __init__(self, rows: DensePoints, k: int, budget: int) -> None:
         self.rows, self.k = rows, k
         self.n, self.d = rows.data.shape
         self.budget = budget if self.n >= BOUNDED_ROWS * k else 0
-        self.screen: FloatScreen | ByteScreen | None = None
+        self.screen: FloatFilter | ByteFilter | None = None
 
     def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
         screen = self.screen = self.screen or self.first_screen(centers)
         screen.assign(centers, before, labels)
-        if isinstance(screen, ByteScreen) and is_blunt(screen, self.n, self.k):
+        if isinstance(screen, ByteFilter) and is_blunt(screen, self.n, self.k):
             del screen
             self.screen = None  # Free its memory first.
             self.screen = self.float_screen()
 
-    def first_screen(self, centers: Centers) -> FloatScreen | ByteScreen:
-        if self.rows.coordinates.manhattan or not suits_bytes(self.d, self.k, self.budget > 0):
+    def first_screen(self, centers: Centers) -> FloatFilter | ByteFilter:
+        if self.rows.coordinates.norm != L2 or not suits_bytes(self.d, self.k, self.budget > 0):
             return self.float_screen()
         if self.n >= PROBE_SHARE * PROBED_ROWS:
             sample = self.rows.data[:: self.n // PROBED_ROWS]
-            rows = Rows(sample, self.rows.coordinates, self.rows.n_threads)
-            probe = ByteScreen(rows, np.arange(self.k, dtype=np.int32), 0, False)
+            rows = DensePoints(sample, self.rows.coordinates, self.rows.n_threads)
+            probe = ByteFilter(rows, np.arange(self.k, dtype=np.int32), 0, False)
             probe.assign(centers, None, np.empty(len(sample), np.int32))
             if is_blunt(probe, len(sample), self.k):
                 return self.float_screen()
         return self.byte_screen(centers)
 
-    def float_screen(self) -> FloatScreen:
-        return FloatScreen(self.rows, self.k, self.budget >= 8 * self.n)
+    def float_screen(self) -> FloatFilter:
+        return FloatFilter(self.rows, self.k, self.budget >= 8 * self.n)
 
-    def byte_screen(self, centers: Centers) -> ByteScreen:
+    def byte_screen(self, centers: Centers) -> ByteFilter:
         spare, cache = self.budget // self.n, self.d + 3 + 20
         cached = spare >= cache + 8
         n_groups = max(0, (spare - cached * cache) // 4 - 1)
-        panel = 2 * _runner.table.VECTOR_LANES
+        panel = 2 * runner.table.VECTOR_LANES
         order = np.arange(self.k)
         if n_groups > 1 and self.k > panel:
-            points = Rows(centers, self.rows.coordinates, self.rows.n_threads).read()
+            points = DensePoints(centers, self.rows.coordinates, self.rows.n_threads).read()
             group = -(-self.k // (n_groups * panel)) * panel
             order = scrambled(neighbours_together(points, order, group), group)
-        return ByteScreen(self.rows, order.astype(np.int32), n_groups, cached)
+        return ByteFilter(self.rows, order.astype(np.int32), n_groups, cached)
 
 
-def is_blunt(screen: ByteScreen, n: int, k: int) -> bool:
+def is_blunt(screen: ByteFilter, n: int, k: int) -> bool:
     """Whether its last pass left so much to re-check that float32 would be quicker."""
     return screen.rechecked > n * max(1.2, k / RECHECK_COST)
 
 
 def has_byte_screen(d: int) -> bool:
-    return bool(_runner.table.HAS_BYTE_DOT) and d <= WIDEST_BYTE_SCREEN
+    return bool(runner.table.HAS_BYTE_DOT) and d <= WIDEST_BYTE_SCREEN
 
 
 def suits_bytes(d: int, k: int, repeated: bool) -> bool:
@@ -92,7 +92,7 @@ def suits_bytes(d: int, k: int, repeated: bool) -> bool:
 
 
 def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:
-    fits = trials <= 2 * _runner.table.VECTOR_LANES and (
+    fits = trials <= 2 * runner.table.VECTOR_LANES and (
         max_memory is None or max_memory >= n * (d + 23)
     )
     return fits and has_byte_screen(d) and d > 32 and rounds >= 6 and n >= 256
@@ -122,20 +122,20 @@ def scrambled(order: Indices, group: int) -> Indices:
 
 def repays_a_screen(n: int, d: int, k: int) -> bool:
     possible = 1 < k < MOST_SCREENED and d <= WIDEST_FLOAT_SCREEN
-    return possible and n >= SCREEN_ROWS and n * k * (d + 8) >= SCREEN_WORK
+    return possible and n >= SCREEN_ROWS and n * k * (d + 8) >= MIN_FILTER_WORK
 
 
-def ranker(rows: Rows, k: int, count: int) -> Rows | FloatScreen:
+def ranker(rows: DensePoints, k: int, count: int) -> DensePoints | FloatFilter:
     """What finds each row's `count` nearest centres."""
     n, d = rows.data.shape
     fewest = max(FEWEST_SHORTLISTED, count * (2 if d < SPILLING_TILE else 6))
     suits = fewest <= k <= MOST_SHORTLISTED and repays_a_screen(n // 8, d, k)
-    if rows.coordinates.manhattan or not suits:
+    if rows.coordinates.norm != L2 or not suits:
         return rows
-    return FloatScreen(rows, k, False)
+    return FloatFilter(rows, k, False)
 
 
-def nearest_center_assigner(rows: Rows, k: int, max_memory: int | None) -> Assigner:
+def nearest_center_assigner(rows: DensePoints, k: int, max_memory: int | None) -> Assigner:
     n, d = rows.data.shape
     if not repays_a_screen(n, d, k):
         return BruteForce(rows)

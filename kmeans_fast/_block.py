@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from kmeans_fast._clock import Clock
-from kmeans_fast._core import MOST_RANKED, Coordinates, Rows, rank_costs
+from kmeans_fast._core import MAX_RANKED, Coordinates, DensePoints, rank_costs
 from kmeans_fast._input import SMALLEST_SPREAD, center_type
 from kmeans_fast._survey import Faults
 from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, Ranking, frozen
@@ -42,16 +42,17 @@ class Tally(Protocol):
         """The inertia of each cluster."""
 
     @property
-    def stale(self) -> bool:
+    def needs_recount(self) -> bool:
         """Whether merged changes have worn it, so that every row must be counted again."""
 
-    def merge(self, other: Self) -> Self: ...
+    def merge(self, other: Any) -> Tally: ...
     def empty_clusters(self) -> list[int]:
         """Those without a row that pulls."""
 
     def update(self, centers: Centers) -> Centers:
         """The centres that best suit the labels. One without rows stays where it is."""
 
+    def largest_move(self, before: Centers, after: Centers) -> float: ...
     def grand_mean(self) -> Floats:
         """The weighted mean of all rows, in their own units; for cosine, of the unit rows."""
 
@@ -61,8 +62,8 @@ class Tally(Protocol):
         """Of each cluster."""
 
     @property
-    def highest_row_cost(self) -> float: ...
-    def fade(self, memory: float | Floats) -> None:
+    def max_row_cost(self) -> float: ...
+    def decay(self, memory: float | Floats) -> None:
         """Multiply the weights of the rows so far, by one factor or by one for each cluster."""
 
 
@@ -238,9 +239,9 @@ class Block(ABC):
         dtype = dtype or center_type(self.data.dtype)
         return frozen(self.setting.space.tidy(self.dense(), dtype))
 
-    def scaled_rows(self) -> Rows:
+    def scaled_rows(self) -> DensePoints:
         scaling = Coordinates(self.setting.space.scale, False)
-        return Rows(self.data, scaling, self.setting.n_threads)
+        return DensePoints(self.data, scaling, self.setting.n_threads)
 
     def extremes(self) -> Floats:
         """The least and the greatest of each scaled column. NaN anywhere shows in the first."""
@@ -263,7 +264,7 @@ class Directions(Block):
     rows: Any
 
     def find_pull(self) -> Floats | None:
-        pull, blank = super().find_pull(), self.rows.blank_rows()
+        pull, blank = super().find_pull(), self.rows.zero_rows()
         return pull if not blank.any() else np.where(blank, 0.0, 1.0 if pull is None else pull)
 
     @property
@@ -275,7 +276,7 @@ class Directions(Block):
 
 
 def ranked(costs: Floats, count: int, n_threads: int) -> Ranking:
-    if count <= MOST_RANKED:
+    if count <= MAX_RANKED:
         return rank_costs(np.ascontiguousarray(costs), count, False, n_threads)
     closest = costs.argsort(kind="stable")[:, :count].astype(np.int32)
     return closest, np.take_along_axis(costs, closest, axis=1)

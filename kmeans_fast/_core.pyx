@@ -5,16 +5,16 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from kmeans_fast._runner cimport address_of, allocate, grain, run
+from kmeans_fast._native.runner cimport address_of, allocate, grain, run
 from kmeans_fast.kernels cimport rows as kinds
 from kmeans_fast.kernels.rows cimport (
-    CANONICAL_LANES, LEAD_BYTES, MOST_INSERTED, RankJob, ReadJob, ShiftJob, SurveyJob,
+    CANONICAL_LANES, LEAD_BYTES, MAX_INSERTED, RankJob, ReadJob, ShiftJob, SurveyJob,
 )
 from kmeans_fast.kernels.task cimport CACHE_LINE, ceil_div, round_up, stripes_of
 
 import numpy as np
 
-from kmeans_fast import _runner
+from kmeans_fast._native import runner
 
 
 cdef double LONGEST_TASK = 1e8  # for each vector lane; keeps Ctrl-C prompt
@@ -24,7 +24,8 @@ cdef enum:
     COLUMN_LEAD_BYTES = 192  # each column is fetched this far ahead, where they lie apart
     WIDEST_PANEL = 32  # columns; on wider rows the sums across a vector no longer matter
 
-MOST_RANKED = MOST_INSERTED
+Norm, L2, L1 = int, norms.L2, norms.L1
+MAX_RANKED = MAX_INSERTED
 
 cdef object empty = np.empty
 cdef object float64 = np.dtype(np.float64)
@@ -41,7 +42,7 @@ cdef dict NUMBERS = {
 
 
 @cython.final
-cdef class Centers:
+cdef class PlacedCenters:
     """Stored centres, with their padded float64 coordinates."""
 
     cdef panels(self, Py_ssize_t n_rows):
@@ -57,27 +58,27 @@ cdef class Centers:
 cdef class Coordinates:
     """How stored numbers become points: divided column by column, then perhaps normalised."""
 
-    def __init__(self, divisors, bint unit, bint manhattan=False):
-        self.divisors, self.unit, self.manhattan = divisors, unit, manhattan
+    def __init__(self, divisors, bint unit, norms.Norm norm=norms.L2):
+        self.divisors, self.unit, self.norm, self.sparse_layouts = divisors, unit, norm, ()
         if divisors is not None:
             self.padded_divisors = np.concatenate([divisors, np.ones(CANONICAL_LANES)])
 
     def __reduce__(self):
-        return Coordinates, (self.divisors, self.unit, self.manhattan)
+        return Coordinates, (self.divisors, self.unit, self.norm)
 
-    cdef Centers blank(self, stored):
-        cdef Centers centers = Centers.__new__(Centers)
-        centers.stored, centers.rows, centers.memory = stored, Rows(stored, self, 1), []
+    cdef PlacedCenters blank(self, stored):
+        cdef PlacedCenters centers = PlacedCenters.__new__(PlacedCenters)
+        centers.stored, centers.rows, centers.memory = stored, DensePoints(stored, self, 1), []
         centers.rows.coordinates = None  # No cycle, so that memory is freed at once.
         centers.view.k, centers.view.width = centers.rows.view.n, centers.rows.view.width
-        centers.view.manhattan = self.manhattan
+        centers.view.manhattan = self.norm == norms.L1
         centers.view.values = <double*>allocate(centers.memory, centers.view.k * centers.view.width, 8)
         return centers
 
-    cdef Centers place(self, stored, int n_threads=1):
+    cdef PlacedCenters place(self, stored, int n_threads=1):
         """Centres are never changed in place, so the last two are remembered. Another thread may
         displace them at any time, so the caller must hold them while a kernel runs."""
-        cdef Centers centers
+        cdef PlacedCenters centers
         for centers in (self.newest, self.older):
             if centers is not None and centers.stored is stored:
                 return centers
@@ -87,46 +88,46 @@ cdef class Coordinates:
         self.remember(centers)
         return centers
 
-    cdef remember(self, Centers centers):
+    cdef remember(self, PlacedCenters centers):
         self.newest, self.older = centers, self.newest
 
-    cpdef Rows few_rows(self, stored, array):
+    cpdef DensePoints few_rows(self, stored, array):
         """The shortest way in, for a query or a few. None for input that needs more care, or
-        repays threads or a screen. The caller must see whether they prove suspect."""
+        repays threads or a screen. The caller must see whether they prove out of range."""
         cdef Py_ssize_t k, d
-        cdef Rows rows
+        cdef DensePoints rows
         k, d = stored.shape
         if array.ndim == 1:
             array = array[None] if d > 1 else array[:, None]
         if array.ndim != 2 or array.dtype not in NUMBERS or array.shape[1] != d:
             return None
-        rows = Rows(array, self, 1)
+        rows = DensePoints(array, self, 1)
         return rows if 0 < <double>rows.view.n * k * rows.view.width < grain / 16 else None
 
     def label_few(self, stored, array):
         """An int for one query, labels for a few, and otherwise None."""
-        cdef Rows rows = self.few_rows(stored, array)
+        cdef DensePoints rows = self.few_rows(stored, array)
         cdef DistanceJob job
         cdef int32_t label
         if rows is None:
             return None
         cdef bint single = array.ndim == 1 and rows.view.d > 1
         labels = None if single else empty(rows.view.n, int32)
-        cdef Centers centers = self.place(stored)
+        cdef PlacedCenters centers = self.place(stored)
         job = rows.distance_job(centers, 1)
         job.labels = &label if single else <int32_t*>address_of(labels)
         run("exact_scan", &job, job.stripes.count, 1)
-        return None if rows.view.suspect else label if single else labels
+        return None if rows.view.may_be_out_of_range else label if single else labels
 
     def largest_move(self, old, new):
-        cdef Centers start = self.place(old), end = self.place(new)
+        cdef PlacedCenters start = self.place(old), end = self.place(new)
         cdef ShiftJob job = ShiftJob(start.view, end.view, 0)
         run("largest_move", &job, 1, 1)
         return sqrt(job.largest)
 
 
 @cython.final
-cdef class Rows:
+cdef class DensePoints:
     """A two-dimensional array of any numeric type and layout, read in place."""
 
     def __init__(self, data, Coordinates coordinates not None, int n_threads):
@@ -144,7 +145,7 @@ cdef class Rows:
         if self.view.in_columns:
             self.view.lead = COLUMN_LEAD_BYTES // self.view.itemsize
         self.view.number, self.view.swapped = NUMBERS[data.dtype]
-        self.view.unit, self.view.manhattan = coordinates.unit, coordinates.manhattan
+        self.view.unit, self.view.manhattan = coordinates.unit, coordinates.norm == norms.L1
         if coordinates.divisors is not None:
             if len(coordinates.divisors) != self.view.d:
                 raise ValueError("the rows and the scale differ in width")
@@ -154,12 +155,12 @@ cdef class Rows:
         PyBuffer_Release(&self.buffer)
 
     @property
-    def suspect(self):
+    def may_be_out_of_range(self):
         """Whether a kernel has met a value that may be NaN, infinite or too large."""
-        return self.view.suspect
+        return self.view.may_be_out_of_range
 
-    cdef Centers place(self, centers):
-        cdef Centers placed = self.coordinates.place(centers, self.n_threads)
+    cdef PlacedCenters place(self, centers):
+        cdef PlacedCenters placed = self.coordinates.place(centers, self.n_threads)
         if placed.rows.view.d != self.view.d:
             raise ValueError("the rows and the centres differ in width")
         return placed
@@ -171,7 +172,7 @@ cdef class Rows:
         """Stripes that keep every thread busy. Only for results that do not depend on them."""
         cdef Py_ssize_t n_stripes, n_threads = self.threads_for(count * work_each)
         n_threads = <Py_ssize_t>max(1, min(n_threads, count * work_each / grain))
-        longest = <Py_ssize_t>max(1, min(longest, LONGEST_TASK * <int>_runner.table.VECTOR_LANES / work_each))
+        longest = <Py_ssize_t>max(1, min(longest, LONGEST_TASK * <int>runner.table.VECTOR_LANES / work_each))
         n_stripes = round_up(max(1, ceil_div(count, longest)), n_threads)
         return stripes_of(count, ceil_div(count, n_stripes))
 
@@ -208,27 +209,27 @@ cdef class Rows:
                 found[0, 1, j] = max(found[0, 1, j], found[stripe, 1, j])
         return out[0, :, :self.view.d]
 
-    def blank_rows(self):
+    def zero_rows(self):
         """Which rows are all zeros."""
         out = empty(self.view.n, bool)
         cdef ReadJob job = ReadJob(&self.view, self.share(self.view.n, 64), address_of(out))
         run("find_blanks", &job, job.stripes.count, self.n_threads)
         return out
 
-    cdef DistanceJob distance_job(self, Centers centers, double work_each) noexcept:
+    cdef DistanceJob distance_job(self, PlacedCenters centers, double work_each) noexcept:
         cdef DistanceJob job
         memset(&job, 0, sizeof(job))
         job.rows, job.centers, job.stored = &self.view, centers.view, &centers.rows.view
         job.stripes = self.share(self.view.n, work_each)
         return job
 
-    cdef bint is_outnumbered(self, Centers centers) noexcept:
+    cdef bint is_outnumbered(self, PlacedCenters centers) noexcept:
         """Whether threads should share the centres, and not the rows."""
         return 0 < self.view.n < FEW_ROWS and 16.0 * centers.view.k * self.view.width >= grain
 
     def label(self, centers, int32_t[::1] labels not None):
         """By brute force, which is quickest for a handful of rows."""
-        cdef Centers placed = self.place(centers)
+        cdef PlacedCenters placed = self.place(centers)
         cdef DistanceJob job = self.distance_job(placed, 8.0 * placed.view.k * self.view.width)
         if self.is_outnumbered(placed):
             np.asarray(labels)[:] = self.compare(placed, False, False).argmin(axis=1)
@@ -238,7 +239,7 @@ cdef class Rows:
 
     def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
         """Each row's cost at its own centre (or its root), and their weighted sum."""
-        cdef Centers placed = self.place(centers)
+        cdef PlacedCenters placed = self.place(centers)
         cdef DistanceJob job
         cdef list memory = []
         cdef double total = 0
@@ -258,7 +259,7 @@ cdef class Rows:
         """Each row's cost at every centre (or its root)."""
         return self.compare(self.place(centers), self.view.unit, rooted)
 
-    cdef compare(self, Centers centers, bint halved, bint rooted):
+    cdef compare(self, PlacedCenters centers, bint halved, bint rooted):
         cdef DistanceJob job = self.distance_job(centers, 16.0 * centers.view.k * self.view.width)
         out, panels = empty((self.view.n, centers.view.k), float64), centers.panels(self.view.n)
         job.out, job.panels = <double*>address_of(out), <double*>address_of(panels)
@@ -272,7 +273,7 @@ cdef class Rows:
 
     def nearest(self, centers, Py_ssize_t count, bint rooted):
         """Each row's `count` closest centres and their costs (or the roots), by brute force."""
-        cdef Centers placed = self.place(centers)
+        cdef PlacedCenters placed = self.place(centers)
         cdef RankJob job
         if self.is_outnumbered(placed):
             return rank_costs(self.compare(placed, self.view.unit, False), count, rooted, self.n_threads)
@@ -287,7 +288,7 @@ cdef class Rows:
 
 cdef tuple open_ranking(Nearest* ranking, Py_ssize_t n, Py_ssize_t k, Py_ssize_t count):
     """The arrays that it will fill."""
-    if not 0 < count <= min(k, MOST_INSERTED):
+    if not 0 < count <= min(k, MAX_INSERTED):
         raise ValueError(f"the kernels cannot rank {count} of {k} centres")
     centers, costs = empty((n, count), int32), empty((n, count), float64)
     ranking.centers, ranking.costs = <int32_t*>address_of(centers), <double*>address_of(costs)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kmeans_fast._input import as_rows, numbers
-from kmeans_fast._sparse_rows import count_descents
+from kmeans_fast._native.sparse_points import count_descents
 from kmeans_fast._types import Array
 
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_fast._block import Assigner, Block
-from kmeans_fast._census import Census
 from kmeans_fast._errors import one_of
 from kmeans_fast._input import LARGEST_VALUE, center_type, numbers
 from kmeans_fast._members import MemberBlock
 from kmeans_fast._metrics import BLOCKS, Space
+from kmeans_fast._native.groups import group_by_label
 from kmeans_fast._types import Array, Centers, Floats, Labels
 
 VALUES_SHOWN = 8  # of a row or a centre, in a message
@@ -183,11 +183,11 @@ class CustomBlock(MemberBlock):
             costs[rows] = piece
         return costs
 
-    def recenter(self, centers: Centers, census: Census, wanted: Array) -> Centers:
+    def recenter(self, centers: Centers, labels: Labels, wanted: Array) -> Centers:
         space = self.setting.space
         if space.metric.center is None:
-            return self.sums(centers, census.labels).update(centers)
-        members, starts = census.group(wanted)
+            return self.sums(centers, labels).update(centers)
+        members, starts = group_by_label(labels, len(centers), self.pull, wanted)
         moved = centers.copy()
         for cluster in np.flatnonzero(wanted):
             rows = members[starts[cluster] : starts[cluster + 1]]

@@ -3,19 +3,19 @@
 from kmeans_fast._assigners import nearest_center_assigner, ranker, seeding_suits_bytes
 from kmeans_fast._block import Assigner, Block, Directions, Setting, Tally
 from kmeans_fast._clock import Clock
-from kmeans_fast._core import MOST_RANKED, Rows
-from kmeans_fast._seeding import Seeder
-from kmeans_fast._tally import tally_rows
+from kmeans_fast._core import MAX_RANKED, DensePoints
+from kmeans_fast._native.accumulator import accumulate
+from kmeans_fast._native.seeding import Seeder
 from kmeans_fast._types import Array, Centers, Floats, Labels, Ranking
 
 
 class DenseBlock(Block):
-    rows: Rows
+    rows: DensePoints
 
     def __init__(
         self, data: Array, weights: Floats | None, setting: Setting, start: int = 0
     ) -> None:
-        self.rows = Rows(data, setting.space.coordinates, setting.n_threads)
+        self.rows = DensePoints(data, setting.space.coordinates, setting.n_threads)
         self.vets_as_it_labels = setting.constrained is None
         super().__init__(data, weights, setting, start)
 
@@ -35,13 +35,13 @@ class DenseBlock(Block):
         return self.rows.all_costs(centers, self.setting.space.squared)
 
     def nearest(self, centers: Centers, count: int) -> Ranking:
-        if count <= MOST_RANKED:
+        if count <= MAX_RANKED:
             method = ranker(self.rows, len(centers), count)
             return method.nearest(centers, count, self.setting.space.squared)
         return super().nearest(centers, count)
 
     def tally(self, centers: Centers, before: Labels | None, labels: Labels, afresh: bool) -> Tally:
-        return tally_rows(self.rows, self.pull, centers, before, labels, afresh)
+        return accumulate(self.rows, self.pull, centers, before, labels, afresh)
 
     def packed(self) -> Block:
         row_step, column_step = map(abs, self.data.strides)
@@ -58,7 +58,7 @@ class DenseBlock(Block):
 
     @property
     def suspect(self) -> bool:
-        return self.rows.suspect or self.has_suspect_piece
+        return self.rows.may_be_out_of_range or self.has_suspect_piece
 
 
 class DirectionBlock(Directions, DenseBlock):

@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_fast._block import Assigner, Block
-from kmeans_fast._costs import Costs, count_labels
-from kmeans_fast._moves import Moves
-from kmeans_fast._transport import Network
+from kmeans_fast._dense import DenseBlock
+from kmeans_fast._native.costs import Costs
+from kmeans_fast._native.groups import count_labels
+from kmeans_fast._native.moves import Moves
+from kmeans_fast._native.transport import Network
 from kmeans_fast._types import Centers, Floats, Indices, Labels
 
 PATH_ROWS = 400  # sending one row of excess takes about as long as scanning this many narrow rows
@@ -44,7 +46,15 @@ class Transport:
 
     def __init__(self, block: Block, weights: Floats | None, centers: Centers) -> None:
         self.block, self.weights, self.centers = block, weights, centers
-        self.costs, self.margins = Costs(block, centers, weights), np.empty(block.n)
+
+        def all_costs(rows: slice | Indices) -> Floats:
+            costs = (piece := block.take(rows)).all_costs(centers)
+            block.has_suspect_piece |= piece.suspect
+            return costs
+
+        points = block.rows if isinstance(block, DenseBlock) else None
+        self.costs = Costs(points, all_costs, block.n, block.d, centers, weights)
+        self.margins = np.empty(block.n)
 
     def choose(self, prices: Floats, labels: Labels) -> Indices:
         self.costs.choose(prices, labels, self.margins)

@@ -108,6 +108,6 @@ def lloyd(source: Source, start: Centers | Partition, plan: Plan) -> Run:
     while not (reason := run.reason_to_stop()):
         before = partition.centers
         partition.assign(partition.tally.update(before))
-        run.record(source.setting.space.largest_move(before, partition.centers))
+        run.record(partition.tally.largest_move(before, partition.centers))
     run.end(reason)
     return run

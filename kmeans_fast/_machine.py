@@ -7,21 +7,21 @@ from functools import cache
 from itertools import accumulate
 from math import ceil
 
-from kmeans_fast import _runner
 from kmeans_fast._errors import whole_number
+from kmeans_fast._native import runner
 
 MOST_THREADS = 1024  # more could only be a mistake; _threads.pxd tries no more either
 
 
 def choose_instruction_set() -> None:
-    available = _runner.instruction_sets()
+    available = runner.instruction_sets()
     wanted = os.environ.get("KMEANS_FAST_ISA", "").lower()
     matching = [name for name in available if name.startswith(wanted)]
     if not matching:
         raise ImportError(
             f"KMEANS_FAST_ISA is {wanted!r}, but this processor runs only: {', '.join(available)}"
         )
-    _runner.use_instruction_set(matching[0])
+    runner.use_instruction_set(matching[0])
 
 
 def read_text(path: str) -> str:
@@ -58,9 +58,9 @@ def thread_count(n_threads: int | None) -> int:
     """As asked; by default what OpenMP is set to now, within the cores that we may use."""
     if n_threads is not None:
         n_threads = whole_number("n_threads", n_threads, 1)
-        return min(n_threads, MOST_THREADS) if _runner.has_openmp() else 1
-    threads = min(_runner.openmp_threads(), cpu_quota())
-    if threads > 1 and hasattr(os, "sched_getaffinity") and not _runner.openmp_binds_threads():
+        return min(n_threads, MOST_THREADS) if runner.has_openmp() else 1
+    threads = min(runner.openmp_threads(), cpu_quota())
+    if threads > 1 and hasattr(os, "sched_getaffinity") and not runner.openmp_binds_threads():
         return min(threads, len(os.sched_getaffinity(0)))
     return threads
 
@@ -70,6 +70,6 @@ def show_config() -> None:
     from kmeans_fast import __version__
 
     print(f"kmeans-fast {__version__}")
-    print(f"kernels: {_runner.table.__name__.rpartition('.')[2]}")
-    remark = "" if _runner.has_openmp() else " (built without OpenMP)"
+    print(f"kernels: {runner.table.__name__.rpartition('.')[2]}")
+    remark = "" if runner.has_openmp() else " (built without OpenMP)"
     print(f"threads: {thread_count(None)}{remark}")

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast._block import PIECE_ELEMENTS, Block, Setting
-from kmeans_fast._core import Coordinates, Rows
+from kmeans_fast._core import L1, L2, Coordinates, DensePoints
 from kmeans_fast._dense import DenseBlock, DirectionBlock
 from kmeans_fast._errors import one_of
 from kmeans_fast._input import LARGEST_VALUE
 from kmeans_fast._members import ManhattanBlock
-from kmeans_fast._sparse_rows import have_met_sparse_rows, largest_sparse_move
 from kmeans_fast._support import CUSTOM, SPARSE, require
 from kmeans_fast._types import Array, Centers, Floats
 
@@ -37,7 +36,7 @@ class Space:
         self.unit = metric == "cosine"  # whether only a row's direction counts
         self.has_means = metric in ("euclidean", "cosine")  # so the Euclidean kernels serve
         self.descends = self.name != CUSTOM  # whether an update never raises the inertia
-        self.coordinates = Coordinates(scale, self.unit, metric == "manhattan")
+        self.coordinates = Coordinates(scale, self.unit, L1 if metric == "manhattan" else L2)
 
     def block(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> Block:
         if type(data) is not np.ndarray:
@@ -49,7 +48,7 @@ class Space:
 
     def points(self, rows: Array) -> Floats:
         """Rows or centres in the coordinates where they are measured."""
-        return Rows(rows, self.coordinates, 1).read()
+        return DensePoints(rows, self.coordinates, 1).read()
 
     def unscaled(self, points: Floats) -> Floats:
         return points if self.scale is None else points * self.scale
@@ -84,6 +83,4 @@ class Space:
             raise ValueError(f"X has {d} columns, but the scale has {len(self.scale)}")
 
     def largest_move(self, before: Centers, after: Centers) -> float:
-        if have_met_sparse_rows(before):  # The dense way would copy both.
-            return largest_sparse_move(self.coordinates, before, after)
         return self.coordinates.largest_move(before, after)

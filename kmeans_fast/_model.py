@@ -11,7 +11,7 @@ import numpy as np
 from kmeans_fast._block import Block, Setting
 from kmeans_fast._clustering import HardClustering, Reading, read_off
 from kmeans_fast._columns import holders_of, listed, positions_of
-from kmeans_fast._core import MOST_RANKED, Rows
+from kmeans_fast._core import MAX_RANKED, DensePoints
 from kmeans_fast._errors import whole_number
 from kmeans_fast._frames import expanded_names, holds_vectors, is_frame, is_row, names_of
 from kmeans_fast._input import Table, as_csr, is_sparse, numbers, read_centers
@@ -116,7 +116,7 @@ class KMeansModel:
         if sample_weight is None and not limited and (few := self._few(X, n_threads)):
             few.label(self._centers, labels := np.empty(len(few.data), np.int32))
             distances, inertia = few.own_costs(self._centers, labels, None, self._space.squared)
-            if not few.suspect:
+            if not few.may_be_out_of_range:
                 return HardClustering(Reading(labels, distances, inertia, None), self.k)
         source, _ = self._open(X, n_threads, sample_weight)
         if limited:
@@ -127,7 +127,7 @@ class KMeansModel:
         """The distance from each row to every centre: n x k, or k for one query."""
         if few := self._few(X, n_threads):
             distances = few.all_costs(self._centers, self._space.squared)
-            if not few.suspect:
+            if not few.may_be_out_of_range:
                 return distances[0] if self._is_one_query(X) else distances
         source, single = self._open(X, n_threads)
         distances = source.per_row(vetted(lambda block: block.all_distances(self._centers), source))
@@ -139,9 +139,9 @@ class KMeansModel:
         """The indices of each row's n closest centres, closest first, and their distances."""
         if whole_number("n", n, 1) > self.k:
             raise ValueError(f"n is {n}, but the model has only {self.k} centres")
-        if n <= MOST_RANKED and (few := self._few(X, n_threads)):
+        if n <= MAX_RANKED and (few := self._few(X, n_threads)):
             closest, distances = few.nearest(self._centers, n, self._space.squared)
-            if not few.suspect:
+            if not few.may_be_out_of_range:
                 return (closest[0], distances[0]) if self._is_one_query(X) else (closest, distances)
         source, single = self._open(X, n_threads)
         rank = vetted(lambda block: block.nearest(self._centers, n), source)
@@ -193,7 +193,7 @@ class KMeansModel:
     def _is_plain(self, X: Any, n_threads: int | None) -> bool:
         return type(X) is np.ndarray and n_threads is None and isinstance(self._space.metric, str)
 
-    def _few(self, X: Any, n_threads: int | None) -> Rows | None:
+    def _few(self, X: Any, n_threads: int | None) -> DensePoints | None:
         """So few rows that opening them as a source would take longer than the work."""
         is_plain = self._is_plain(X, n_threads)
         return self._space.coordinates.few_rows(self._centers, X) if is_plain else None

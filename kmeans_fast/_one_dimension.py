@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from kmeans_fast._block import Block
 from kmeans_fast._clock import Clock
 from kmeans_fast._input import center_type
-from kmeans_fast._line import Line, summarise
+from kmeans_fast._native.segmentation import Line, summarise
 from kmeans_fast._types import Centers, Floats, Indices, frozen
 
 TOP_EXPONENT = 480  # values scaled to this leave the most room for squares, large and small

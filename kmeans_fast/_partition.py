@@ -65,7 +65,7 @@ class Partition:
             self.tally = news
             return
         self.tally.n_moved = 0
-        if self.tally.merge(news).stale:
+        if self.tally.merge(news).needs_recount:
             self.tally = self.source.map_reduce(lambda block: block.recount(centers), merge)
 
     def repeat_used_centers(self, empty: list[int]) -> None:

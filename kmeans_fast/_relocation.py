@@ -6,9 +6,9 @@ from kmeans_fast._clock import Clock
 from kmeans_fast._dense import DenseBlock
 from kmeans_fast._effort import Effort
 from kmeans_fast._lloyd import Plan
+from kmeans_fast._native.swaps import SwapSearches
 from kmeans_fast._rules import FIXED_POINT_ROWS, SmallGain
 from kmeans_fast._starts import Problem
-from kmeans_fast._swaps import SwapSearches
 from kmeans_fast._types import Centers, Random, frozen
 
 WIDEST_BREATH = 50_000  # k d

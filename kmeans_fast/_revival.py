@@ -9,11 +9,11 @@ from math import pi
 
 import numpy as np
 
-from kmeans_fast._axes import Axes
 from kmeans_fast._block import Setting
 from kmeans_fast._dense import DenseBlock
 from kmeans_fast._groups import Groups
-from kmeans_fast._tally import MeanTally
+from kmeans_fast._native.accumulator import DenseAccumulator
+from kmeans_fast._native.principal_axes import PrincipalAxes
 from kmeans_fast._twins import costliest_first, merge_costs, nearest_others
 from kmeans_fast._types import Centers, Indices, frozen
 
@@ -25,13 +25,13 @@ MOVABLE = 1 / 3  # the share of the centres, the lightest, whose loss is weighed
 
 class Revival:
     def __init__(self, centers: Centers, setting: Setting) -> None:
-        self.axes, self.setting = Axes(*centers.shape), setting
+        self.axes, self.setting = PrincipalAxes(*centers.shape), setting
 
     def watch(self, batch: DenseBlock, centers: Centers, memory: float) -> None:
         groups = Groups(batch.labelled(centers), len(centers), None)
         self.axes.follow(batch.rows, batch.pull, centers, groups.order, groups.starts, memory)
 
-    def revive(self, centers: Centers, tally: MeanTally) -> Centers:
+    def revive(self, centers: Centers, tally: DenseAccumulator) -> Centers:
         """The tally is changed to suit the new centres."""
         idle, hosts = self.choose(centers, tally)
         if not len(idle):
@@ -43,12 +43,12 @@ class Revival:
         moved = centers.copy()
         moved[idle] = (centers[hosts] + steps).clip(-largest, largest)
         moved[hosts] = (centers[hosts] - steps).clip(-largest, largest)
-        tally.share(hosts, idle)
+        tally.split(hosts, idle)
         directions[idle] = directions[hosts]
         spreads[idle] = spreads[hosts] = spreads[hosts] / 2
         return frozen(moved)
 
-    def choose(self, centers: Centers, tally: MeanTally) -> tuple[Indices, Indices]:
+    def choose(self, centers: Centers, tally: DenseAccumulator) -> tuple[Indices, Indices]:
         """The idle centres, and the clusters that they are to split. None is touched twice."""
         spreads = np.where(
             np.isfinite(self.axes.spreads) & (tally.weights > 0), self.axes.spreads, 0
@@ -68,7 +68,7 @@ class Revival:
         idle, chosen = np.array(moves, np.intp).reshape(-1, 2).T
         return idle, chosen
 
-    def losses(self, centers: Centers, tally: MeanTally) -> list[tuple[float, int, int]]:
+    def losses(self, centers: Centers, tally: DenseAccumulator) -> list[tuple[float, int, int]]:
         """What it costs to join a light cluster to its nearest, least first; and the two."""
         weights, costs = tally.weights, tally.costs
         light = weights.argsort(kind="stable")[: int(MOVABLE * len(centers))]

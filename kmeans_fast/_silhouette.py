@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_fast._block import PIECE_ELEMENTS, Block
+from kmeans_fast._core import DensePoints
 from kmeans_fast._groups import Groups
-from kmeans_fast._pairs import Pairs
+from kmeans_fast._native.silhouette import Pairs
 from kmeans_fast._types import Floats, Indices, Random
 
 FEWEST_SAMPLED = 10  # from a cluster: with fewer, its distances would be mostly noise
@@ -55,8 +56,8 @@ def by_kernel(block: Block, groups: Groups) -> Distances:
     if block.n >= 2**31:
         raise ValueError(f"{block.n} rows have too many pairs to measure: set sample_size")
     order, weights = groups.order, groups.weighted(np.ones(block.n))
-    manhattan = block.setting.space.name == "manhattan"
-    pairs = Pairs(block.scaled_rows(), order.astype(np.int32), weights[order], manhattan)
+    points = DensePoints(block.data, block.setting.space.coordinates, block.setting.n_threads)
+    pairs = Pairs(points, order.astype(np.int32), weights[order])
     own, other = np.empty((2, block.n))
     if groups.k * MIRRORED_ROWS_A_CLUSTER <= block.n <= MOST_MIRRORED_SUMS // groups.k:
         own[order], other[order] = own_and_other(pairs.all_sums(groups.starts).T, groups, order)

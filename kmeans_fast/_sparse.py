@@ -11,9 +11,8 @@ from kmeans_fast._block import PIECE_ELEMENTS, Assigner, Block, Directions, Sett
 from kmeans_fast._core import Coordinates
 from kmeans_fast._csr import csr_of, read_sparse
 from kmeans_fast._input import center_type
-from kmeans_fast._sparse_rows import SparseRows
-from kmeans_fast._sparse_sums import sum_sparse_rows
-from kmeans_fast._sparse_tally import SparseTally
+from kmeans_fast._native.sparse_accumulator import accumulate
+from kmeans_fast._native.sparse_points import SparsePoints
 from kmeans_fast._survey import Faults
 from kmeans_fast._types import Array, Centers, Floats, Indices, Labels, frozen
 
@@ -26,7 +25,7 @@ def sparse_block(data: Any, weights: Floats | None, setting: Setting, start: int
 class Screen:
     """It keeps no bounds: sparse rows are nearly as far from every centre as from their own."""
 
-    def __init__(self, rows: SparseRows) -> None:
+    def __init__(self, rows: SparsePoints) -> None:
         self.rows = rows
 
     def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
@@ -34,11 +33,11 @@ class Screen:
 
 
 class SparseBlock(Block):
-    rows: SparseRows
+    rows: SparsePoints
     vets_as_it_labels = True
 
     def __init__(self, data: Any, weights: Floats | None, setting: Setting, start: int = 0) -> None:
-        self.rows = SparseRows(data, setting.space.coordinates, setting.n_threads)
+        self.rows = SparsePoints(data, setting.space.coordinates, setting.n_threads)
         super().__init__(data, weights, setting, start)
 
     @property
@@ -48,25 +47,22 @@ class SparseBlock(Block):
 
     @property
     def suspect(self) -> bool:
-        return self.rows.suspect or self.has_suspect_piece
+        return self.rows.may_be_out_of_range or self.has_suspect_piece
 
     def make_assigner(self, k: int, repeated: bool) -> Assigner:
         return Screen(self.rows)
 
     def own_costs(self, centers: Centers, labels: Labels) -> Floats:
-        return self.rows.costs(centers, labels)
+        return self.rows.own_costs(centers, labels, None, False)[0]
 
     def all_costs(self, centers: Centers) -> Floats:
-        return self.rows.costs(centers)
+        return self.rows.all_costs(centers, False)
 
     def capped_costs(self, centers: Centers, caps: Floats) -> Floats:
         return self.rows.capped_costs(centers, caps)
 
     def tally(self, centers: Centers, before: Labels | None, labels: Labels, afresh: bool) -> Tally:
-        n_moved = self.n if before is None else int(np.count_nonzero(before != labels))
-        sums = sum_sparse_rows(self.rows, self.pull, centers, None if afresh else before, labels)
-        space, n_threads = self.setting.space, self.setting.n_threads
-        return SparseTally(sums, self.d, space.coordinates, n_threads, n_moved)
+        return accumulate(self.rows, self.pull, centers, before, labels, afresh)
 
     def select(self, rows: Indices | slice) -> Any:
         matrix = self.data
@@ -92,8 +88,8 @@ class SparseBlock(Block):
         values: Array = self.data.data
         return values
 
-    def scaled_values(self) -> SparseRows:
-        return SparseRows(self.data, Coordinates(self.setting.space.scale, False), 1)
+    def scaled_values(self) -> SparsePoints:
+        return SparsePoints(self.data, Coordinates(self.setting.space.scale, False), 1)
 
     def extremes(self) -> Floats:
         return self.scaled_values().extremes()

@@ -7,8 +7,8 @@ import numpy as np
 from kmeans_fast._block import Block, Tally
 from kmeans_fast._clock import Clock
 from kmeans_fast._dense import DenseBlock
+from kmeans_fast._native.accumulator import DenseAccumulator
 from kmeans_fast._revival import Revival
-from kmeans_fast._tally import MeanTally
 from kmeans_fast._types import Centers, Random
 
 # A batch is every so-manieth row, which copies nothing and suits sorted rows. Being prime, the
@@ -37,7 +37,7 @@ class RunningMeans:
         news = batch.tally(self.centers, None, batch.labelled(self.centers), True)
         inertia = news.inertia
         if self.tally is not None:
-            self.tally.fade(memory)
+            self.tally.decay(memory)
             news = self.tally.merge(news)
         self.tally = news
         if news.inertia:  # Else every row is on its centre, and fading would only add rounding.
@@ -71,7 +71,7 @@ def take_passes(
         if clock.tick("stochastic passes"):
             break  # Not after a revival, which leaves its centres off length one for cosine.
         if revival and done < REVIVING and (step + 1) % min(passes, STEPS_A_REVIVAL) == 0:
-            means.centers = revival.revive(means.centers, cast(MeanTally, means.tally))
+            means.centers = revival.revive(means.centers, cast(DenseAccumulator, means.tally))
     if is_lopsided(block) and inertia_of(block, centers) < inertia_of(block, means.centers):
         return centers
     return means.centers

@@ -76,13 +76,13 @@ def serve_far_rows(
 def is_surprising(partition: Partition, searched: Block | None, planned: Centers) -> bool:
     """Whether rows lie far beyond those searched, or have drawn a centre there from its work."""
     tally, setting = partition.tally, partition.source.setting
-    highest = tally.highest_row_cost
+    highest = tally.max_row_cost
     if partition.centers is not planned:
         settled = setting.space.block(partition.centers, None, setting)
         highest = max(highest, settled.own_costs(planned, settled.labelled(planned)).max())
     if highest <= SURPRISE**2 * partition.inertia / tally.weights.sum():
         return False
-    seen = Partition.of(ArraySource(searched), planned).tally.highest_row_cost if searched else 0
+    seen = Partition.of(ArraySource(searched), planned).tally.max_row_cost if searched else 0
     return highest > SURPRISE * seen
 
 

@@ -3,7 +3,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kmeans_fast import _machine, _runner
+from kmeans_fast import _machine
+from kmeans_fast._native import runner
 
 settings.register_profile(
     "seeded",
@@ -21,10 +22,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=_runner.instruction_sets())
+@pytest.fixture(params=runner.instruction_sets())
 def instruction_set(request):
     """Each one that this processor runs."""
-    _runner.use_instruction_set(request.param)
+    runner.use_instruction_set(request.param)
     yield request.param
     _machine.choose_instruction_set()
 
@@ -32,9 +33,9 @@ def instruction_set(request):
 @pytest.fixture
 def fine_grain():
     """Even a small input is shared among all the threads that a call is given."""
-    usual = _runner.set_grain(1.0)
+    usual = runner.set_grain(1.0)
     yield
-    _runner.set_grain(usual)
+    runner.set_grain(usual)
 
 
 @pytest.fixture(params=[1, 2, 5], ids="threads={}".format)

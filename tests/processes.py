@@ -9,9 +9,9 @@ from textwrap import dedent
 import pytest
 
 import kmeans_fast as kf
-from kmeans_fast import _runner
+from kmeans_fast._native import runner
 
-needs_openmp = pytest.mark.skipif(not _runner.has_openmp(), reason="built without OpenMP")
+needs_openmp = pytest.mark.skipif(not runner.has_openmp(), reason="built without OpenMP")
 
 PRELUDE = """
 import os, signal, sys

@@ -10,7 +10,8 @@ from samples import bits, noise
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kmeans_fast as kf
-from kmeans_fast import _core, _machine, _runner
+from kmeans_fast import _core, _machine
+from kmeans_fast._native import runner
 
 
 def openmp_library():
@@ -71,7 +72,7 @@ def test_another_user_of_openmp_works_in_a_child(fork):
     """PyTorch's data loaders do this. A server in C, such as uWSGI, forks without Python."""
     check_script(f"""
         import ctypes
-        os.fork, openmp = {fork}, ctypes.CDLL({_runner.__file__!r})
+        os.fork, openmp = {fork}, ctypes.CDLL({runner.__file__!r})
 
         def use_openmp():
             if hasattr(openmp, "GOMP_parallel"):
@@ -143,7 +144,7 @@ def test_ctrl_c_ends_a_long_call_and_leaves_the_library_sound(forked):
 
 
 def test_other_threads_run_while_a_kernel_does():
-    rows = _core.Rows(np.ones((20_000, 8)), _core.Coordinates(None, False), 1)
+    rows = _core.DensePoints(np.ones((20_000, 8)), _core.Coordinates(None, False), 1)
     centers, labels = np.zeros((2000, 8)), np.full(20_000, -1, np.int32)
     with ThreadPoolExecutor(1) as pool:
         running, seen_half_done = pool.submit(rows.label, centers, labels), False
@@ -178,11 +179,12 @@ def test_it_is_light_silent_and_changes_no_setting():
 
         before = settings()
         import kmeans_fast as kf
-        from kmeans_fast import _clock, _core, _runner
-        _clock.QUIET_SECONDS, threads = 0, _runner.openmp_threads()
+        from kmeans_fast import _clock, _core
+        from kmeans_fast._native import runner
+        _clock.QUIET_SECONDS, threads = 0, runner.openmp_threads()
         kf.kmeans(X, 5, random_state=0, n_threads=threads + 1).model.transform(X)
         assert settings() == before
-        assert _runner.openmp_threads() == threads
+        assert runner.openmp_threads() == threads
         extras = {"dask", "matplotlib", "pandas", "polars", "scipy", "sklearn", "tqdm"}
         assert not extras & set(sys.modules)
     """)
@@ -191,7 +193,7 @@ def test_it_is_light_silent_and_changes_no_setting():
 
 @needs_openmp
 def test_the_default_threads_obey_threadpoolctl_the_affinity_and_the_quota(monkeypatch, capsys):
-    monkeypatch.setattr(_runner, "openmp_binds_threads", lambda: False)
+    monkeypatch.setattr(runner, "openmp_binds_threads", lambda: False)
     for limit, cores, quota in ((3, 8, 8), (8, 3, 8), (8, 8, 3)):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _, n=cores: range(n), raising=False)
         monkeypatch.setattr(_machine, "cpu_quota", lambda quota=quota: quota)
@@ -247,7 +249,7 @@ def test_the_default_threads_obey_the_thread_limit():
 def test_a_call_from_inside_a_parallel_region():
     check_script(f"""
         import ctypes
-        right, found, openmp = fit(), [], ctypes.CDLL({_runner.__file__!r})
+        right, found, openmp = fit(), [], ctypes.CDLL({runner.__file__!r})
         if hasattr(openmp, "GOMP_parallel"):
             member = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: found.append(fit()))
             openmp.GOMP_parallel(member, None, 2, 0)

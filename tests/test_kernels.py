@@ -15,12 +15,13 @@ from hard_cases import Case, around, bisectors, blobs, cases, wander
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kmeans_fast import _core, _runner, _screens
+from kmeans_fast import _core
 from kmeans_fast._clock import Clock
-from kmeans_fast._core import Coordinates, Rows
-from kmeans_fast._screens import ByteScreen, FloatScreen
-from kmeans_fast._seeding import Seeder
-from kmeans_fast._tally import tally_rows
+from kmeans_fast._core import Coordinates, DensePoints
+from kmeans_fast._native import filters, runner
+from kmeans_fast._native.accumulator import accumulate
+from kmeans_fast._native.filters import ByteFilter, FloatFilter
+from kmeans_fast._native.seeding import Seeder
 
 pytestmark = pytest.mark.usefixtures("instruction_set", "fine_grain")
 
@@ -32,7 +33,7 @@ TINY = cases(n=[1, 2, 7, 33], d=[*NARROW, 33], k=[1, 2, 5])
 
 
 def rows_of(data, n_threads=1, divisors=None, unit=False):
-    return Rows(data, Coordinates(divisors, unit), n_threads)
+    return DensePoints(data, Coordinates(divisors, unit), n_threads)
 
 
 def brute_force(rows, centers):
@@ -50,9 +51,9 @@ def some_weights(random, n):
 
 
 def byte_screen(rows, k, groups, cached, random):
-    if not _runner.table.HAS_BYTE_DOT:
+    if not runner.table.HAS_BYTE_DOT:
         pytest.skip("this instruction set has no byte screen")
-    return ByteScreen(rows, random.permutation(k).astype(np.int32), groups, cached)
+    return ByteFilter(rows, random.permutation(k).astype(np.int32), groups, cached)
 
 
 def wrong_labels(screen, rows, passes):
@@ -120,17 +121,17 @@ def test_every_float16_is_read_exactly():
 @given(cases(n=around(1, 8, 16, 32, 64, 500), d=NARROW + WIDE, k=around(1, 4, 8, 16, 64)), THREADS)
 @pytest.mark.parametrize("bounded", [False, True])
 def test_float_screen(bounded, case, n_threads):
-    check_screen(lambda rows, _: FloatScreen(rows, case.k, bounded), case, n_threads)
+    check_screen(lambda rows, _: FloatFilter(rows, case.k, bounded), case, n_threads)
 
 
 @given(cases(n=around(4096, 12000), d=[1, 2, 3, 5, 9], k=around(400, 512)), st.booleans(), THREADS)
 def test_float_screen_on_rows_that_it_sorts_by_cluster(case, bounded, n_threads):
-    check_screen(lambda rows, _: FloatScreen(rows, case.k, bounded), case, n_threads)
+    check_screen(lambda rows, _: FloatFilter(rows, case.k, bounded), case, n_threads)
 
 
 @given(cases(n=around(16384, 40000), d=[2, 17], k=[3, 9]), THREADS)
 def test_float_screen_over_several_stripes(case, n_threads):
-    check_screen(lambda rows, _: FloatScreen(rows, case.k, True), case, n_threads)
+    check_screen(lambda rows, _: FloatFilter(rows, case.k, True), case, n_threads)
 
 
 @MANY
@@ -168,12 +169,12 @@ def test_the_screens_spare_work():
     """So the tests above do go through the guesses, the sorted tiles and the bounds."""
     data, centers, random = Case(blobs, 16000, 3, 400, ("f4", 0, 1), 0).make()
     rows, labels = rows_of(data), np.empty(16000, np.int32)
-    screen = FloatScreen(rows, 400, True)
+    screen = FloatFilter(rows, 400, True)
     screen.assign(centers, None, labels)
-    assert screen.screened < 0.7 * 16000 * 400
+    assert screen.filtered < 0.7 * 16000 * 400
     screen.assign(centers + np.float32(0.2), labels, labels)
     assert 0 < screen.examined < 0.7 * 16000
-    assert screen.screened < 0.7 * screen.examined * 400
+    assert screen.filtered < 0.7 * screen.examined * 400
 
     data, centers, random = Case(blobs, 1000, 100, 70, ("f4", 0, 1), 0).make()
     screen, labels = byte_screen(rows_of(data), 70, 3, True, random), labels[:1000]
@@ -186,11 +187,11 @@ def test_the_screens_spare_work():
 def test_these_cases_catch_an_error_bound_that_is_too_small():
     data, centers, _ = Case(bisectors, 500, 16, 16, ("f8", 0, 1), 0).make()
     rows = rows_of(data)
-    _screens.set_caution(0)
+    filters.set_error_factor(0)
     try:
-        assert wrong_labels(FloatScreen(rows, 16, False), rows, [centers]) > 0
+        assert wrong_labels(FloatFilter(rows, 16, False), rows, [centers]) > 0
     finally:
-        _screens.set_caution(1)
+        filters.set_error_factor(1)
 
 
 def far_twins(spread, gap):
@@ -205,12 +206,12 @@ def test_centres_taken_about_a_far_anchor_keep_a_margin():
     """A row's guessed centre is far from it, compared with its two nearest."""
     data, centers = far_twins(3e-3, 1e-6)
     rows = rows_of(data)
-    assert wrong_labels(FloatScreen(rows, 200, True), rows, [centers]) == 0
+    assert wrong_labels(FloatFilter(rows, 200, True), rows, [centers]) == 0
 
 
 def test_centres_taken_about_a_far_anchor_spare_rechecks():
     data, centers = far_twins(1e-4, 1e-4)
-    screen = FloatScreen(rows := rows_of(data), 200, True)
+    screen = FloatFilter(rows := rows_of(data), 200, True)
     assert wrong_labels(screen, rows, [centers]) == 0
     assert screen.rechecked < 0.6 * 8000 * 200
 
@@ -239,7 +240,7 @@ def test_the_screens_read_every_layout(dtype):
             in_columns = fenced(values.T, at_end).T
             backwards = fenced(values[:, ::-1], at_end)[:, ::-1]
             for data in (fenced(values, at_end), in_columns, backwards):
-                screen, labels = FloatScreen(rows_of(data), 9, False), np.empty(70, np.int32)
+                screen, labels = FloatFilter(rows_of(data), 9, False), np.empty(70, np.int32)
                 screen.assign(centers, None, labels)
                 assert np.array_equal(labels, right)
                 assert screen.rechecked < 70
@@ -251,14 +252,14 @@ def test_no_kernel_reaches_past_its_arrays(case, at_end):
     rows, centers = rows_of(fenced(data, at_end)), fenced(centers, at_end)
     weights, right = fenced(np.ones(case.n), at_end), brute_force(rows, centers)
     before, labels = fenced(right, at_end), fenced(right, at_end)
-    screens = [FloatScreen(rows, case.k, True)]
-    if has_bytes := _runner.table.HAS_BYTE_DOT:
+    screens = [FloatFilter(rows, case.k, True)]
+    if has_bytes := runner.table.HAS_BYTE_DOT:
         screens.append(byte_screen(rows, case.k, 1, True, random))
     for screen in screens:
         screen.assign(centers[::-1].copy(), None, before)
         screen.assign(centers, before, labels)
         assert np.array_equal(labels, right)
-    tally_rows(rows, weights, centers, before, labels, False)
+    accumulate(rows, weights, centers, before, labels, False)
     rows.own_costs(centers, labels, weights, False)
     rows.nearest(centers, 2, False), screens[0].nearest(centers, 2, False)
     Seeder(rows, weights, 3, has_bytes).seed(0, random.random((2, 3)), Clock())
@@ -270,7 +271,7 @@ def test_running_sums_give_exact_means(case, n_threads):
     rows, weights = rows_of(data, n_threads), some_weights(random, case.n)
     listed = None if weights is None else weights.tolist()
     labels = random.integers(case.k, size=case.n, dtype=np.int32)
-    tally = tally_rows(rows, weights, centers, None, labels, False)
+    tally = accumulate(rows, weights, centers, None, labels, False)
     for _ in range(3):
         exact = reference.update(data.tolist(), labels.tolist(), centers.tolist(), listed)
         centers = tally.update(centers)
@@ -282,10 +283,10 @@ def test_running_sums_give_exact_means(case, n_threads):
 
         moved = random.random(case.n) < 0.3
         before, labels = labels, np.where(moved, random.permutation(labels), labels)
-        changes = tally_rows(rows, weights, centers, before, labels, False)
+        changes = accumulate(rows, weights, centers, before, labels, False)
         assert changes.n_moved == np.count_nonzero(labels != before)
-        if tally.merge(pickle.loads(pickle.dumps(changes))).stale:
-            tally = tally_rows(rows, weights, centers, before, labels, True)
+        if tally.merge(pickle.loads(pickle.dumps(changes))).needs_recount:
+            tally = accumulate(rows, weights, centers, before, labels, True)
         inertia = rows.own_costs(centers, labels, weights, False)[1]
         assert tally.inertia == pytest.approx(inertia, rel=1e-9, abs=1e-300)
 
@@ -296,7 +297,7 @@ def test_sums_over_many_stripes_are_the_same_on_any_threads(case):
     weights, labels = some_weights(random, case.n), brute_force(rows_of(data), centers)
     outcomes = set()
     for n_threads in (1, 2, 5):
-        tally = tally_rows(rows_of(data, n_threads), weights, centers, None, labels, False)
+        tally = accumulate(rows_of(data, n_threads), weights, centers, None, labels, False)
         means = tally.update(centers)
         outcomes.add((means.tobytes(), tally.costs.tobytes(), tally.weights.tobytes()))
     assert len(outcomes) == 1
@@ -316,7 +317,7 @@ def test_seeding_is_greedy_k_means_plus_plus(case, trials):
     weights, uniforms = some_weights(random, case.n), random.random((case.k - 1, trials))
     seeds = Seeder(rows_of(data), weights, case.k, False).seed(0, uniforms, Clock())
     for n_threads in (2, 5):
-        seeder = Seeder(rows_of(data, n_threads), weights, case.k, _runner.table.HAS_BYTE_DOT)
+        seeder = Seeder(rows_of(data, n_threads), weights, case.k, runner.table.HAS_BYTE_DOT)
         assert seeder.seed(0, uniforms, Clock()) == seeds
 
     def weighted_costs(chosen):
@@ -354,7 +355,7 @@ def test_nearest_centers_by_shortlists_and_by_brute_force(case, count, n_threads
     unit = random.random() < 0.2 and centers.any(axis=1).all()
     rows, count = rows_of(data, n_threads, None, unit), min(count, case.k)
     costs = rows.all_costs(centers, False)
-    for method in (rows, FloatScreen(rows, case.k, False)):
+    for method in (rows, FloatFilter(rows, case.k, False)):
         closest, distances = method.nearest(centers, count, True)
         assert np.array_equal(closest, costs.argsort(kind="stable")[:, :count])
         assert np.array_equal(distances, np.sqrt(np.sort(costs)[:, :count]))
@@ -365,7 +366,9 @@ def test_nearest_centers_by_shortlists_and_by_brute_force(case, count, n_threads
 def test_all_costs_are_each_pairs_own(manhattan, case, n_threads):
     """By panels, by blocks, and with the centres in the part of the rows."""
     data, centers, _ = case.make()
-    rows = Rows(data, Coordinates(None, False, manhattan), n_threads)
+    rows = DensePoints(
+        data, Coordinates(None, False, _core.L1 if manhattan else _core.L2), n_threads
+    )
     each = [
         rows.own_costs(centers, np.full(case.n, j, np.int32), None, False) for j in range(case.k)
     ]

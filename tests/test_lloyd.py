@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from samples import bits, noise
 
 import kmeans_fast as kf
-from kmeans_fast import _dense, _machine, _runner
+from kmeans_fast import _dense, _machine
 from kmeans_fast._assigners import BruteForce
-from kmeans_fast._screens import ByteScreen, FloatScreen
+from kmeans_fast._native import runner
+from kmeans_fast._native.filters import ByteFilter, FloatFilter
 
 pytestmark = pytest.mark.filterwarnings("ignore:X has only .* distinct rows")
 
@@ -76,13 +77,13 @@ def test_every_assigner_gives_the_same_bits(case):
     X, start, _ = case.make()
     assigners = [
         lambda rows, *_: BruteForce(rows),
-        lambda rows, *_: FloatScreen(rows, case.k, False),
-        lambda rows, *_: FloatScreen(rows, case.k, True),
+        lambda rows, *_: FloatFilter(rows, case.k, False),
+        lambda rows, *_: FloatFilter(rows, case.k, True),
     ]
-    if _runner.table.HAS_BYTE_DOT:
+    if runner.table.HAS_BYTE_DOT:
         order = np.arange(case.k, dtype=np.int32)
-        assigners.append(lambda rows, *_: ByteScreen(rows, order, 0, False))
-        assigners.append(lambda rows, *_: ByteScreen(rows, order, 4, True))
+        assigners.append(lambda rows, *_: ByteFilter(rows, order, 0, False))
+        assigners.append(lambda rows, *_: ByteFilter(rows, order, 4, True))
     usual = bits(kf.kmeans(X, case.k, init=start, max_iter=4))
     for assigner in assigners:
         with pytest.MonkeyPatch.context() as patch:
@@ -101,8 +102,8 @@ def variations(X):
     spaced = np.repeat(X, 2, axis=1)[:, ::2]
     yield from ({"X": other} for other in (X.copy("F"), spaced, X.astype(X.dtype.newbyteorder())))
     try:
-        for name in _runner.instruction_sets():
-            _runner.use_instruction_set(name)
+        for name in runner.instruction_sets():
+            runner.use_instruction_set(name)
             yield {"X": X}
     finally:
         _machine.choose_instruction_set()

@@ -9,7 +9,7 @@ from reference_metrics import manhattan, median
 from scipy.spatial.distance import cdist
 
 import kmeans_fast as kf
-from kmeans_fast import _runner
+from kmeans_fast._native import runner
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -84,7 +84,7 @@ def test_one_seed_gives_one_result(weighted, instruction_set, n_threads):
     X = random.laplace(size=(1500, 19))
     options = {"sample_weight": random.random(1500) if weighted else None, "max_iter": 5}
     fit = kmedians(X, 9, init="k-means++", random_state=0, n_threads=n_threads, **options)
-    _runner.use_instruction_set("baseline")
+    runner.use_instruction_set("baseline")
     plain = kmedians(
         np.asfortranarray(X), 9, init="k-means++", random_state=0, max_memory=0, **options
     )

@@ -60,10 +60,10 @@ def test_each_malloc_that_fails_is_a_memory_error_and_does_no_harm(tmp_path):
     subprocess.run(command, input=ALLOCATOR, text=True, check=True)
     script = """
         import ctypes
-        from kmeans_fast import _runner
+        from kmeans_fast._native import runner
         from workloads import WORKLOADS
 
-        _runner.set_grain(1.0)
+        runner.set_grain(1.0)
         armed = ctypes.c_int.in_dll(ctypes.CDLL(None), "armed")
         for name, work in WORKLOADS.items():
             right, armed.value = work(), False

@@ -11,7 +11,7 @@ import pytest
 from samples import bits, closest, noise
 
 import kmeans_fast as kf
-from kmeans_fast import _runner
+from kmeans_fast._native import runner
 
 MODEL = kf.KMeansModel([[0, 0], [3, 4], [6, 8]])
 ROWS = [[6, 8], [0, 1], [0, 0], [6, 9], [0, 0]]
@@ -73,14 +73,14 @@ def test_a_query_holds_its_centres_while_another_thread_displaces_them():
     """Threads that all make a model's first query do so. These centres are so many that freeing
     their layout unmaps it."""
     model = kf.KMeansModel(np.arange(600_000))
-    usual = _runner.set_grain(1e12)  # Any rows are then few.
+    usual = runner.set_grain(1e12)  # Any rows are then few.
     try:
         with ThreadPoolExecutor(1) as pool:
             labels = pool.submit(model.predict, np.arange(20))
             while not labels.done():
                 model._space.largest_move(np.zeros((1, 1)), np.ones((1, 1)))
     finally:
-        _runner.set_grain(usual)
+        runner.set_grain(usual)
     assert labels.result().tolist() == list(range(20))
 
 

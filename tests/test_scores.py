@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 import kmeans_fast as kf
-from kmeans_fast import _runner, scores
+from kmeans_fast import scores
+from kmeans_fast._native import runner
 
 SCORES = [scores.silhouette, scores.calinski_harabasz, scores.davies_bouldin]
 every_score = pytest.mark.parametrize("score", SCORES)
@@ -55,7 +56,7 @@ def test_a_users_metric():
 def test_the_same_bits_everywhere(instruction_set, n_threads, k):
     X, labels = np.random.default_rng(1).normal(size=(1100, 5)), np.arange(1100) % k
     found = scores.silhouette_samples(X, labels, n_threads=n_threads)
-    _runner.use_instruction_set(_runner.instruction_sets()[0])
+    runner.use_instruction_set(runner.instruction_sets()[0])
     assert_array_equal(found, scores.silhouette_samples(np.asfortranarray(X), labels, n_threads=1))
 
 

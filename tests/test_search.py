@@ -8,13 +8,14 @@ from samples import bits, blobs, closest, noise, same_partition
 from scipy.sparse import csr_array, random_array
 
 import kmeans_fast as kf
-from kmeans_fast import _runner, _search
-from kmeans_fast._axes import Axes
+from kmeans_fast import _search
 from kmeans_fast._block import Setting
 from kmeans_fast._clock import Clock
-from kmeans_fast._core import Coordinates, Rows
+from kmeans_fast._core import Coordinates, DensePoints
 from kmeans_fast._groups import Groups
 from kmeans_fast._metrics import Space
+from kmeans_fast._native import runner
+from kmeans_fast._native.principal_axes import PrincipalAxes
 from kmeans_fast._stochastic import take_passes
 
 EFFORTS = ["fast", "normal", "best"]
@@ -189,7 +190,7 @@ def test_a_time_limit_still_gives_a_whole_fit(effort):
 def test_one_seed_gives_one_result(n, d, k, options, fine_grain):
     X = noise(n, d, np.float32) ** 3
     here = kf.kmeans(np.asfortranarray(X), k, n_threads=3, max_memory=0, random_state=0, **options)
-    _runner.use_instruction_set(_runner.instruction_sets()[0])
+    runner.use_instruction_set(runner.instruction_sets()[0])
     assert bits(here) == bits(kf.kmeans(X, k, n_threads=1, random_state=0, **options))
 
 
@@ -283,10 +284,15 @@ def test_axes_turn_to_each_clusters_longest():
     labels, centers = random.integers(2, size=4000), np.array([[0.0] * 11, [50.0] * 11])
     rows = centers[labels] + random.normal(size=(4000, 11))
     rows[np.arange(4000), labels + 3] += 4 * random.normal(size=4000)
-    axes, groups = Axes(2, 11), Groups(labels, 2, None)
+    axes, groups = PrincipalAxes(2, 11), Groups(labels, 2, None)
     for _ in range(12):
         axes.follow(
-            Rows(rows, Coordinates(None, False), 2), None, centers, groups.order, groups.starts, 0
+            DensePoints(rows, Coordinates(None, False), 2),
+            None,
+            centers,
+            groups.order,
+            groups.starts,
+            0,
         )
     for j in range(2):
         offsets = rows[labels == j] - centers[j]

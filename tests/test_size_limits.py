@@ -9,7 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import kmeans_fast as kf
-from kmeans_fast import _costs, _limited, _machine, _runner
+from kmeans_fast import _limited, _machine
+from kmeans_fast._native import costs as native_costs
+from kmeans_fast._native import runner
 
 SCIPY_NAMES = {"euclidean": "sqeuclidean", "cosine": "cosine", "manhattan": "cityblock"}
 
@@ -42,7 +44,7 @@ def draw_limits(random, n, k):
 def method(request, monkeypatch):
     """Small inputs also take the ways that are meant for large ones."""
     if request.param == "shortcuts":
-        monkeypatch.setattr(_costs, "SCREEN_WORK", 0)
+        monkeypatch.setattr(native_costs, "MIN_FILTER_WORK", 0)
         monkeypatch.setattr(_limited, "FEWEST_SAMPLED", 2)
 
 
@@ -101,7 +103,7 @@ def test_every_iteration_is_optimal_under_every_metric(metric, method):
 
 
 def test_a_custom_metric_without_room_for_a_table(monkeypatch):
-    monkeypatch.setattr(_costs, "LARGEST_TABLE", 0)
+    monkeypatch.setattr(native_costs, "LARGEST_TABLE", 0)
     X = np.random.default_rng(0).normal(size=(120, 3))
     found = kf.KMeansModel(X[:6], kf.Metric(cdist)).assign(X, size_max=20)
     assert_optimal(found.labels, cdist(X, X[:6]), 0, 20)
@@ -126,13 +128,13 @@ def test_metres_and_kilometres_give_one_partition():
 
 @pytest.mark.parametrize("metric", SCIPY_NAMES)
 def test_one_result_on_every_machine(metric, fine_grain, monkeypatch):
-    monkeypatch.setattr(_costs, "SCREEN_WORK", 0)
+    monkeypatch.setattr(native_costs, "MIN_FILTER_WORK", 0)
     X = np.random.default_rng(0).integers(1, 5, (4000, 5)).astype(np.float32)
     options = {"metric": metric, "init": X[:20], "size_max": 200, "max_iter": 4}
     expected = kf.kmeans(X, 20, n_threads=1, **options)
     try:
-        for name in _runner.instruction_sets():
-            _runner.use_instruction_set(name)
+        for name in runner.instruction_sets():
+            runner.use_instruction_set(name)
             fit = kf.kmeans(np.asfortranarray(X), 20, n_threads=3, **options)
             assert (fit.labels == expected.labels).all()
             assert fit.inertia == expected.inertia

@@ -223,7 +223,7 @@ def test_running_means_fade_and_pickle_as_for_dense_rows(metric):
         assert inertia == pytest.approx(dense.learn(block_of(batch, metric, weights), memory))
         ours = pickle.loads(pickle.dumps(ours))
         assert_allclose(ours.centers, dense.centers, rtol=1e-12)
-        for name in ("weights", "costs", "highest_row_cost"):
+        for name in ("weights", "costs", "max_row_cost"):
             assert_allclose(getattr(ours.tally, name), getattr(dense.tally, name))
 
 

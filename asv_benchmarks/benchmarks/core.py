@@ -4,7 +4,7 @@ import numpy as np
 
 import kmeans_fast as kf
 from kmeans_fast._assigners import Screened, nearest_center_assigner
-from kmeans_fast._core import Coordinates, Rows
+from kmeans_fast._core import Coordinates, DensePoints
 
 from .data import WORKLOADS, in_units, iterate, seed, workload
 
@@ -80,14 +80,14 @@ class Distances:
         steps = []
         iterate(X, X[:k], callback=steps.append)
         # A fit drops its assigner, so a new one is led through the same centres.
-        assigner = nearest_center_assigner(Rows(X, Coordinates(None, False), 1), k, None)
+        assigner = nearest_center_assigner(DensePoints(X, Coordinates(None, False), 1), k, None)
         assert isinstance(assigner, Screened)
         labels, counts = np.empty(len(X), np.int32), np.zeros(3)
         for step in steps:
             screen = assigner.screen = assigner.screen or assigner.first_screen(step.centers)
             assigner.assign(step.centers, labels if step.iteration else None, labels)
-            counts += screen.examined, screen.screened, screen.rechecked
-        self.examined, self.screened, self.rechecked = counts / (len(X) * len(steps))
+            counts += screen.examined, screen.filtered, screen.rechecked
+        self.examined, self.filtered, self.rechecked = counts / (len(X) * len(steps))
 
     @in_units("share of the rows")
     def track_unsettled_by_bounds(self, name):
@@ -96,7 +96,7 @@ class Distances:
     @in_units("distances a row")
     def track_screened(self, name):
         """A full scan has k."""
-        return self.screened
+        return self.filtered
 
     @in_units("distances a row")
     def track_canonical(self, name):

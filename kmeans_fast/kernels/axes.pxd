@@ -10,7 +10,7 @@ cdef struct AxesJob:
     const double* weights  # or NULL
     const Py_ssize_t* order  # the rows, cluster by cluster
     const Py_ssize_t* starts  # where each cluster starts in that
-    double memory  # the share that the past keeps
+    double decay  # the share that the past keeps
     double* directions  # a padded row for each cluster, of length one; or of zeros
     double* spreads  # the weighted sum of the rows' squared distances along it
     Stripes clusters

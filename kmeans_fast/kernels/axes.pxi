@@ -40,7 +40,7 @@ cdef int64_t turn_axes(void* argument, Py_ssize_t task, Scratch* scratch) noexce
         direction = job.directions + cluster * width
         aimed = squared_length(direction, width) > 0
         memset(total, 0, width * 8)
-        add_multiple(total, direction, job.memory * job.spreads[cluster], width)
+        add_multiple(total, direction, job.decay * job.spreads[cluster], width)
         for place in range(job.starts[cluster], job.starts[cluster + 1]):
             row = job.order[place]
             prefetch_rows(job.rows, job.order[min(place + 2, job.rows.n - 1)], NULL, 1)

@@ -7,15 +7,15 @@
 cdef enum:
     CHUNK_BYTES = 458752  # of rows that go through the groups together, in the L2 cache
     SPAN = 256  # centres that are sifted together, while their bounds are in the L1 cache
-    MOST_CANDIDATES = 14
+    MAX_CANDIDATES = 14
 
 cdef struct Contest:
     # One row's search.
     float upper  # at least the distance to its nearest centre
     int32_t own  # the slot of its old label, which is a candidate from the start; or -1
     int32_t count
-    int32_t[MOST_CANDIDATES] slots
-    float[MOST_CANDIDATES] lowers
+    int32_t[MAX_CANDIDATES] slots
+    float[MAX_CANDIDATES] lowers
 
 cdef struct Chunk:
     ByteScan* job
@@ -78,9 +78,9 @@ cdef inline void nominate(
     cdef Contest* contest = chunk.contests + i
     cdef float product = product_of(chunk.headers + i, &chunk.job.packed, slot, dot)
     cdef float upper = one_above(&chunk.job.scan.frame, chunk.headers + i, &chunk.job.packed, slot, product)
-    if contest.count == MOST_CANDIDATES:
+    if contest.count == MAX_CANDIDATES:
         drop_outrun(chunk, i)
-        if contest.count > MOST_CANDIDATES // 2:
+        if contest.count > MAX_CANDIDATES // 2:
             decide(chunk, i)
     contest.slots[contest.count], contest.lowers[contest.count] = slot, lower
     contest.count += 1

@@ -96,7 +96,7 @@ cdef inline int32_t nearest_exactly(
     cdef int32_t center, nearest = 0
     cdef double squared, least = to_center(row, centers, 0)
     if not rows.unit and may_be_out_of_range(row, rows.width):
-        rows.suspect = True
+        rows.may_be_out_of_range = True
     if least != least:
         return 0
     for center in range(1, centers.k):

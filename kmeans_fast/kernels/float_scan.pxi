@@ -7,13 +7,13 @@
 # 4. The canonical distance settles what is left.
 
 cdef enum:
-    FEWEST_IN_TILE = TILE_ROWS // 4  # fewer rows of a cluster do not repay a tile of their own
+    MIN_IN_TILE = TILE_ROWS // 4  # fewer rows of a cluster do not repay a tile of their own
     WIDEST_IN_PLACE = 4  # columns; wider rows are turned sooner from a copy
     LEAD_ROWS = 48  # rows are fetched this far ahead
 
 cdef extern from *:
     # Centres are taken about the anchor once its length would blur this share of a tile's radius.
-    const float MOST_BLUR "0x1p-11f"
+    const float MAX_BLUR "0x1p-11f"
 
 cdef struct Bench:
     # One task's working memory.
@@ -158,7 +158,7 @@ cdef inline void screen_tile(
         n_listed = list_neighbours(
             separations, k, TILE_REACH * TILE_REACH * radius2 + scan.frame.floor, bench.listed, &beyond
         )
-        blur = scan.frame.gamma * anchor_length / MOST_BLUR
+        blur = scan.frame.gamma * anchor_length / MAX_BLUR
         if not scan.frame.manhattan and n_listed > 1 and blur * blur > radius2:
             tile.centered = centers_about(bench, anchor) != NULL
     if tile.centered:
@@ -247,7 +247,7 @@ cdef void label_by_cluster(Bench* bench, int32_t* ordered) noexcept nogil:
         ends[queue.keys[i]] += 1
     for cluster in range(k):
         size = ends[cluster * RINGS + RINGS - 1] - start
-        if size >= FEWEST_IN_TILE:
+        if size >= MIN_IN_TILE:
             label_rows(bench, ordered + start, size, queue.count - start, cluster, LAST_TRY)
         else:
             memcpy(queue.picks + n_strays, ordered + start, size * 4)

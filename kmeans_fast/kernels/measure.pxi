@@ -10,7 +10,7 @@ cdef enum:
 cdef inline void read_vetted(RowsView* rows, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
     read_exact(rows, first, NULL, count, out)
     if not rows.unit and may_be_out_of_range(out, count * rows.width):
-        rows.suspect = True
+        rows.may_be_out_of_range = True
 
 
 cdef inline void take_roots(double* values, Py_ssize_t count) noexcept nogil:

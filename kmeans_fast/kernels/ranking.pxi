@@ -1,7 +1,7 @@
 # Each row's few nearest centres, in order. Ties go to the lowest centre.
 
 cdef enum:
-    MOST_COUNTED = 24  # costs that are ranked by counting, which is quadratic but never branches
+    MAX_COUNTED = 24  # costs that are ranked by counting, which is quadratic but never branches
 
 
 cdef inline void rank_by_counting(
@@ -50,9 +50,9 @@ cdef inline void keep_nearest(
 ) noexcept nogil:
     """Of these rising centres, or of all if they are NULL. It reads a vector past the costs."""
     cdef Py_ssize_t count = ranking.count, rank
-    cdef int32_t[MOST_INSERTED] places
-    if n_costs <= MOST_COUNTED:
-        memset(places, 0, MOST_COUNTED * 4)  # NaN leaves gaps.
+    cdef int32_t[MAX_INSERTED] places
+    if n_costs <= MAX_COUNTED:
+        memset(places, 0, MAX_COUNTED * 4)  # NaN leaves gaps.
         rank_by_counting(costs, n_costs, places)
     else:
         rank_by_insertion(costs, n_costs, count, places)

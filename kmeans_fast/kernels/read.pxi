@@ -115,7 +115,7 @@ cdef void read_exact(
             for j from 0 <= j < rows.width by DOUBLE_LANES:
                 d_store(row + j, d_load(row + j) / d_load(rows.divisors + j))
         if rows.unit and not normalize(row, rows.width):
-            rows.suspect = True
+            rows.may_be_out_of_range = True
 
 
 cdef inline Py_ssize_t read_picked(

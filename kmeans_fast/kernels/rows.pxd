@@ -8,7 +8,7 @@ from kmeans_fast.kernels.task cimport Stripes
 cdef enum:
     CANONICAL_LANES = 8  # float64 rows are padded with zeros to a multiple of this
     WIDEST_VECTOR = 16  # and float32 rows to a multiple of this
-    MOST_INSERTED = 64  # nearest centres that the kernels rank, in quadratic time
+    MAX_INSERTED = 64  # nearest centres that the kernels rank, in quadratic time
     LEAD_BYTES = 4096  # rows are fetched this far ahead, which doubles what memory delivers
 
 cdef enum Number:
@@ -27,7 +27,7 @@ cdef struct RowsView:
     const double* divisors  # padded with ones, or NULL
     bint unit  # whether rows are read at length one
     bint manhattan  # whether a cost sums magnitudes, and not squares
-    bint suspect  # set by a kernel that met a value which may be out of range
+    bint may_be_out_of_range  # set by a kernel that met a value which may be out of range
 
 cdef struct CentersView:
     double* values  # k rows of `width`

@@ -8,7 +8,7 @@ from kmeans_fast.kernels.task cimport Stripes
 
 
 cdef enum:
-    MOST_TRIALS = 32  # one bit each
+    MAX_TRIALS = 32  # one bit each
 
 cdef struct SeedJob:
     RowsView* rows
@@ -16,13 +16,13 @@ cdef struct SeedJob:
     Stripes stripes
     CentersView seeds  # those chosen so far
     CentersView trials
-    double* by_column  # the trials again, MOST_TRIALS to a column; NULL for wide rows
+    double* by_column  # the trials again, MAX_TRIALS to a column; NULL for wide rows
     Py_ssize_t winner  # the trial that has become the last seed, and has yet to take its rows
     double* costs  # for each row, at its nearest seed
     int32_t* labels
     uint32_t* wooers  # for each row, the trials that are closer
     double* safe_costs  # for each seed: none of its rows that costs less can be closer to a trial
-    double* gains  # for each stripe, MOST_TRIALS
+    double* gains  # for each stripe, MAX_TRIALS
     double* potentials  # for each stripe, its weighted cost
     Frame frame
     ByteRows cache  # no bytes where they would not pay

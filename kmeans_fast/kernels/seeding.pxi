@@ -21,7 +21,7 @@ cdef int64_t prepare_trials(void* argument, Py_ssize_t task, Scratch* scratch) n
         job.safe_costs[seed] = max(least * halfway - 1e-300, 0.0) if least < INFINITY else 0
     for trial in range(job.trials.k if job.by_column != NULL else 0):
         for j in range(width):
-            job.by_column[j * MOST_TRIALS + trial] = job.trials.values[trial * width + j]
+            job.by_column[j * MAX_TRIALS + trial] = job.trials.values[trial * width + j]
     for trial in range(job.trials.k if job.cache.bytes != NULL else 0):
         into_frame(&job.frame, <char*>(job.trials.values + trial * width), job.rows.d, framed)
         place_bytes(&job.frame, framed, job.rows.d, &job.packed, trial)
@@ -80,7 +80,7 @@ cdef inline void weigh_together(
         for i in range(count):
             row = first + picks[i]
             gain = d_splat(job.costs[row]) - to_several(
-                values + i * width, job.by_column + trial, MOST_TRIALS, d, manhattan
+                values + i * width, job.by_column + trial, MAX_TRIALS, d, manhattan
             )
             job.wooers[row] |= d_less_bits(zero, gain) << trial
             gain = d_max(gain, zero)
@@ -120,7 +120,7 @@ cdef int64_t weigh_trials(void* argument, Py_ssize_t stripe, Scratch* scratch) n
     cdef const double* costs = job.costs + first
     cdef const double* safe_costs = job.safe_costs
     cdef const int32_t* labels = job.labels + first
-    cdef double[MOST_TRIALS] gains
+    cdef double[MAX_TRIALS] gains
     if scratch.exhausted:
         return 0
     for i in range(length):
@@ -138,7 +138,7 @@ cdef int64_t weigh_trials(void* argument, Py_ssize_t stripe, Scratch* scratch) n
             weigh_together(job, first, picks + done, size, values, gains, True)
         else:
             weigh_together(job, first, picks + done, size, values, gains, False)
-    memcpy(job.gains + stripe * MOST_TRIALS, gains, sizeof(gains))
+    memcpy(job.gains + stripe * MAX_TRIALS, gains, sizeof(gains))
     return count
 
 
@@ -167,7 +167,7 @@ cdef int64_t admit_seed(void* argument, Py_ssize_t stripe, Scratch* scratch) noe
         for i in range(length):
             picks[count], job.costs[first + i], job.labels[first + i] = i, 0, 0
             count += job.weights == NULL or job.weights[first + i] > 0
-    elif job.gains[stripe * MOST_TRIALS + job.winner] == 0 and job.weights == NULL:
+    elif job.gains[stripe * MAX_TRIALS + job.winner] == 0 and job.weights == NULL:
         return 0
     else:
         for i from 0 <= i < length by LANES:

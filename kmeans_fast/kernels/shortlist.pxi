@@ -41,7 +41,7 @@ cdef void score_tile(const FloatScan* job, const Tile* tile, Shortlists* lists) 
 
 
 cdef inline vf nth_least(const float* hands, Py_ssize_t n_hands, Py_ssize_t n) noexcept nogil:
-    cdef vf[MOST_INSERTED] least
+    cdef vf[MAX_INSERTED] least
     cdef vf offer
     cdef Py_ssize_t hand, rank
     for rank in range(n):

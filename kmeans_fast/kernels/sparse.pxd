@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from kmeans_fast.kernels.rows cimport RowsView
-from kmeans_fast.kernels.tally cimport Account
+from kmeans_fast.kernels.tally cimport SumsHeader
 from kmeans_fast.kernels.task cimport Stripes, count_bits
 
 
@@ -22,7 +22,7 @@ cdef struct Matrix:
     Py_ssize_t n, d
     const double* divisors  # or NULL
     bint unit
-    bint suspect
+    bint may_be_out_of_range
 
 cdef struct Squares:
     # A sum of squares, each split in two.
@@ -77,7 +77,7 @@ cdef struct SparseJob:
 
 cdef struct Sums:
     # Each cluster's weighted sum of rows, at the columns where it may not be zero.
-    Account* accounts
+    SumsHeader* accounts
     uint64_t* supports
     int64_t* counts  # of each support
     const int64_t* starts  # of each cluster in `pairs`
@@ -87,8 +87,8 @@ cdef struct PostJob:
     Matrix* rows
     Outlined centers
     const double* weights  # or NULL
-    const int64_t* postings  # cluster by cluster: a row that enters, or ~row for one that leaves
-    const int64_t* starts  # of each cluster in `postings`
+    const Py_ssize_t* postings  # cluster by cluster: a row that enters, or ~row for one that leaves
+    const Py_ssize_t* starts  # of each cluster in `postings`
     Sums sums
     Stripes clusters
 

@@ -77,14 +77,14 @@ cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
     for p in range(row.count if rows.divisors != NULL else 0):
         row.values[p] /= rows.divisors[row.columns[p]]
     if rows.unit and not normalize(row.values, row.width):
-        rows.suspect = True
+        rows.may_be_out_of_range = True
     row.blank = rows.unit and (row.count == 0 or row.values[0] != row.values[0])
 
 
 cdef inline void read_vetted_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
     read_row(rows, i, row)
     if not rows.unit and may_be_out_of_range(row.values, row.width):
-        rows.suspect = True
+        rows.may_be_out_of_range = True
 
 
 cdef inline char* place_of(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:

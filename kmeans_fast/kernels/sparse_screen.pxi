@@ -120,7 +120,7 @@ cdef void screen_row(const SparseJob* job, Py_ssize_t i, Screening* at) noexcept
         lanes = lanes + d_abs(d_load(at.row.values + j))
     total = d_fold(lanes) + 1e-300
     if not total <= LARGEST_VALUE:
-        job.rows.suspect = True
+        job.rows.may_be_out_of_range = True
     if panel.levels == NULL or not total <= LARGEST_VALUE or at.row.count > LONGEST_SCREENED:
         for j in range(job.centers.k):
             at.floors[j] = -INFINITY

@@ -56,7 +56,7 @@ cdef void post_to_cluster(const PostJob* job, Py_ssize_t cluster, Scratch* scrat
     cdef Py_ssize_t words = job.centers.words, word, i, p, rank = 0
     cdef const uint64_t* support = job.sums.supports + cluster * words
     cdef double* pairs = job.sums.pairs + 2 * job.sums.starts[cluster]
-    cdef Account* account = job.sums.accounts + cluster
+    cdef SumsHeader* account = job.sums.accounts + cluster
     cdef SparseRow row = room_for_row(job.sums.counts[cluster], scratch)
     cdef int32_t* ranks = <int32_t*>borrow(scratch, words, 4)  # of each word's first column
     cdef double weight, sign, squared, product, lost
@@ -80,14 +80,14 @@ cdef void post_to_cluster(const PostJob* job, Py_ssize_t cluster, Scratch* scrat
                 pairs + 2 * rank, product, 0 if weight == 1 else fma(sign * weight, row.values[p], -product)
             )
         squared = sparse_canonical(&row, &job.centers, cluster)
-        account.rounding += lost
+        account.rounding_error += lost
         account.count += sign
         account.cost += sign * weight * squared
         add_weight(account, sign * weight, 0)
         if sign < 0:
-            account.left_weight += weight
+            account.removed_weight += weight
         else:
-            account.highest = max(account.highest, squared)
+            account.max_row_cost = max(account.max_row_cost, squared)
 
 
 cdef int64_t post_sparse_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexcept nogil:
@@ -119,7 +119,7 @@ cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch)
     cdef const double* own = job.first.pairs + 2 * job.first.starts[cluster]
     cdef const double* more = job.second.pairs + 2 * job.second.starts[cluster]
     cdef double* pairs = job.joined.pairs + 2 * job.joined.starts[cluster]
-    cdef Account* account = job.joined.accounts + cluster
+    cdef SumsHeader* account = job.joined.accounts + cluster
     cdef Py_ssize_t room = job.joined.counts[cluster], p, kept = 0
     cdef int32_t* columns = <int32_t*>borrow(scratch, room, 4)
     cdef const double* addend
@@ -129,7 +129,7 @@ cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch)
         return False
     for p in range(job.words):
         support[p] = one[p] | other[p]
-    if job.second.counts[cluster] == 0 and job.second.accounts[cluster].left_weight == 0:
+    if job.second.counts[cluster] == 0 and job.second.accounts[cluster].removed_weight == 0:
         memcpy(pairs, own, 16 * room)
         add_account(account, job.second.accounts + cluster)
         return False
@@ -145,7 +145,7 @@ cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Scratch* scratch)
             kept += 1
     job.joined.counts[cluster] = kept
     add_account(account, job.second.accounts + cluster)
-    account.rounding += lost
+    account.rounding_error += lost
     return has_worn(account, smallest)
 
 
@@ -184,7 +184,7 @@ cdef void move_center(const SparseMeansJob* job, Py_ssize_t cluster, Scratch* sc
     cdef Py_ssize_t count = count_columns(support, support_of(&old, cluster), old.words), p
     cdef Py_ssize_t width = round_up(count, CANONICAL_LANES)
     cdef int32_t* columns = <int32_t*>borrow(scratch, count, 4)
-    cdef Account* account = <Account*>borrow(scratch, sizeof(Account) // 8 + 2 * width, 8)
+    cdef SumsHeader* account = <SumsHeader*>borrow(scratch, sizeof(SumsHeader) // 8 + 2 * width, 8)
     cdef double* mean = <double*>borrow(scratch, 3 * width, 8)
     if scratch.exhausted:
         return

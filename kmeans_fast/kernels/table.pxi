@@ -1,4 +1,4 @@
-# All kernels, compiled once for each instruction set. `_runner.run` finds them here by name.
+# All kernels, compiled once for each instruction set. `runner.run` finds them here by name.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
 

@@ -6,18 +6,17 @@ from kmeans_fast.kernels.rows cimport CentersView, RowsView
 from kmeans_fast.kernels.task cimport Stripes
 
 
-cdef struct Account:
+cdef struct SumsHeader:
     # One cluster. In memory it is followed by two padded rows: the high and the low parts of
     # the weighted sum of its rows.
     double count  # of rows with positive weight
     double weight, weight_low
     double cost  # the weighted sum of squared distances to its centre
-    double highest  # the largest squared distance of a row as it entered
-    double left_weight  # of the rows that have left
-    double rounding  # No column's sum is off by more than this. It is 0 while all are exact.
-    double unused
-    double opened  # 0 while the two rows are uninitialised
-    double[7] padding  # to whole cache lines
+    double max_row_cost  # the largest squared distance of a row as it entered
+    double removed_weight  # of the rows that have left
+    double rounding_error  # No column's sum is off by more than this. It is 0 while all are exact.
+    double has_sums  # 0 while the two rows are uninitialised
+    double[8] padding  # to whole cache lines
 
 cdef struct TallyJob:
     RowsView* rows
@@ -28,25 +27,25 @@ cdef struct TallyJob:
     bint afresh  # count every row, not only those that moved
     Stripes stripes, clusters  # a task is one stripe of rows and one range of clusters
     Py_ssize_t lap_start, lap_length  # the rows of each stripe that this run covers
-    double* accounts  # k for each stripe
+    SumsHeader* accounts  # k for each stripe
 
 cdef struct MergeJob:
-    double* target
-    double* sources
+    SumsHeader* target
+    SumsHeader* sources
     Py_ssize_t n_sources, d, width
     Stripes clusters
 
 cdef struct MeansJob:
-    double* accounts
+    SumsHeader* accounts
     CentersView old, new
     RowsView* old_stored
     RowsView* new_stored
     Stripes clusters
 
 
-cdef inline Account* account_of(double* accounts, Py_ssize_t index, Py_ssize_t width) noexcept nogil:
-    return <Account*>(accounts + index * (sizeof(Account) // 8 + 2 * width))
+cdef inline SumsHeader* header_of(SumsHeader* accounts, Py_ssize_t index, Py_ssize_t width) noexcept nogil:
+    return <SumsHeader*>(<double*>accounts + index * (sizeof(SumsHeader) // 8 + 2 * width))
 
 
-cdef inline double* sums_of(Account* account) noexcept nogil:
+cdef inline double* sums_of(SumsHeader* account) noexcept nogil:
     return <double*>(account + 1)

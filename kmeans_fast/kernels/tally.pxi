@@ -27,7 +27,7 @@ cdef inline vd lanes_rounded_away(vd a, vd b, vd total) noexcept nogil:
     return (a - (total - (total - a))) + (b - (total - a))
 
 
-cdef inline void add_weight(Account* account, double high, double low) noexcept nogil:
+cdef inline void add_weight(SumsHeader* account, double high, double low) noexcept nogil:
     cdef double total = account.weight + high
     account.weight_low += rounded_away(account.weight, high, total) + low
     account.weight = total
@@ -46,7 +46,7 @@ cdef inline vd add_lanes(double* high, double* low, vd value, vd rest, bint has_
     return lost + d_abs(lanes_rounded_away(error, rest, addend)) if has_rest else lost
 
 
-cdef inline void note_rounding(Account* account, vd lost) noexcept nogil:
+cdef inline void note_rounding(SumsHeader* account, vd lost) noexcept nogil:
     """Count the largest of the errors. Unlike their sum, it is the same for any vector width."""
     cdef double[DOUBLE_LANES] lanes
     cdef double largest = 0
@@ -55,18 +55,18 @@ cdef inline void note_rounding(Account* account, vd lost) noexcept nogil:
         d_store(lanes, lost)
         for lane in range(DOUBLE_LANES):
             largest = max(largest, lanes[lane])
-        account.rounding += largest
+        account.rounding_error += largest
 
 
-cdef inline double* open_sums(Account* account, Py_ssize_t width) noexcept nogil:
-    if not account.opened:
+cdef inline double* open_sums(SumsHeader* account, Py_ssize_t width) noexcept nogil:
+    if not account.has_sums:
         memset(sums_of(account), 0, 2 * width * 8)
-        account.opened = 1
+        account.has_sums = 1
     return sums_of(account)
 
 
 cdef inline void post(
-    Account* account, const double* row, const double* center, Py_ssize_t width,
+    SumsHeader* account, const double* row, const double* center, Py_ssize_t width,
     double weight, bint weighted, bint leaving,
 ) noexcept nogil:
     """Enter a row in a cluster's account, or take it out."""
@@ -89,9 +89,9 @@ cdef inline void post(
     else:
         account.weight += sign
     if leaving:
-        account.left_weight += weight
+        account.removed_weight += weight
     else:
-        account.highest = max(account.highest, squared)
+        account.max_row_cost = max(account.max_row_cost, squared)
 
 
 cdef inline Py_ssize_t find_moved(
@@ -110,7 +110,7 @@ cdef inline Py_ssize_t find_moved(
 
 cdef struct Share:
     # What one task covers.
-    double* accounts
+    SumsHeader* accounts
     uint32_t lowest, n_clusters
     const int32_t* before  # NULL where no row leaves
 
@@ -148,12 +148,12 @@ cdef inline void post_rows(
                 weight = job.weights[row]
             if covers(&share, labels[row]):
                 post(
-                    account_of(share.accounts, labels[row], width), values + i * width,
+                    header_of(share.accounts, labels[row], width), values + i * width,
                     centers + labels[row] * width, width, weight, weighted, False,
                 )
             if share.before != NULL and covers(&share, share.before[row]):
                 post(
-                    account_of(share.accounts, share.before[row], width), values + i * width,
+                    header_of(share.accounts, share.before[row], width), values + i * width,
                     centers + share.before[row] * width, width, weight, weighted, True,
                 )
 
@@ -170,12 +170,12 @@ cdef int64_t tally_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexc
     cdef Share share
     if scratch.exhausted:
         return 0
-    share.accounts = <double*>account_of(job.accounts, stripe * job.centers.k, width)
+    share.accounts = header_of(job.accounts, stripe * job.centers.k, width)
     share.lowest = task % job.clusters.count * job.clusters.length
     share.n_clusters = stripe_length(&job.clusters, task % job.clusters.count)
     share.before = <const int32_t*>NULL if job.afresh else job.before
     for i in range(share.lowest, share.lowest + share.n_clusters if job.lap_start == 0 else 0):
-        memset(account_of(share.accounts, i, width), 0, sizeof(Account))
+        memset(header_of(share.accounts, i, width), 0, sizeof(SumsHeader))
     for first from start <= first < end by MOVERS:
         found = count = min(MOVERS, end - first)
         if job.before != NULL:
@@ -192,20 +192,20 @@ cdef int64_t tally_rows(void* argument, Py_ssize_t task, Scratch* scratch) noexc
     return n_moved if share.lowest == 0 else 0
 
 
-cdef inline void add_account(Account* target, const Account* source) noexcept nogil:
+cdef inline void add_account(SumsHeader* target, const SumsHeader* source) noexcept nogil:
     add_weight(target, source.weight, source.weight_low)
     target.count += source.count
     target.cost += source.cost
-    target.highest = max(target.highest, source.highest)
-    target.left_weight += source.left_weight
-    target.rounding += source.rounding
+    target.max_row_cost = max(target.max_row_cost, source.max_row_cost)
+    target.removed_weight += source.removed_weight
+    target.rounding_error += source.rounding_error
 
 
-cdef inline bint has_worn(const Account* account, double smallest_sum) noexcept nogil:
+cdef inline bint has_worn(const SumsHeader* account, double smallest_sum) noexcept nogil:
     """Whether rows that have left may have left a trace in the weight, or in any column's sum."""
     cdef double most_left = 4096, last_place = 2.0**-53
-    return account.left_weight > 0 and (
-        account.left_weight > most_left * account.weight or account.rounding > last_place * smallest_sum
+    return account.removed_weight > 0 and (
+        account.removed_weight > most_left * account.weight or account.rounding_error > last_place * smallest_sum
     )
 
 
@@ -213,19 +213,19 @@ cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) n
     """Add the sources to the target. Returns how many sums are due to be taken afresh."""
     cdef MergeJob* job = <MergeJob*>argument
     cdef Py_ssize_t width = job.width, first = task * job.clusters.length, cluster, index, j
-    cdef Account* target
-    cdef Account* source
+    cdef SumsHeader* target
+    cdef SumsHeader* source
     cdef double* sums
     cdef double* more
     cdef double smallest
     cdef vd lost
     cdef int64_t worn = 0
     for cluster in range(first, first + stripe_length(&job.clusters, task)):
-        target = account_of(job.target, cluster, width)
+        target = header_of(job.target, cluster, width)
         sums = open_sums(target, width)
         for index in range(job.n_sources):
-            source = account_of(job.sources, index * job.clusters.total + cluster, width)
-            if not source.opened:
+            source = header_of(job.sources, index * job.clusters.total + cluster, width)
+            if not source.has_sums:
                 continue
             more = sums_of(source)
             lost = d_splat(0)
@@ -236,13 +236,13 @@ cdef int64_t merge_accounts(void* argument, Py_ssize_t task, Scratch* scratch) n
             note_rounding(target, lost)
             add_account(target, source)
         smallest = INFINITY
-        for j in range(job.d if target.rounding and target.left_weight else 0):
+        for j in range(job.d if target.rounding_error and target.removed_weight else 0):
             smallest = min(smallest, fabs(sums[j] + sums[width + j]))
         worn += has_worn(target, smallest)
     return worn
 
 
-cdef inline void divide_sums(Account* account, Py_ssize_t width, double* mean, double* rest) noexcept nogil:
+cdef inline void divide_sums(SumsHeader* account, Py_ssize_t width, double* mean, double* rest) noexcept nogil:
     """The mean, correctly rounded but for the rarest ties, and what that rounding left."""
     cdef double* sums = sums_of(account)
     cdef double total = account.weight + account.weight_low
@@ -287,12 +287,12 @@ cdef int64_t move_to_means(void* argument, Py_ssize_t task, Scratch* scratch) no
     cdef double* mean = <double*>borrow(scratch, 3 * width, 8)
     cdef double* rest = mean + width
     cdef double* work = rest + width
-    cdef Account* account
+    cdef SumsHeader* account
     cdef bint moves
     if scratch.exhausted:
         return 0
     for cluster in range(first, first + stripe_length(&job.clusters, task)):
-        account = account_of(job.accounts, cluster, width)
+        account = header_of(job.accounts, cluster, width)
         moves = account.count > 0
         if moves:
             divide_sums(account, width, mean, rest)

@@ -143,7 +143,7 @@ class Stream:
         weights[starved] = weights[clusters[hosts]]
         memory = np.ones(len(weights))
         memory[starved] = 0
-        tally.fade(memory)
+        tally.decay(memory)
         self.means.centers = frozen(centers)
         batch.forget()
 

@@ -1,0 +1,1 @@
+"""The OpenMP runner, and the compiled classes that start kernels."""

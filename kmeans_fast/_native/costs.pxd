@@ -1,0 +1,20 @@
+from kmeans_fast._core cimport PlacedCenters, DensePoints
+from kmeans_fast.kernels.task cimport Kernel
+from kmeans_fast.kernels.transport cimport PriceJob, PriceScreen
+
+
+cdef class Costs:
+    cdef readonly Py_ssize_t n, k
+    cdef Py_ssize_t batch  # the most rows that one call of `of` takes
+    cdef object all_costs
+    cdef object squared_lengths  # of the screen's centres
+    cdef const double[:, ::1] table
+    cdef DensePoints rows
+    cdef PlacedCenters placed
+    cdef Kernel kernel
+    cdef PriceJob job
+    cdef list memory
+
+    cdef price_screen(self, PriceScreen* screen, prices, list memory)
+    cdef double* of(self, const Py_ssize_t* listed, Py_ssize_t count) except NULL nogil
+    cdef int call_back(self, const Py_ssize_t* listed, Py_ssize_t count) except -1

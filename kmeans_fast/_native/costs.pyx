@@ -1,0 +1,147 @@
+"""The weighted cost of any row at every centre, under any metric, without an n x k table."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uintptr_t
+from libc.string cimport memcpy
+
+from kmeans_fast._native.runner cimport address_of, allocate, run
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES
+from kmeans_fast.kernels.task cimport Scratch, give_back, round_up, stripes_of
+
+from math import frexp, ldexp
+
+import numpy as np
+
+from kmeans_fast._native import runner
+
+
+cdef enum:
+    # Of costs at a time. The kernel's stay in the nearest cache; the callback's must repay a call.
+    KERNEL_BATCH = 1 << 11
+    CALLBACK_BATCH = 1 << 16
+    CALLBACK_PIECE = 1 << 20  # and in a pass over all rows
+    WIDEST_SCREEN = 1 << 16  # columns; beyond, its error bound is loose, and its tiles are large
+
+MIN_FILTER_WORK = 1 << 20  # n k width; below it, setting up the screen costs more than it saves
+LARGEST_TABLE = 1 << 22  # costs; if there are no more, the callback is asked once, for them all
+
+
+cdef in_panels(points, Py_ssize_t lanes, dtype):
+    """So many points at a time, column by column."""
+    padded = np.zeros((round_up(len(points), lanes), points.shape[1]), dtype)
+    padded[:len(points)] = points
+    return padded.reshape(-1, lanes, points.shape[1]).transpose(0, 2, 1).copy()
+
+
+cdef void* keep(list owner, array) except NULL:
+    """An aligned copy."""
+    return memcpy(allocate(owner, array.nbytes, 1), address_of(array), array.nbytes)
+
+
+@cython.final
+cdef class Costs:
+    """The costs come from the kernels of `points`; or, if that is None, from `all_costs(rows)`."""
+
+    def __init__(self, DensePoints points, all_costs, Py_ssize_t n, Py_ssize_t d, centers, weights):
+        self.rows, self.all_costs, self.memory = points, all_costs, [weights]
+        self.n, self.k, self.table = n, len(centers), None
+        self.job.centers.k, self.job.weights = self.k, <double*>address_of(weights)
+        if points is not None:
+            self.batch = max(1, KERNEL_BATCH // self.k)
+            self.prepare_kernel(centers)
+        else:
+            self.batch = max(1, CALLBACK_BATCH // max(self.k, d))
+            if n * self.k <= LARGEST_TABLE:
+                self.table = np.ascontiguousarray(all_costs(slice(0, n)))
+        self.job.costs = <double*>allocate(self.memory, self.batch * self.k, 8)
+
+    def prepare_kernel(self, centers):
+        self.placed = self.rows.place(centers)
+        cdef Py_ssize_t width = self.placed.view.width
+        points = np.empty((self.k, width))
+        memcpy(address_of(points), self.placed.view.values, points.nbytes)
+        self.job.rows, self.job.centers = &self.rows.view, self.placed.view
+        self.job.panels = <double*>keep(self.memory, in_panels(points, CANONICAL_LANES, np.float64))
+        self.kernel = <Kernel><uintptr_t>runner.table.KERNELS["listed_costs"]
+        if self.n * self.k * width >= MIN_FILTER_WORK and width <= WIDEST_SCREEN and not self.rows.view.manhattan:
+            self.prepare_screen(points)
+
+    def prepare_screen(self, points):
+        """Medians keep one far centre from blurring the others."""
+        origin = np.sort(points, axis=0)[self.k // 2] + 0.0
+        points = points - origin
+        extents = np.sort(abs(points).max(axis=1))
+        if not 1e-140 < extents[self.k // 2] > 1e-12 * extents[self.k - 1]:
+            return
+        cdef double scale = ldexp(1, -frexp(extents[self.k // 2])[1])
+        points *= scale
+        self.squared_lengths = (points * points).cumsum(axis=1)[:, points.shape[1] - 1]
+        self.job.screen.origin, self.job.screen.scale = <double*>keep(self.memory, origin), scale
+        self.job.screen.to_cost = (0.5 if self.rows.view.unit else 1.0) / (scale * scale)
+        self.job.screen.pairs = <float*>keep(self.memory, in_panels(points, 2, np.float32))
+
+    cdef price_screen(self, PriceScreen* screen, prices, list memory):
+        if abs(prices).max() > 1e30 * screen.to_cost:
+            screen.pairs = NULL
+            return
+        prices = prices / screen.to_cost
+        slacks = 2.0**-28 * self.squared_lengths + 2.0**-20 * abs(prices) + 1e-30
+        lowered = np.append(prices - slacks, INFINITY)
+        screen.prices = <float*>keep(memory, lowered.astype("f4"))
+        screen.slacks = <float*>keep(memory, slacks.astype("f4"))
+
+    def choose(self, prices, int32_t[::1] labels not None, double[::1] margins not None):
+        """Each row's cheapest cluster at these prices, and a margin by which the next is dearer."""
+        cdef PriceJob job = self.job
+        cdef Py_ssize_t first
+        padded = np.append(prices[:self.k], [INFINITY] * CANONICAL_LANES)
+        job.prices, job.labels, job.margins = <double*>address_of(padded), &labels[0], &margins[0]
+        cdef list memory = []
+        if job.screen.pairs != NULL:
+            self.price_screen(&job.screen, prices[:self.k], memory)
+        if self.rows is not None:
+            job.stripes = self.rows.share(self.n, 4.0 * (self.k + 16) * job.centers.width)
+            run("choose_cheapest", &job, job.stripes.count, self.rows.n_threads)
+            return
+        length = max(1, CALLBACK_PIECE // self.k if self.table is None else self.n)
+        for first in range(0, self.n, length):
+            rows = slice(first, first + length)
+            costs = np.ascontiguousarray(self.all_costs(rows) if self.table is None else self.table)
+            job.costs, job.stripes = <double*>address_of(costs), stripes_of(len(costs), len(costs))
+            job.labels, job.margins = &labels[first], &margins[first]
+            if self.job.weights != NULL:
+                job.weights = self.job.weights + first
+            run("choose_cheapest", &job, 1, 1)
+
+    cdef double* of(self, const Py_ssize_t* listed, Py_ssize_t count) except NULL nogil:
+        """k costs for each listed row, which last until the next call."""
+        cdef Scratch scratch = Scratch(NULL, False, NULL, NULL)
+        cdef Py_ssize_t i, center, k = self.k
+        cdef double* costs = self.job.costs
+        cdef double weight
+        if self.kernel != NULL:
+            self.job.listed = listed
+            self.kernel(&self.job, count, &scratch)
+            give_back(&scratch)
+            if scratch.exhausted:
+                with gil:
+                    raise MemoryError("no memory left for a kernel's working space")
+        elif self.table is not None:
+            for i in range(count):
+                memcpy(costs + i * k, &self.table[listed[i], 0], 8 * k)
+        elif count:
+            with gil:
+                self.call_back(listed, count)
+        for i in range(0 if self.job.weights == NULL else count):
+            weight = self.job.weights[listed[i]]
+            for center in range(i * k, (i + 1) * k):
+                costs[center] *= weight
+        return costs
+
+    cdef int call_back(self, const Py_ssize_t* listed, Py_ssize_t count) except -1:
+        rows = np.empty(count, np.intp)
+        memcpy(address_of(rows), listed, count * sizeof(Py_ssize_t))
+        costs = np.ascontiguousarray(self.all_costs(rows))
+        memcpy(self.job.costs, address_of(costs), 8 * count * self.k)
+        return 0

@@ -1,0 +1,7 @@
+from kmeans_fast._core cimport DensePoints
+from kmeans_fast.kernels.screens cimport ByteCenters, ByteRows, Frame
+
+
+cdef make_frame(Frame* frame, DensePoints rows, list owner)
+cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept
+cdef make_bytes(ByteRows* cache, ByteCenters* packed, DensePoints rows, Py_ssize_t k, bint cached, list owner)

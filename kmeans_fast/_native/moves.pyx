@@ -1,0 +1,224 @@
+"""The cheapest row to move from one cluster to another, found only as far as it is needed.
+
+For each pair of clusters there is a lower bound on the cost of a move, and, where a move looks
+likely, a route: a short heap of the rows that are cheapest to move. A cluster's rows are costed
+in order of their margins, which bound the moves of all those that still wait.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
+from libc.stdlib cimport calloc, free
+
+from kmeans_fast._native.runner cimport allocate
+from kmeans_fast._native.heap cimport Entry, append, keep_least, pop, push, reserve
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES
+
+
+cdef enum:
+    FIRST_EXAMINED = 16  # rows of a cluster
+    EXAMINED_A_MOVE = 2  # and more for each row of excess; fewer are soon looked at again
+    SAMPLED = 64  # margins, to tell how far a look should reach
+    GROWTH = 2  # of a look that fell short; more wastes work, and less repeats it
+    ENTRIES_A_ROW = 2  # what a cluster's routes share; more takes memory, and saves looking again
+
+cdef double WORK_BETWEEN_LOOKS = 2e7  # for Ctrl-C, in multiply-adds
+
+
+cdef void* zeros(Py_ssize_t count, Py_ssize_t size) except NULL nogil:
+    cdef void* block = calloc(count, size)
+    if block == NULL:
+        with gil:
+            raise MemoryError("no memory left for the pairs of clusters")
+    return block
+
+
+cdef inline int open_route(Cluster* cluster, Py_ssize_t b) except -1 nogil:
+    if cluster.routes[b] == NULL:
+        cluster.routes[b] = <Route*>zeros(1, sizeof(Route))
+        cluster.n_routes += 1
+    return 0
+
+
+cdef int admit(Cluster* cluster, Py_ssize_t count) except -1 nogil:
+    """Pass about this many of the waiting rows, those of least margin, to the examined."""
+    cdef Entry* waiting = cluster.waiting.entries
+    cdef Py_ssize_t size = cluster.waiting.size, stride = 1 + size // SAMPLED, kept = 0, i
+    cdef Entry[SAMPLED] room
+    cdef Heap sample = Heap(&room[0], 0, SAMPLED)
+    cdef double reach = cluster.reach, least = INFINITY
+    for i from 0 <= i < size by stride:
+        push(&sample, waiting[i])
+    for _ in range(min(1 + count // stride, sample.size)):
+        reach = pop(&sample).key
+    for i in range(size):
+        if waiting[i].key <= reach:
+            append(&cluster.examined, waiting[i])
+        else:
+            waiting[kept], least = waiting[i], min(least, waiting[i].key)
+            kept += 1
+    cluster.waiting.size, cluster.least_margin, cluster.reach = kept, least, reach
+    return 0
+
+
+@cython.final
+cdef class Moves:
+    """It starts from what `Costs.choose` gave for the prices, and changes the labels in place.
+    Its owner changes the prices."""
+
+    def __init__(
+        self, Costs costs not None, prices, labels, const double[::1] margins not None, sizes, excess
+    ):
+        cdef Py_ssize_t a, row
+        cdef Heap* waiting
+        self.costs, self.k, self.labels, self.memory = costs, costs.k, labels, []
+        self.first_look = FIRST_EXAMINED + EXAMINED_A_MOVE * excess // self.k
+        self.prices, self.first_prices = prices, prices.copy()
+        self.listed = <Py_ssize_t*>allocate(self.memory, costs.batch, sizeof(Py_ssize_t))
+        self.destinations = <Py_ssize_t*>allocate(self.memory, self.k, sizeof(Py_ssize_t))
+        self.clusters = <Cluster*>zeros(self.k, sizeof(Cluster))
+        for a in range(self.k):
+            reserve(&self.clusters[a].waiting, sizes[a])
+        with nogil:
+            for row in range(costs.n):
+                waiting = &self.clusters[self.labels[row]].waiting
+                waiting.entries[waiting.size] = Entry(margins[row], row)
+                waiting.size += 1
+
+    def __dealloc__(self):
+        cdef Cluster* cluster
+        cdef Py_ssize_t a, b
+        for a in range(0 if self.clusters == NULL else self.k):
+            cluster = self.clusters + a
+            for b in range(self.k if cluster.n_routes else 0):
+                if cluster.routes[b] != NULL:
+                    free(cluster.routes[b].rows.entries)
+                    free(cluster.routes[b])
+            free(cluster.waiting.entries)
+            free(cluster.examined.entries)
+            free(cluster.cheapest)
+        free(self.clusters)
+
+    cdef double* cheapest_from(self, Py_ssize_t a) except NULL nogil:
+        """For each destination, a bound that is met if `is_ready`."""
+        cdef Cluster* cluster = self.clusters + a
+        if cluster.cheapest == NULL:
+            cluster.cheapest = <double*>zeros(self.k + CANONICAL_LANES, 2 * sizeof(double) + sizeof(Route*))
+            cluster.floors = cluster.cheapest + self.k + CANONICAL_LANES
+            cluster.routes = <Route**>(cluster.floors + self.k)
+            self.examine(a, self.first_look)
+        return cluster.cheapest
+
+    cdef bint is_ready(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        cdef Route* route = self.clusters[a].routes[b]
+        return (
+            route != NULL
+            and route.rows.size > 0
+            and route.rows.entries[0].key <= self.clusters[a].cheapest[b]
+            and self.labels[route.rows.entries[0].row] == a
+        )
+
+    cdef int look_further(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        """Raise the bound of a move that is not ready, or make it ready."""
+        cdef Cluster* cluster = self.clusters + a
+        cdef double bound = cluster.cheapest[b]
+        self.refresh(a, b)
+        if cluster.cheapest[b] > bound or self.is_ready(a, b):
+            return 0
+        open_route(cluster, b)
+        cluster.routes[b].quota = max(cluster.routes[b].quota, 1)
+        if cluster.floors[b] >= self.waiting_floor(a, b):
+            return self.examine(a, (GROWTH - 1) * cluster.examined.size + FIRST_EXAMINED)
+        cluster.routes[b].quota = GROWTH * max(cluster.routes[b].quota, cluster.routes[b].rows.room // 2)
+        return self.examine(a, 0)
+
+    cdef int make(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        """Move the cheapest row, which must be ready."""
+        cdef Cluster* cluster = self.clusters + a
+        cdef Entry entry = pop(&cluster.routes[b].rows)
+        cdef Py_ssize_t other
+        self.cheapest_from(b)
+        cdef const double* costs = self.costs.of(&entry.row, 1)
+        self.labels[entry.row] = b
+        for other in range(self.k):
+            if costs[other] - costs[a] <= cluster.cheapest[other] and other != a:
+                self.refresh(a, other)
+        append(&self.clusters[b].examined, entry)
+        return self.offer(b, entry.row, costs)
+
+    cdef int spend(self, double work) except -1 nogil:
+        self.work += work
+        if self.work > WORK_BETWEEN_LOOKS:
+            self.work = 0
+            with gil:
+                PyErr_CheckSignals()
+        return 0
+
+    cdef double waiting_floor(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        return self.clusters[a].least_margin + (self.first_prices[a] - self.first_prices[b])
+
+    cdef int examine(self, Py_ssize_t a, Py_ssize_t more) except -1 nogil:
+        """Take more rows off the waiting list, and fill the cluster's routes anew."""
+        cdef Cluster* cluster = self.clusters + a
+        cdef Heap* examined = &cluster.examined
+        cdef Py_ssize_t kept = 0, batch = self.costs.batch, first, count, i, b
+        cdef const double* costs
+        for i in range(examined.size):
+            examined.entries[kept] = examined.entries[i]
+            kept += self.labels[examined.entries[i].row] == a
+        examined.size = kept
+        if more:
+            admit(cluster, more)
+        for b in range(self.k):
+            cluster.cheapest[b] = cluster.floors[b] = self.waiting_floor(a, b)
+            if cluster.routes[b] != NULL:
+                cluster.routes[b].rows.size = 0
+        cluster.floors[a] = -INFINITY
+        for first from 0 <= first < examined.size by batch:
+            count = min(batch, examined.size - first)
+            for i in range(count):
+                self.listed[i] = examined.entries[first + i].row
+            costs = self.costs.of(self.listed, count)
+            for i in range(count):
+                self.offer(a, self.listed[i], costs + i * self.k)
+        return 0
+
+    cdef int offer(self, Py_ssize_t a, Py_ssize_t row, const double* costs) except -1 nogil:
+        """Take note of the moves of one of the cluster's rows."""
+        cdef Cluster* cluster = self.clusters + a
+        cdef double* floors = cluster.floors
+        cdef double staying = costs[a], key
+        cdef const double* prices = &self.prices[0]
+        cdef Py_ssize_t k = self.k, count = 0, b, i, quota
+        cdef Py_ssize_t* destinations = self.destinations
+        cdef Route* route
+        for b in range(k):
+            destinations[count] = b
+            count += costs[b] - staying < floors[b]
+        for i in range(count):
+            b = destinations[i]
+            key = costs[b] - staying
+            cluster.cheapest[b] = min(cluster.cheapest[b], key)
+            route = cluster.routes[b]
+            if key + (prices[b] - prices[a]) > cluster.reach and (route == NULL or route.quota == 0):
+                floors[b] = key
+                continue
+            open_route(cluster, b)
+            route = cluster.routes[b]
+            push(&route.rows, Entry(key, row))
+            if route.rows.size == route.rows.room:
+                quota = max(route.quota, 1 + ENTRIES_A_ROW * cluster.examined.size // cluster.n_routes)
+                if route.rows.size >= 2 * quota:
+                    floors[b] = min(floors[b], keep_least(&route.rows, quota))
+        return self.spend(self.k * (self.costs.job.centers.width + 8))
+
+    cdef void refresh(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        cdef Cluster* cluster = self.clusters + a
+        cdef Heap* rows
+        cluster.cheapest[b] = cluster.floors[b]
+        if cluster.routes[b] != NULL:
+            rows = &cluster.routes[b].rows
+            while rows.size and self.labels[rows.entries[0].row] != a:
+                pop(rows)
+            if rows.size:
+                cluster.cheapest[b] = min(cluster.floors[b], rows.entries[0].key)

@@ -1,0 +1,131 @@
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007) on dense rows."""
+
+cimport cython
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from kmeans_fast._core cimport DensePoints
+from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, run
+from kmeans_fast._native.filters cimport make_bytes, make_frame, scale_frame
+from kmeans_fast.kernels.rows cimport ReadJob, RowsView
+from kmeans_fast.kernels.seeding cimport MAX_TRIALS, SeedJob
+from kmeans_fast.kernels.task cimport round_up, stripe_length, stripes_of
+
+
+cdef enum:
+    MAX_STRIPES = 256  # a draw walks along the stripes, and then along one of them
+    WIDEST_TOGETHER = 40  # columns; on wider rows, idle lanes cost more than sums across a vector
+
+
+@cython.final
+cdef class Seeder:
+    cdef SeedJob job
+    cdef DensePoints rows
+    cdef list memory
+
+    def __init__(self, DensePoints rows not None, weights, Py_ssize_t k, bint filtered):
+        cdef SeedJob* job = &self.job
+        cdef Py_ssize_t n = rows.view.n, width = rows.view.width
+        self.rows, self.memory = rows, [weights]
+        job.rows, job.weights = &rows.view, <double*>address_of(weights)
+        # The shape alone fixes the stripes, and so the order of every sum.
+        job.stripes = stripes_of(n, round_up(max(128, 16384 // width, min(n // MAX_STRIPES, 1 << 16)), 16))
+        job.seeds.width = job.trials.width = width
+        job.seeds.manhattan = job.trials.manhattan = rows.view.manhattan
+        job.seeds.values = <double*>allocate(self.memory, (k + MAX_TRIALS) * width + k, 8)
+        job.trials.values = job.seeds.values + k * width
+        job.safe_costs = job.trials.values + MAX_TRIALS * width
+        job.costs = <double*>allocate(self.memory, n, 16)
+        job.labels = <int32_t*>(job.costs + n)
+        job.wooers = <uint32_t*>(job.labels + n)
+        job.gains = <double*>allocate(self.memory, job.stripes.count * (MAX_TRIALS + 1), 8)
+        job.potentials = job.gains + job.stripes.count * MAX_TRIALS
+        if filtered and not rows.view.manhattan:
+            make_frame(&job.frame, rows, self.memory)
+            make_bytes(&job.cache, &job.packed, rows, MAX_TRIALS, True, self.memory)
+        elif width <= WIDEST_TOGETHER:
+            job.by_column = <double*>allocate_zeros(self.memory, MAX_TRIALS * width, 8)
+
+    cdef read(self, Py_ssize_t row, double* out):
+        cdef RowsView one = self.rows.view
+        cdef ReadJob job = ReadJob(&one, stripes_of(1, 1), out)
+        one.data += row * one.row_step
+        run("read_stripe", &job, 1, 1)
+
+    cdef double typical_extent(self) except -1:
+        """Of a few rows about the origin. Rows that are a million times larger go unscreened."""
+        cdef SeedJob* job = &self.job
+        cdef double extent = 0
+        cdef Py_ssize_t i, j
+        for i in range(MAX_TRIALS):
+            self.read(i * job.rows.n // MAX_TRIALS, job.trials.values)
+            for j in range(job.rows.d):
+                extent = max(extent, fabs(job.trials.values[j] - job.frame.origin[j]))
+        return extent
+
+    cdef Py_ssize_t draw(self, double uniform) noexcept:
+        """A row, in proportion to its weighted cost; or -1 if nothing costs anything."""
+        cdef SeedJob* job = &self.job
+        cdef Py_ssize_t stripe, chosen = -1, row, first
+        cdef double total = 0, target, share
+        for stripe in range(job.stripes.count):
+            total += job.potentials[stripe]
+        target, total = uniform * total, 0
+        for stripe in range(job.stripes.count):
+            if job.potentials[stripe] > 0:
+                chosen, share = stripe, total
+                total += job.potentials[stripe]
+                if total > target:
+                    break
+        if chosen < 0:
+            return -1
+        first, total = chosen * job.stripes.length, share
+        for row in range(first, first + stripe_length(&job.stripes, chosen)):
+            share = job.costs[row] if job.weights == NULL else job.costs[row] * job.weights[row]
+            if share > 0:
+                chosen, total = row, total + share
+                if total > target:
+                    break
+        return chosen
+
+    cdef Py_ssize_t best_trial(self) noexcept:
+        cdef SeedJob* job = &self.job
+        cdef double[MAX_TRIALS] gains
+        cdef Py_ssize_t stripe, trial, best = 0
+        memset(gains, 0, sizeof(gains))
+        for stripe in range(job.stripes.count):
+            for trial in range(job.trials.k):
+                gains[trial] += job.gains[stripe * MAX_TRIALS + trial]
+        for trial in range(job.trials.k):
+            best = trial if gains[trial] > gains[best] else best
+        return best
+
+    def seed(self, Py_ssize_t first, const double[:, ::1] uniforms not None, clock):
+        """Row numbers: `first`, and then the best of the trials that each row of uniforms draws.
+        It ends early once every row has a seed on it, or time is up."""
+        cdef SeedJob* job = &self.job
+        cdef Py_ssize_t width = job.seeds.width, n = job.rows.n, round_, trial
+        cdef Py_ssize_t[MAX_TRIALS] drawn
+        cdef list chosen = [first]
+        cdef int n_threads = self.rows.threads_for(8.0 * n * (width + 24) * uniforms.shape[1])
+        job.seeds.k, job.trials.k = 1, min(uniforms.shape[1], MAX_TRIALS)
+        self.read(first, job.seeds.values)
+        if job.cache.bytes != NULL:
+            scale_frame(&job.frame, job.rows.d, self.typical_extent())
+        for round_ in range(uniforms.shape[0]):
+            run("admit_seed", job, job.stripes.count, n_threads)
+            for trial in range(job.trials.k):
+                drawn[trial] = self.draw(uniforms[round_, trial])
+                if drawn[trial] < 0:
+                    return chosen
+                self.read(drawn[trial], job.trials.values + trial * width)
+            run("prepare_trials", job, 1, 1)
+            run("weigh_trials", job, job.stripes.count, n_threads)
+            job.winner = self.best_trial()
+            chosen.append(drawn[job.winner])
+            memcpy(job.seeds.values + job.seeds.k * width, job.trials.values + job.winner * width, 8 * width)
+            job.seeds.k += 1
+            if (n * width > 65536 or round_ % 64 == 63) and clock.tick("seeding"):
+                break
+        return chosen

@@ -1,0 +1,240 @@
+"""The cheapest way to cut sorted values into runs, when every run pays a penalty.
+
+Prefix sums would cancel. Here a run's moments come from joining shorter runs, and a join adds
+only positive numbers, so each cost is accurate at its own magnitude, whatever lies around it.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+
+from kmeans_fast._native.runner cimport allocate
+
+import numpy as np
+
+
+cdef extern from * nogil:
+    int leading_zeros "__builtin_clzll"(unsigned long long)
+
+cdef enum:
+    STRETCH = 1 << 19  # values between looks for Ctrl-C
+
+cdef struct Run:
+    double weight
+    double head  # from its first value to its mean
+    double tail  # from its mean to its last value
+    double cost
+
+cdef struct Prefix:
+    # The best cutting of the values before some place. Penalties are kept out of the cost,
+    # which a large one would swamp.
+    double cost
+    Py_ssize_t n_runs
+    Py_ssize_t last_cut
+
+cdef struct Candidate:
+    Py_ssize_t cut
+    Py_ssize_t reign  # the first prefix for which it is the best last cut
+
+
+cdef inline int bit_length(Py_ssize_t number) noexcept nogil:
+    return 64 - leading_zeros(number)
+
+
+@cython.final
+cdef class Line:
+    """Values in rising order, known by the gaps between them and their positive weights."""
+
+    cdef const double[::1] gaps, weights
+    cdef readonly Py_ssize_t n
+    cdef list memory
+    # Any run is the end of one block, some whole blocks, and the start of another.
+    cdef int block_bits
+    cdef Py_ssize_t n_blocks
+    cdef Run* from_block_start
+    cdef Run* to_block_end
+    cdef Run* to_middle  # a disjoint sparse table over the blocks, level by level
+    cdef Prefix* best
+    cdef Candidate* queue
+    cdef Py_ssize_t front, back
+
+    def __init__(self, const double[::1] gaps not None, const double[::1] weights not None):
+        self.gaps, self.weights, self.n, self.memory = gaps, weights, len(weights), []
+        # Blocks about as long as the table is deep keep its size linear.
+        self.block_bits = bit_length(self.n) // 4
+        self.n_blocks = self.n >> self.block_bits
+        cdef int level, levels = bit_length(self.n_blocks) + 1
+        self.from_block_start = <Run*>allocate(self.memory, self.n, sizeof(Run))
+        self.to_block_end = <Run*>allocate(self.memory, self.n, sizeof(Run))
+        self.to_middle = <Run*>allocate(self.memory, levels * self.n_blocks, sizeof(Run))
+        self.best = <Prefix*>allocate(self.memory, self.n + 1, sizeof(Prefix))
+        self.queue = <Candidate*>allocate(self.memory, self.n + 1, sizeof(Candidate))
+        cdef Py_ssize_t first
+        for first from 0 <= first < self.n by STRETCH:
+            with nogil:
+                self.sum_blocks(first, min(first + STRETCH, self.n))
+            PyErr_CheckSignals()
+        for level in range(1, levels):
+            with nogil:
+                self.sum_level(level)
+            PyErr_CheckSignals()
+
+    cdef inline Run single(self, Py_ssize_t i) noexcept nogil:
+        return Run(self.weights[i], 0, 0, 0)
+
+    cdef inline Run join(self, Run left, Py_ssize_t cut, Run right) noexcept nogil:
+        cdef double apart = left.tail + self.gaps[cut - 1] + right.head
+        cdef double weight = left.weight + right.weight, each = 1 / weight
+        cdef double rise = apart * (right.weight * each), fall = apart * (left.weight * each)
+        return Run(
+            weight, left.head + rise, right.tail + fall, left.cost + right.cost + rise * apart * left.weight
+        )
+
+    cdef void sum_blocks(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t length = 1 << self.block_bits, first, last, i, j
+        for first from start <= first < stop by length:
+            last = min(first + length, stop) - 1
+            self.from_block_start[first], self.to_block_end[last] = self.single(first), self.single(last)
+            for i in range(first + 1, last + 1):
+                j = first + last - i
+                self.from_block_start[i] = self.join(self.from_block_start[i - 1], i, self.single(i))
+                self.to_block_end[j] = self.join(self.single(j), j + 1, self.to_block_end[j + 1])
+            if last - first + 1 == length:
+                self.to_middle[first >> self.block_bits] = self.to_block_end[first]
+
+    cdef void sum_level(self, int level) noexcept nogil:
+        """For each block, the run between it and the middle of its group of 2**level blocks."""
+        cdef Py_ssize_t half = <Py_ssize_t>1 << (level - 1), middle, block
+        cdef Run* blocks = self.to_middle
+        cdef Run* runs = blocks + level * self.n_blocks
+        for middle from half <= middle < self.n_blocks by 2 * half:
+            runs[middle - 1], runs[middle] = blocks[middle - 1], blocks[middle]
+            for block in range(middle - 2, middle - half - 1, -1):
+                runs[block] = self.join(blocks[block], (block + 1) << self.block_bits, runs[block + 1])
+            for block in range(middle + 1, min(middle + half, self.n_blocks)):
+                runs[block] = self.join(runs[block - 1], block << self.block_bits, blocks[block])
+
+    cdef inline Run run(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        cdef int bits = self.block_bits, level
+        cdef Py_ssize_t low = (first >> bits) + 1, high = ((end - 1) >> bits) - 1, i  # whole blocks
+        cdef Run left, right
+        cdef Run* runs
+        if high + 2 == low:
+            left = self.single(first)
+            for i in range(first + 1, end):
+                left = self.join(left, i, self.single(i))
+            return left
+        left, right = self.to_block_end[first], self.from_block_start[end - 1]
+        if low > high:
+            return self.join(left, low << bits, right)
+        if low == high:
+            return self.join(self.join(left, low << bits, self.to_middle[low]), (low + 1) << bits, right)
+        level = bit_length(low ^ high)
+        runs = self.to_middle + level * self.n_blocks
+        left = self.join(left, low << bits, runs[low])
+        right = self.join(runs[high], (high + 1) << bits, right)
+        return self.join(left, high >> (level - 1) << (level - 1) << bits, right)
+
+    cdef inline bint pays(self, Run left, Py_ssize_t cut, Py_ssize_t end, double price) noexcept nogil:
+        """Whether cutting `left` off a run that goes on to `end` saves more than the price."""
+        cdef Run right = self.run(cut, end)
+        left.cost = right.cost = 0
+        return self.join(left, cut, right).cost > price
+
+    cdef inline void offer(self, Py_ssize_t cut, double penalty) noexcept nogil:
+        """Once a later cut beats an earlier one, it does so for every longer prefix."""
+        cdef Candidate rival
+        cdef Run between
+        cdef double price
+        cdef Py_ssize_t loses, wins, step = 1
+        while True:
+            rival = self.queue[self.back]
+            between, loses = self.run(rival.cut, cut), max(rival.reign, cut + 1)
+            price = self.best[cut].cost - self.best[rival.cut].cost - between.cost
+            price += penalty * (self.best[cut].n_runs - self.best[rival.cut].n_runs)
+            if not self.pays(between, cut, loses, price):
+                break
+            if self.back == self.front:
+                self.queue[self.back] = Candidate(cut, loses)
+                return
+            self.back -= 1
+        # It mostly takes over just after its rival does, or else never.
+        wins = min(loses + 1, self.n)
+        while not self.pays(between, cut, wins, price):
+            if step == 1 and not self.pays(between, cut, self.n, price):
+                return
+            step *= 2
+            loses, wins = wins, min(wins + step, self.n)
+        while wins - loses > 1:
+            step = (loses + wins) // 2
+            if self.pays(between, cut, step, price):
+                wins = step
+            else:
+                loses = step
+        self.back += 1
+        self.queue[self.back] = Candidate(cut, wins)
+
+    cdef void extend(self, Py_ssize_t start, Py_ssize_t stop, double penalty) noexcept nogil:
+        cdef Py_ssize_t end, cut
+        cdef double cost
+        for end in range(start + 1, stop + 1):
+            if self.front < self.back and self.queue[self.front + 1].reign <= end:
+                self.front += 1
+            cut = self.queue[self.front].cut
+            cost = self.best[cut].cost + self.run(cut, end).cost
+            self.best[end] = Prefix(cost, self.best[cut].n_runs + 1, cut)
+            if end < self.n:
+                self.offer(end, penalty)
+
+    def cut(self, double penalty):
+        """The cuts, from 0 to n, that minimise cost plus penalties; and that cost alone.
+
+        This is Hirschberg and Larmore's queue for the concave least-weight subsequence.
+        """
+        cdef Py_ssize_t first, place, cut = self.n
+        self.best[0], self.queue[0], self.front, self.back = Prefix(0, 0, 0), Candidate(0, 1), 0, 0
+        for first from 0 <= first < self.n by STRETCH:
+            with nogil:
+                self.extend(first, min(first + STRETCH, self.n), penalty)
+            PyErr_CheckSignals()
+        found = np.empty(self.best[self.n].n_runs + 1, np.intp)
+        cdef Py_ssize_t[::1] cuts = found
+        for place in range(self.best[self.n].n_runs, -1, -1):
+            cuts[place], cut = cut, self.best[cut].last_cut
+        return found, self.best[self.n].cost
+
+    def cost(self, const Py_ssize_t[::1] cuts not None):
+        cdef double total = 0
+        cdef Py_ssize_t i
+        for i in range(len(cuts) - 1):
+            total += self.run(cuts[i], cuts[i + 1]).cost
+        return total
+
+    def prefix_costs(self, double penalty):
+        """For the first 0 to n values, the least cost plus penalties."""
+        self.cut(penalty)
+        found = np.empty(self.n + 1)
+        cdef double[::1] totals = found
+        cdef Py_ssize_t end
+        for end in range(self.n + 1):
+            totals[end] = self.best[end].cost + penalty * self.best[end].n_runs
+        return found
+
+
+def summarise(
+    const double[::1] gaps not None, const double[::1] weights not None, const Py_ssize_t[::1] cuts not None
+):
+    """The weight, the head and the tail of each run between the cuts."""
+    found = np.empty((3, len(cuts) - 1))
+    cdef double[:, ::1] out = found
+    cdef double weight, length, head, tail
+    cdef Py_ssize_t run, i
+    with nogil:
+        for run in range(out.shape[1]):
+            weight, length, head, tail = weights[cuts[run]], 0, 0, 0
+            for i in range(cuts[run] + 1, cuts[run + 1]):
+                length += gaps[i - 1]
+                head += length * weights[i]
+                tail += gaps[i - 1] * weight
+                weight += weights[i]
+            out[0, run], out[1, run], out[2, run] = weight, head / weight, tail / weight
+    return tuple(found)

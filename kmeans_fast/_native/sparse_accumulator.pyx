@@ -1,0 +1,179 @@
+"""Each cluster's sum of sparse rows, kept only at the columns that those use."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from kmeans_fast._core cimport Coordinates
+from kmeans_fast._native.accumulator cimport Accumulator, DenseAccumulator
+from kmeans_fast._native.runner cimport address_of, run
+from kmeans_fast._native.sparse_points cimport SparseLayout, SparsePoints, layout_for, share_clusters
+from kmeans_fast.kernels.sparse cimport (
+    WORD, JoinJob, MoveJob, PostJob, SparseMeansJob, Sums, bit_of, count_columns, list_columns,
+)
+from kmeans_fast.kernels.tally cimport SumsHeader
+from kmeans_fast.kernels.task cimport ceil_div, stripes_of
+
+import weakref
+
+import numpy as np
+
+from kmeans_fast._native.groups import group_by_label
+
+
+@cython.final
+cdef class SparseAccumulator(Accumulator):
+    """It takes no k x d table, but turns into a `DenseAccumulator` when it is merged with one."""
+
+    cdef object supports, counts, starts, pairs  # the arrays of a `Sums`
+    cdef Py_ssize_t words
+
+    def __init__(self, Py_ssize_t k, Py_ssize_t d, Coordinates coordinates not None, int n_threads):
+        self.prepare(np.zeros((k, sizeof(SumsHeader) // 8)), d, coordinates, n_threads)
+        self.words = ceil_div(d, WORD)
+        self.supports, self.counts = np.zeros((k, self.words), np.uint64), np.zeros(k, np.int64)
+        self.starts = np.zeros(k + 1, np.int64)
+
+    cdef make_room(self):
+        self.counts.cumsum(out=self.starts[1:])
+        self.pairs = np.empty((self.starts[self.k], 2))
+
+    cdef Sums view(self) except *:
+        return Sums(
+            accounts=self.first_header, supports=<uint64_t*>address_of(self.supports),
+            counts=<int64_t*>address_of(self.counts), starts=<int64_t*>address_of(self.starts),
+            pairs=<double*>address_of(self.pairs),
+        )
+
+    def to_arrays(self):
+        """The sums are listed cluster by cluster, with their `columns`; each cluster has `n_columns`."""
+        cdef Sums sums = self.view()
+        cdef Py_ssize_t cluster, done = 0
+        cdef int32_t[::1] columns = np.empty(self.counts.sum() + 8, np.int32)
+        for cluster in range(self.k):
+            support = sums.supports + cluster * self.words
+            done += list_columns(support, support, self.words, &columns[done])
+        # A merge drops the columns that have returned to zero, which leaves gaps between clusters.
+        gaps = self.starts[:self.k] - (self.counts.cumsum() - self.counts)
+        high, low = self.pairs[np.arange(done) + gaps.repeat(self.counts)].T.copy()
+        return Accumulator.to_arrays(self) | {
+            "n_columns": self.counts.copy(), "columns": columns.base[:done], "sums": high, "sums_low": low
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays, Py_ssize_t d, coordinates, n_threads=1):
+        cdef SparseAccumulator loaded = cls(len(arrays["count"]), d, coordinates, n_threads)
+        loaded.load_headers(arrays)
+        loaded.counts[:] = arrays["n_columns"]
+        loaded.make_room()
+        loaded.pairs[:, 0], loaded.pairs[:, 1] = arrays["sums"], arrays["sums_low"]
+        cdef const int32_t[::1] columns = np.array(arrays["columns"], np.int32)
+        cdef Sums sums = loaded.view()
+        cdef Py_ssize_t cluster, p
+        if len(columns) != len(loaded.pairs) or loaded.counts.min() < 0:
+            raise ValueError("n_columns does not match the columns of the sparse sums")
+        for cluster in range(loaded.k):
+            for p in range(sums.starts[cluster], sums.starts[cluster + 1]):
+                if not (columns[p - 1] if p > sums.starts[cluster] else -1) < columns[p] < d:
+                    raise ValueError(f"the columns of each sparse sum must rise, and be under {d}")
+                sums.supports[cluster * loaded.words + columns[p] // <int>WORD] |= bit_of(columns[p])
+        return loaded
+
+    def to_dense(self):
+        cdef DenseAccumulator dense = DenseAccumulator(self.k, self.d, self.coordinates, self.n_threads)
+        arrays = self.to_arrays()
+        dense.table.fill(0)
+        dense.load_headers(arrays | {"has_sums": 1})
+        high, low = dense.column_sums()
+        places = np.arange(self.k).repeat(self.counts), arrays["columns"]
+        high[places], low[places] = arrays["sums"], arrays["sums_low"]
+        return dense
+
+    def decay(self, factor):
+        Accumulator.decay(self, factor)
+        cdef const double[::1] factors = np.where(self.weights > 0, factor, 0.0)
+        cdef Sums sums = self.view()
+        cdef Py_ssize_t cluster, p
+        for cluster in range(self.k):
+            for p in range(2 * sums.starts[cluster], 2 * (sums.starts[cluster] + sums.counts[cluster])):
+                sums.pairs[p] *= factors[cluster]
+
+    def merge(self, Accumulator more not None):
+        """Add another's sums to these: in place, unless the other is dense."""
+        self.check_shape(more.k, more.d)
+        if type(more) is not SparseAccumulator:
+            return self.to_dense().merge(more)
+        cdef SparseAccumulator joined = SparseAccumulator(self.k, self.d, self.coordinates, 1)
+        cdef Sums first = self.view(), second = (<SparseAccumulator>more).view()
+        cdef int64_t[::1] counts = joined.counts
+        cdef Py_ssize_t cluster, words = self.words
+        for cluster in range(self.k):
+            counts[cluster] = count_columns(
+                first.supports + cluster * words, second.supports + cluster * words, words
+            )
+        joined.make_room()
+        cdef JoinJob job = JoinJob(
+            first=first, second=second, joined=joined.view(), words=words,
+            clusters=share_clusters(self.k, len(joined.pairs)),
+        )
+        job.joined.accounts = self.first_header
+        self.is_inexact = run("join_sums", &job, job.clusters.count, self.n_threads) > 0
+        self.supports, self.counts = joined.supports, joined.counts
+        self.starts, self.pairs = joined.starts, joined.pairs
+        self.n_moved += more.n_moved
+        return self
+
+    def grand_mean(self):
+        arrays, weights = self.to_arrays(), self.weights
+        sums = np.where((weights > 0).repeat(self.counts), arrays["sums"] + arrays["sums_low"], 0.0)
+        mean = np.bincount(arrays["columns"], sums, self.d) / weights.sum()
+        return mean if self.coordinates.divisors is None else mean * self.coordinates.divisors
+
+    def update(self, centers):
+        """Return the means, as centres. From here on the costs are about those."""
+        self.check_shape(centers.shape[0], centers.shape[1])
+        cdef SparseLayout old = layout_for(centers, self.coordinates, self.n_threads)
+        means = np.zeros(centers.shape, centers.dtype)
+        cdef SparseLayout new = SparseLayout(means, self.coordinates)
+        new.moved_from, new.squared_moves = weakref.ref(centers), np.zeros(self.k)
+        cdef SparseMeansJob job = SparseMeansJob(
+            sums=self.view(), old=old.view, new=new.view, squared_moves=<double*>address_of(new.squared_moves),
+            clusters=share_clusters(self.k, len(self.pairs) + centers.size / WORD),
+        )
+        self.max_inertia = max(self.max_inertia, self.inertia)
+        run("move_to_sparse_means", &job, job.clusters.count, self.n_threads)
+        new.remember(self.coordinates)
+        means.setflags(False)
+        return means
+
+    def largest_move(self, before, after):
+        """Neither set of centres is copied, and the moves of an update are already known."""
+        cdef SparseLayout old, new = layout_for(after, self.coordinates, 1)
+        cdef MoveJob job
+        squared = new.squared_moves
+        if new.moved_from is None or new.moved_from() is not before:
+            old, squared = layout_for(before, self.coordinates, 1), np.empty(new.view.k)
+            job = MoveJob(
+                old=old.view, new=new.view, clusters=stripes_of(old.view.k, 1),
+                squared_moves=<double*>address_of(squared),
+            )
+            run("sparse_moves", &job, job.clusters.count, 1)
+        return float(np.sqrt(squared.max()))
+
+
+def accumulate(SparsePoints points not None, weights, centers, before, labels, bint afresh):
+    """Return the sums of the rows that moved since `before`; of all, if that is None or `afresh`."""
+    cdef SparseLayout layout = points.layout(centers)
+    cdef Py_ssize_t k = layout.view.k
+    cdef SparseAccumulator sums = SparseAccumulator(k, points.view.d, points.coordinates, points.values.n_threads)
+    sums.n_moved = len(labels) if before is None else np.count_nonzero(before != labels)
+    postings, starts = group_by_label(labels, k, weights, None, None if afresh else before)
+    cdef PostJob job = PostJob(
+        rows=&points.view, centers=layout.view, weights=<double*>address_of(weights),
+        postings=<Py_ssize_t*>address_of(postings), starts=<Py_ssize_t*>address_of(starts),
+        sums=sums.view(), clusters=share_clusters(k, len(postings) * points.row_work),
+    )
+    run("mark_postings", &job, job.clusters.count, sums.n_threads)
+    sums.make_room()
+    job.sums = sums.view()
+    run("post_sparse_rows", &job, job.clusters.count, sums.n_threads)
+    return sums

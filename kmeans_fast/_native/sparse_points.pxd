@@ -1,0 +1,31 @@
+from libc.stdint cimport int64_t
+
+from kmeans_fast._core cimport Coordinates, DensePoints
+from kmeans_fast.kernels.sparse cimport Matrix, Outlined, SparseJob
+from kmeans_fast.kernels.task cimport Stripes
+
+
+cdef class SparseLayout:
+    cdef Outlined view
+    cdef object centers  # a weak reference, for they may be huge
+    cdef object moved_from, squared_moves  # after an update: the old centres (weakly), and each one's move
+    cdef list memory
+
+    cdef remember(self, Coordinates coordinates)
+
+
+cdef class SparsePoints:
+    cdef Matrix view
+    cdef DensePoints values
+    cdef Coordinates coordinates
+    cdef tuple indices
+    cdef double row_work
+
+    cdef SparseLayout layout(self, centers)
+    cdef int64_t sweep(self, str kernel, SparseJob* job, double work_a_value) except -1
+    cdef measure_by_columns(self, SparseJob* job)
+    cdef Py_ssize_t screen(self, str kernel, SparseJob* job, centers) except -1
+
+
+cdef SparseLayout layout_for(centers, Coordinates coordinates, int n_threads)
+cdef Stripes share_clusters(Py_ssize_t k, double values)

@@ -1,0 +1,197 @@
+"""Sparse rows, and centres as those meet them: read where they are stored, with an outline each."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from kmeans_fast._native.runner cimport address_of, allocate, run
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES, LEAD_BYTES
+from kmeans_fast.kernels.sparse cimport WORD, Outline, OutlineJob, index_at
+from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
+
+import weakref
+
+import numpy as np
+
+from kmeans_fast._native import runner
+
+
+cdef enum:
+    TASK_VALUES = 8192  # that a task of clusters should meet; fewer do not repay a thread
+    STRIPE_ROWS = 512  # rows differ in length, so short stripes share the work better
+    SLAB_BYTES = 1 << 18  # of the panel that a task fills; it should stay in the cache
+    FILLED_COLUMNS = 512  # by a task, within the nearest cache
+    VALUES_A_COLUMN = 4  # with fewer, laying centres out by column takes too much time and memory
+    COLUMNS_A_VALUE = 8  # the panel pays unless there are more columns than this for each value
+
+
+@cython.final
+cdef class SparseLayout:
+    """The supports and lengths of some centres. Its user keeps those and the coordinates alive."""
+
+    def __init__(self, centers, Coordinates coordinates not None):
+        """Allocate the memory, which a kernel then fills."""
+        cdef Outlined* view = &self.view
+        if centers.dtype not in (np.float32, np.float64) or not centers.flags.c_contiguous:
+            raise TypeError("centres must be float32 or float64, in C order")
+        self.centers, self.memory = weakref.ref(centers), []
+        view.stored, view.single = <char*>address_of(centers), centers.itemsize == 4
+        view.k, view.d = centers.shape
+        view.words, view.unit = ceil_div(view.d, WORD), coordinates.unit
+        view.divisors = <double*>address_of(coordinates.divisors)
+        view.supports = <uint64_t*>allocate(self.memory, view.k * view.words, 8)
+        view.outlines = <Outline*>allocate(self.memory, view.k, sizeof(Outline))
+
+    cdef remember(self, Coordinates coordinates):
+        coordinates.sparse_layouts = (self, *coordinates.sparse_layouts[:1])
+
+
+cdef SparseLayout layout_for(centers, Coordinates coordinates, int n_threads):
+    """Centres are never changed in place, so the last two layouts are remembered."""
+    cdef SparseLayout layout
+    for layout in coordinates.sparse_layouts:
+        if layout.centers() is centers:
+            return layout
+    layout = SparseLayout(centers, coordinates)
+    cdef OutlineJob job = OutlineJob(layout.view, share_clusters(layout.view.k, centers.size / 8))
+    run("outline_centers", &job, job.clusters.count, n_threads)
+    layout.remember(coordinates)
+    return layout
+
+
+cdef Stripes share_clusters(Py_ssize_t k, double values):
+    return stripes_of(k, <Py_ssize_t>min(k, k * (TASK_VALUES / (values + 1))))
+
+
+def count_descents(starts, indices):
+    """How often an index fails to rise within a row, given row starts that are in range."""
+    cdef const void* at = address_of(starts)
+    cdef const void* index = address_of(indices)
+    cdef bint wide = starts.itemsize == 8
+    cdef Py_ssize_t n = len(starts) - 1, total = index_at(at, wide, n), p, i, count = 0
+    with nogil:
+        for p in range(1, total):
+            count += index_at(index, wide, p) <= index_at(index, wide, p - 1)
+        for i in range(1, n):
+            p = index_at(at, wide, i)
+            if index_at(at, wide, i - 1) < p < total:
+                count -= index_at(index, wide, p) <= index_at(index, wide, p - 1)
+    return count
+
+
+@cython.final
+cdef class SparsePoints:
+    """A CSR matrix that `read_sparse` has passed, read in place."""
+
+    def __init__(self, matrix, Coordinates coordinates not None, int n_threads):
+        cdef Matrix* view = &self.view
+        self.values = DensePoints(matrix.data[None], Coordinates(None, False), n_threads)
+        self.coordinates, self.indices = coordinates, (matrix.indptr, matrix.indices)
+        view.values, view.wide = self.values.view, matrix.indices.itemsize == 8
+        view.values.lead, view.values.row_step = 1, LEAD_BYTES  # Reading a row fetches this far ahead.
+        view.starts, view.columns = address_of(matrix.indptr), address_of(matrix.indices)
+        view.n, view.d = matrix.shape
+        view.divisors, view.unit = <double*>address_of(coordinates.divisors), coordinates.unit
+        if view.divisors != NULL and len(coordinates.divisors) != view.d:
+            raise ValueError("the rows and the scale differ in width")
+        self.row_work = 16 + <double>index_at(view.starts, view.wide, view.n) / max(view.n, 1)
+
+    @property
+    def may_be_out_of_range(self):
+        """Whether a kernel has met a value that may be NaN, infinite or too large."""
+        return self.view.may_be_out_of_range
+
+    cdef SparseLayout layout(self, centers):
+        if centers.shape[1] != self.view.d:
+            raise ValueError("the rows and the centres differ in width")
+        return layout_for(centers, self.coordinates, self.values.n_threads)
+
+    cdef int64_t sweep(self, str kernel, SparseJob* job, double work_a_value) except -1:
+        cdef double work = self.row_work * work_a_value
+        job.rows, job.stripes = &self.view, self.values.share(self.view.n, work, STRIPE_ROWS)
+        return run(kernel, job, job.stripes.count, self.values.threads_for(self.view.n * work))
+
+    cdef Py_ssize_t screen(self, str kernel, SparseJob* job, centers) except -1:
+        """The panel is as large as half the centres in float32, so it is not kept."""
+        cdef SparseLayout layout = self.layout(centers)
+        cdef Py_ssize_t k = layout.view.k, width = round_up(k, 2 * <int>runner.table.VECTOR_LANES)
+        cdef list memory = []
+        job.centers, job.panel.width, job.panel.levels = layout.view, width, NULL
+        if COLUMNS_A_VALUE * self.view.n * self.row_work * k > <double>self.view.d * width:
+            job.panel.steps = <double*>allocate(memory, 3 * width, 8)
+            job.panel.below, job.panel.above = job.panel.steps + width, job.panel.steps + 2 * width
+            if not run("size_panel", job, 1, 1):
+                job.panel.levels = <short*>allocate(memory, self.view.d * width, 2)
+                job.panel.words = stripes_of(job.centers.words, SLAB_BYTES // (2 * WORD * width))
+                run("fill_panel", job, job.panel.words.count, self.values.n_threads)
+        return self.sweep(kernel, job, 64.0 * k if job.panel.levels == NULL else 64 + 4 * width)
+
+    def label(self, centers, int32_t[::1] labels not None):
+        """Returns how many canonical distances it took."""
+        cdef SparseJob job
+        job.labels = &labels[0]
+        return self.screen("sparse_labels", &job, centers)
+
+    def capped_costs(self, centers, const double[::1] caps not None):
+        cdef SparseJob job
+        out = np.empty((len(centers), self.view.n))
+        job.caps, job.out = &caps[0], <double*>address_of(out)
+        self.screen("sparse_capped_costs", &job, centers)
+        return out
+
+    def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
+        """Each row's cost at its own centre (or its root), and their weighted sum."""
+        cdef SparseLayout layout = self.layout(centers)
+        cdef SparseJob job
+        out = np.empty(self.view.n)
+        job.centers, job.labels, job.out = layout.view, <int32_t*>&labels[0], <double*>address_of(out)
+        self.sweep("sparse_costs", &job, 128)
+        total = float((out if weights is None else out * weights).sum())
+        return np.sqrt(out, out) if rooted else out, total
+
+    def all_costs(self, centers, bint rooted):
+        """Each row's cost at every centre (or its root)."""
+        cdef SparseLayout layout = self.layout(centers)
+        cdef SparseJob job
+        out = np.empty((self.view.n, layout.view.k))
+        job.centers, job.labels, job.out = layout.view, NULL, <double*>address_of(out)
+        if layout.view.k > 2 and self.view.values.d > VALUES_A_COLUMN * self.view.d:
+            self.measure_by_columns(&job)
+        else:
+            self.sweep("sparse_costs", &job, 128.0 * layout.view.k)
+        return np.sqrt(out, out) if rooted else out
+
+    cdef measure_by_columns(self, SparseJob* job):
+        cdef list memory = []
+        cdef Py_ssize_t first
+        job.columns = <double*>allocate(memory, self.view.d * CANONICAL_LANES, 8)
+        for first from 0 <= first < job.centers.k by CANONICAL_LANES:
+            job.first_center, job.stripes = first, stripes_of(self.view.d, FILLED_COLUMNS)
+            run("fill_columns", job, job.stripes.count, self.values.threads_for(256.0 * self.view.d))
+            self.sweep("costs_by_columns", job, 256)
+
+    def zero_rows(self):
+        """Which rows are all zeros."""
+        cdef SparseJob job
+        out = np.empty(self.view.n, np.int32)
+        job.labels, job.out = <int32_t*>address_of(out), NULL
+        self.sweep("read_sparse", &job, 32)
+        return out != 0
+
+    def read(self):
+        """The stored values, in the coordinates where they are measured."""
+        cdef SparseJob job
+        out = np.zeros(self.view.values.d)
+        job.labels, job.out = NULL, <double*>address_of(out)
+        self.sweep("read_sparse", &job, 32)
+        return out
+
+    def extremes(self):
+        """Each column's least and greatest value. A NaN anywhere leaves NaN in the first."""
+        cdef SparseJob job
+        found = np.empty((self.view.d, 3))
+        least, greatest, counts = found.T
+        least[:], greatest[:], counts[:] = np.inf, -np.inf, 0
+        job.rows, job.stripes, job.out = &self.view, stripes_of(self.view.n, 4096), <double*>address_of(found)
+        has_nan = run("sparse_survey", &job, job.stripes.count, 1)
+        zero = np.where(counts < self.view.n, 0, np.nan)
+        return np.array([np.fmin(least, zero) + (np.nan if has_nan else 0), np.fmax(greatest, zero)])

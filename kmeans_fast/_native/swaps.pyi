@@ -1,0 +1,18 @@
+from kmeans_fast._core import DensePoints
+from kmeans_fast._types import Centers, Floats
+
+class SwapSearches:
+    def __init__(
+        self,
+        rows: DensePoints,
+        weights: Floats | None,
+        starts: list[Centers],
+        patience: int,
+        notable: float,
+        precision: float,
+        thorough: bool,
+    ) -> None: ...
+    def advance(self, uniforms: Floats, work_limit: int) -> bool: ...
+    @property
+    def work(self) -> int: ...
+    def results(self) -> list[tuple[float, Floats]]: ...

@@ -1,0 +1,75 @@
+"""Local searches by centre swaps and single-point moves, side by side on the same points."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
+
+from kmeans_fast._core cimport PlacedCenters, DensePoints
+from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, run
+from kmeans_fast.kernels.swaps cimport Cluster, SwapSearch, goes_on
+
+import numpy as np
+
+
+@cython.final
+cdef class SwapSearches:
+    """Every row must have positive weight. Work is counted in distances, for each search."""
+
+    cdef SwapSearch* searches
+    cdef Py_ssize_t count
+    cdef DensePoints rows
+    cdef list memory
+
+    def __init__(
+        self, DensePoints rows not None, weights, list starts, int64_t patience, double notable, double precision,
+        bint thorough,
+    ):
+        cdef Py_ssize_t n = rows.view.n, width = rows.view.width, k = len(starts[0]), i
+        cdef SwapSearch* search
+        cdef PlacedCenters start
+        self.rows, self.count, self.memory = rows, len(starts), [np.ones(n) if weights is None else weights]
+        cdef double* points = <double*>allocate(self.memory, n * width, 8)
+        rows.read_into(points)
+        self.searches = <SwapSearch*>allocate_zeros(self.memory, self.count, sizeof(SwapSearch))
+        for i in range(self.count):
+            search, start = self.searches + i, rows.place(starts[i])
+            search.points, search.weights = points, <double*>address_of(self.memory[0])
+            search.n, search.k, search.width = n, k, width
+            search.centers = <double*>allocate(self.memory, 2 * k * width + n, 8)
+            search.best_centers, search.costs = search.centers + k * width, search.centers + 2 * k * width
+            memcpy(search.centers, start.view.values, 8 * k * width)
+            memcpy(search.best_centers, start.view.values, 8 * k * width)
+            search.clusters = <Cluster*>allocate_zeros(self.memory, 2 * k, sizeof(Cluster))
+            search.accepted_clusters = search.clusters + k
+            search.labels = <int32_t*>allocate_zeros(self.memory, 4 * (n + k), 4)
+            search.accepted_labels, search.failures = search.labels + n, search.labels + 2 * n
+            search.following = search.failures + 2 * k
+            search.preceding = search.following + n + k
+            search.best_cost, search.patience = INFINITY, patience
+            search.notable, search.precision = notable, precision
+            search.tolerance, search.optimism = (0.03 / k, 6.0) if thorough else (0.0, 1.5)
+
+    def advance(self, const double[:, :, ::1] uniforms not None, int64_t work_limit):
+        """Three uniforms for each trial of each search. Returns whether any search is worth more."""
+        cdef Py_ssize_t i
+        for i in range(self.count):
+            self.searches[i].uniforms, self.searches[i].n_trials = &uniforms[i, 0, 0], uniforms.shape[1]
+            self.searches[i].work_limit = work_limit
+        return run("search_swaps", self.searches, self.count, self.rows.n_threads) > 0
+
+    @property
+    def work(self):
+        """Of the search that has done the least, among those that go on."""
+        done = [self.searches[i].work for i in range(self.count) if goes_on(self.searches + i)]
+        return min(done, default=0)
+
+    def results(self):
+        """Each search's least cost, and the centres that had it, as points."""
+        cdef Py_ssize_t i
+        cdef list found = []
+        for i in range(self.count):
+            points = np.empty((self.searches.k, self.searches.width))
+            memcpy(address_of(points), self.searches[i].best_centers, points.nbytes)
+            found.append((self.searches[i].best_cost, points[:, :self.rows.view.d]))
+        return found

@@ -1,0 +1,164 @@
+"""Successive shortest paths among the k clusters: a transport problem with few sinks.
+
+Every row is always in a cluster that is cheapest for it, prices included, so the labels are
+optimal once the sizes fit. Each cluster hands an allowed number of rows, its intake, to one more
+node, the outlet. Rows beyond that are excess, and travel to a node that is short.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport uintptr_t
+
+from kmeans_fast._native.runner cimport allocate, allocate_zeros
+from kmeans_fast._native.moves cimport Moves
+from kmeans_fast.kernels.rows cimport CANONICAL_LANES
+from kmeans_fast.kernels.task cimport Kernel
+from kmeans_fast.kernels.transport cimport RelaxJob
+
+import numpy as np
+
+from kmeans_fast._native import runner
+
+
+cdef struct Visit:
+    Py_ssize_t node
+    double distance
+    const double* steps  # the cost of going on to each other node
+
+
+@cython.final
+cdef class Network:
+    """`prices` has the outlet's last. It is changed in place, as is `intake`."""
+
+    cdef Moves moves
+    cdef Py_ssize_t outlet
+    cdef double[::1] prices
+    cdef const Py_ssize_t[::1] least, most
+    cdef Py_ssize_t[::1] intake, excess
+    cdef list memory
+    cdef Kernel relax
+    cdef Visit* visits  # of the last search, in order
+    # For each node:
+    cdef double* distances
+    cdef double* open_prices
+    cdef double* handicaps
+    cdef double* outlet_steps
+    cdef double* steps  # the cost of the move by which the path arrives
+    cdef Py_ssize_t* parents
+
+    def __init__(self, Moves moves not None, prices, least, most, sizes, intake):
+        self.moves, self.outlet, self.prices, self.memory = moves, moves.k, prices, []
+        self.least, self.most, self.intake = least, most, intake
+        self.excess = np.append(sizes - intake, intake.sum() - moves.costs.n)
+        self.relax = <Kernel><uintptr_t>runner.table.KERNELS["relax"]
+        cdef Py_ssize_t room = moves.k + CANONICAL_LANES
+        self.visits = <Visit*>allocate(self.memory, room, sizeof(Visit))
+        self.parents = <Py_ssize_t*>allocate(self.memory, room, sizeof(Py_ssize_t))
+        self.distances = <double*>allocate_zeros(self.memory, room, 8)
+        self.open_prices = <double*>allocate_zeros(self.memory, room, 8)
+        self.handicaps = <double*>allocate_zeros(self.memory, room, 8)
+        self.outlet_steps = <double*>allocate_zeros(self.memory, room, 8)
+        self.steps = <double*>allocate_zeros(self.memory, room, 8)
+
+    def balance(self):
+        cdef Py_ssize_t start, end
+        with nogil:
+            for start in range(self.outlet + 1):
+                while self.excess[start] > 0:
+                    end = self.search(start)
+                    if self.confirm(start, end):
+                        while self.send(start, end):
+                            pass
+
+    cdef Py_ssize_t search(self, Py_ssize_t start) except -1 nogil:
+        """Dijkstra's, to the nearest node that is short. The prices of the nearer nodes then rise
+        until every step of the path is free."""
+        cdef Py_ssize_t n_nodes = self.outlet + 1, n_visits = 0, node, i
+        cdef RelaxJob job = RelaxJob(n_nodes, self.distances, self.open_prices, self.handicaps, NULL, 0, 0)
+        for node in range(n_nodes):
+            self.distances[node], self.open_prices[node] = INFINITY, self.prices[node]
+            self.handicaps[node] = 0 if self.excess[node] < 0 else INFINITY
+        for node in range(n_nodes, self.outlet + CANONICAL_LANES):
+            self.distances[node] = self.open_prices[node] = INFINITY
+        node = start
+        while self.excess[node] >= 0:
+            self.distances[node] = self.open_prices[node] = INFINITY
+            job.steps, job.price = self.steps_from(node), self.prices[node]
+            self.visits[n_visits] = Visit(node, job.distance, job.steps)
+            n_visits += 1
+            node = self.relax(&job, 0, NULL)
+            job.distance = self.distances[node]
+            if not job.distance < INFINITY:
+                with gil:
+                    raise ValueError("the costs of meeting the size limits overflow float64")
+        self.trace(node, job.distance, n_visits)
+        for i in range(n_visits):
+            self.prices[self.visits[i].node] += job.distance - self.visits[i].distance
+        self.moves.spend(4.0 * n_nodes * n_visits)
+        return node
+
+    cdef const double* steps_from(self, Py_ssize_t a) except NULL nogil:
+        cdef double* steps = self.outlet_steps
+        cdef Py_ssize_t b
+        if a == self.outlet:
+            for b in range(self.outlet):
+                steps[b] = 0 if self.leeway(a, b) else INFINITY
+        else:
+            steps = self.moves.cheapest_from(a)
+            steps[self.outlet] = 0 if self.leeway(a, self.outlet) else INFINITY
+        return steps
+
+    cdef void trace(self, Py_ssize_t b, double distance, Py_ssize_t n_earlier) noexcept nogil:
+        """Set the path's parents: for each node, the first visit that accounts for its distance."""
+        cdef Visit* visit
+        while n_earlier:
+            visit = self.visits
+            while visit < self.visits + n_earlier - 1 and distance < visit.distance + max(
+                0.0, visit.steps[b] + (self.prices[b] - self.prices[visit.node])
+            ):
+                visit += 1
+            self.parents[b] = visit.node
+            b, distance, n_earlier = visit.node, visit.distance, visit - self.visits
+
+    cdef inline Py_ssize_t leeway(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """How many rows a step to or from the outlet can take."""
+        return self.most[a] - self.intake[a] if b == self.outlet else self.intake[b] - self.least[b]
+
+    cdef bint confirm(self, Py_ssize_t start, Py_ssize_t b) except -1 nogil:
+        """Whether there are rows to make the path's moves at the costs that the search took."""
+        cdef bint ready = True
+        cdef Py_ssize_t a
+        while b != start:
+            a = self.parents[b]
+            if a != self.outlet and b != self.outlet:
+                self.steps[b] = self.moves.clusters[a].cheapest[b]
+                if not self.moves.is_ready(a, b):
+                    self.moves.look_further(a, b)
+                    ready = False
+            b = a
+        return ready
+
+    cdef bint send(self, Py_ssize_t start, Py_ssize_t end) except -1 nogil:
+        """One row along the path. Returns whether another can follow at the same cost."""
+        cdef Py_ssize_t a, b = end
+        self.excess[start] -= 1
+        self.excess[end] += 1
+        cdef bint again = self.excess[start] > 0 and self.excess[end] < 0
+        while b != start:
+            a = self.parents[b]
+            if a == self.outlet:
+                self.intake[b] -= 1
+            elif b == self.outlet:
+                self.intake[a] += 1
+            else:
+                self.moves.make(a, b)
+            b = a
+        b = end
+        while again and b != start:
+            a = self.parents[b]
+            if a == self.outlet or b == self.outlet:
+                again = self.leeway(a, b) > 0
+            else:
+                again = self.moves.is_ready(a, b) and self.moves.clusters[a].cheapest[b] <= self.steps[b]
+            b = a
+        return again

@@ -1,7 +1,0 @@
-from kmeans_fast._core cimport Rows
-from kmeans_fast.kernels.screens cimport ByteCenters, ByteRows, Frame
-
-
-cdef make_frame(Frame* frame, Rows rows, list owner)
-cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept
-cdef make_bytes(ByteRows* cache, ByteCenters* packed, Rows rows, Py_ssize_t k, bint cached, list owner)
