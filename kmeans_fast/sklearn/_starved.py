@@ -67,6 +67,6 @@ def split_with_starved(means: RunningMeans, weights: Floats, share: float, batch
     weights[movers] = weights[hosts]
     memory = np.ones(len(weights))
     memory[movers], memory[hosts[is_bloated[hosts]]] = 0, BLOATED_MEMORY
-    tally.fade(memory)
+    tally.decay(memory)
     means.centers = frozen(centers)
     return True

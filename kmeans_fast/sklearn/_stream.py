@@ -103,7 +103,7 @@ class Stream:
         if not weight:
             return 0.0
         seen, news = float(self.weights.sum()), self.tally_of(batch)
-        if max(news.highest_row_cost, self.usual_cost) > MAX_INERTIA / (seen + weight):
+        if max(news.max_row_cost, self.usual_cost) > MAX_INERTIA / (seen + weight):
             batch = self.raise_unit(batch, seen + weight)
             weight = batch.n if batch.pull is None else float(batch.pull.sum())
             seen, news = float(self.weights.sum()), self.tally_of(batch)
@@ -116,7 +116,7 @@ class Stream:
         if not seen:
             cost = self.first_usual_cost(batch)
         is_surprising = cost > SURPRISE * (1 + 2 / (batch.n * batch.d)) * self.usual_cost
-        if may_move and is_surprising and float(news.highest_row_cost) > FAR * self.usual_cost:
+        if may_move and is_surprising and float(news.max_row_cost) > FAR * self.usual_cost:
             cost = self.learn_with_candidates(batch, weight, seen)
         else:
             self.add(batch, news, (seen / (seen + weight)) ** RECENCY)
