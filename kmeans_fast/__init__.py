@@ -16,20 +16,21 @@ if find_spec("kmeans_fast._core") is None:
     )
 
 from kmeans_fast import stop
-from kmeans_fast._clustering import HardClustering
-from kmeans_fast._errors import KMeansWarning
+from kmeans_fast._base.errors import KMeansWarning
+from kmeans_fast._base.pickling import unpickle
 from kmeans_fast._fit import Fit
+from kmeans_fast._inputs.chunks import Chunks
 from kmeans_fast._kmeans import kmeans
-from kmeans_fast._machine import choose_instruction_set, show_config
+from kmeans_fast._metrics.custom import Metric
 from kmeans_fast._model import KMeansModel
+from kmeans_fast._native.machine import choose_instruction_set, describe_machine
+from kmeans_fast._results.clustering import HardClustering
 
 if TYPE_CHECKING:
     from kmeans_fast import plot as plot
     from kmeans_fast import scores
     from kmeans_fast import sklearn as sklearn
-    from kmeans_fast._choose import choose_k
-    from kmeans_fast._chunks import Chunks
-    from kmeans_fast._custom import Metric
+    from kmeans_fast._selection.choose import choose_k
     from kmeans_fast.sklearn import KMeans as KMeans
     from kmeans_fast.sklearn import MiniBatchKMeans as MiniBatchKMeans
 
@@ -47,18 +48,22 @@ __all__ = [
     "scores",
     "show_config",
     "stop",
+    "unpickle",
 ]
 # These are imported on first use, from the module named.
 _LAZY = {
-    "Chunks": "_chunks",
     "KMeans": "sklearn",
-    "Metric": "_custom",
     "MiniBatchKMeans": "sklearn",
-    "choose_k": "_choose",
+    "choose_k": "_selection.choose",
     "plot": "plot",
     "scores": "scores",
     "sklearn": "sklearn",
 }
+
+
+def show_config() -> None:
+    """Print the version, the kernels in use and the default number of threads."""
+    print(f"kmeans-fast {__version__}\n{describe_machine()}")
 
 
 def __getattr__(name: str) -> Any:

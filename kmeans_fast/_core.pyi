@@ -1,6 +1,6 @@
 from typing import TypeAlias
 
-from kmeans_fast._types import Array, Centers, Floats, Labels, Ranking
+from kmeans_fast._base.types import Array, Centers, Floats, Labels, Ranking
 
 Norm: TypeAlias = int
 L2: Norm

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kmeans_fast._clustering import HardClustering, Reading, read_off
-from kmeans_fast._lloyd import Run
+import numpy as np
+
+from kmeans_fast._base.table import Table
+from kmeans_fast._base.types import Centers, Floats
+from kmeans_fast._lloyd.loop import Run
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._types import Centers, Floats
+from kmeans_fast._results.clustering import HardClustering, Reading, read_off
+from kmeans_fast._results.summary import summarize
 from kmeans_fast.stop import Record
-
-if TYPE_CHECKING:
-    from kmeans_fast._table import Table
 
 
 class Untested(float):
@@ -77,9 +77,8 @@ class Fit(HardClustering):
               1     1   25.0%  9.000  50
             all     4  100.0%  3.750  20
         """
-        from kmeans_fast._summary import summarize
-
-        return summarize(self)
+        values = np.vstack([self.model._centers, self._grand_mean], dtype=self.model._centers.dtype)
+        return summarize(self, values, self.model.columns)
 
     def __repr__(self) -> str:
         iterations = f"{self.n_iter} iteration{'' if self.n_iter == 1 else 's'}"
@@ -90,16 +89,12 @@ class Fit(HardClustering):
 
 
 def finish(run: Run) -> Fit:
-    """Its inertia is still in the plan's unit of weight, where it is safe to compare."""
-    source, centers = run.partition.source, run.partition.centers
-    model = KMeansModel._of(centers, source.setting.space, source.columns)
-    mean = run.partition.tally.grand_mean()
-    fit = Fit(read_off(source, centers), model, run.history, run.stop_reason, mean)
-    if not isfinite(fit.inertia * max(run.plan.weight_unit, 1)):
-        raise ValueError(
-            "the inertia overflows float64. Divide X or sample_weight by a large number"
-        )
-    fit._n_distinct = run.partition.n_distinct
+    """Its inertia is still in the source's unit of weight, where it is safe to compare."""
+    partition, source = run.partition, run.partition.source
+    model = KMeansModel._of(partition.centers, source.metric, source.columns)
+    mean = partition.sums.grand_mean()
+    fit = Fit(read_off(source, partition.state), model, run.history, run.stop_reason, mean)
+    fit._n_distinct = partition.n_distinct
     return fit
 
 

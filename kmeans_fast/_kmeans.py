@@ -3,40 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
-from kmeans_fast._auto import automatic_start
-from kmeans_fast._block import Setting
-from kmeans_fast._clock import Clock
-from kmeans_fast._effort import EFFORTS
-from kmeans_fast._errors import one_of, warn, whole_number
+from kmeans_fast._base.errors import warn, whole_number
+from kmeans_fast._base.types import Seed
 from kmeans_fast._fit import Fit, finish, in_given_weights
-from kmeans_fast._identifiers import without_identifiers
-from kmeans_fast._input import center_type, read_centers
-from kmeans_fast._limits import limit_sizes
-from kmeans_fast._lloyd import Plan, lloyd
-from kmeans_fast._machine import thread_count
-from kmeans_fast._metrics import Space
-from kmeans_fast._model import KMeansModel
-from kmeans_fast._options import read_options
-from kmeans_fast._partition import Partition
-from kmeans_fast._restarts import keep_one
-from kmeans_fast._rules import FIXED_POINT_ROWS, SMALL_GAIN
-from kmeans_fast._scale import read_scale, standard_scale
-from kmeans_fast._source import Source, open_source
-from kmeans_fast._starts import STARTS, OwnStart, Problem, Start, read_random_state
-from kmeans_fast._survey import check_for_fitting
-from kmeans_fast._types import Centers, Random, Seed, frozen
-from kmeans_fast._weights import rescaled
+from kmeans_fast._inputs.random_state import read_random_state
+from kmeans_fast._lloyd.loop import Run, lloyd
+from kmeans_fast._lloyd.restarts import keep_one
+from kmeans_fast._lloyd.rules import FIXED_POINT_ROWS, SMALL_GAIN
+from kmeans_fast._lloyd.size_limits import read_limits
+from kmeans_fast._options import DEFAULT_METRIC, Options
+from kmeans_fast._search.effort import EFFORTS
+from kmeans_fast._search.problem import Problem
+from kmeans_fast._search.starts import OwnStart
+from kmeans_fast._sources.fitting import check_count, check_for_fitting
 from kmeans_fast.stop import Step, StopRule
-
-
-class Default(str):
-    """It reads as the name in a signature, yet can be told from the same name given outright."""
-
-
-DEFAULT_METRIC = Default("euclidean")
 
 
 def kmeans(
@@ -93,16 +75,7 @@ def kmeans(
     >>> fit.sizes, fit.inertia
     (array([2, 2]), 1.0)
     """
-    if metric is DEFAULT_METRIC:
-        metric = str(metric)
-    elif isinstance(init, Fit | KMeansModel):
-        check_same_metric(metric, init.model if isinstance(init, Fit) else init)
-    if not isinstance(init, Fit | KMeansModel):  # A model brings its own columns.
-        features = without_identifiers(X)
-        X, scale, init = features.X, features.narrow(scale, "scale"), features.narrow(init, "init")
-    fit = find_clusters(
-        X,
-        k,
+    options = Options(
         metric=metric,
         scale=scale,
         sample_weight=sample_weight,
@@ -120,6 +93,8 @@ def kmeans(
         callback=callback,
         progress=progress,
     )
+    X, options = options.without_identifiers(X)
+    fit = find_clusters(X, k, options)
     if fit._n_distinct is not None:
         warn(
             f"X has only {fit._n_distinct} distinct rows of positive weight, fewer than k={k}. "
@@ -128,140 +103,35 @@ def kmeans(
     return fit
 
 
-def find_clusters(
-    X: Any,
-    k: int,
-    *,
-    init: Any,
-    metric: Any = "euclidean",
-    scale: Any = None,
-    sample_weight: Any = None,
-    size_min: Any = None,
-    size_max: Any = None,
-    random_state: Seed = None,
-    n_threads: int | None = None,
-    progress: bool | None = None,
-    **run_options: Any,
-) -> Fit:
-    """`kmeans` as the estimators need it: on all columns, and with no warning of spare centres."""
-    k, options = whole_number("k", k, 1), read_options(**run_options)
-    with Clock(progress, options.time_limit) as clock:
-        init = init.model if isinstance(init, Fit) else init
-        model = init if isinstance(init, KMeansModel) else None
-        weights, weight_unit = rescaled(sample_weight)
-        source = open_rows(
-            X, weights, metric, scale, model, thread_count(n_threads), options.budget
-        )
+def find_clusters(X: Any, k: int, options: Options) -> Fit:
+    """Do as `kmeans`, but on all columns and with no warning, as the estimators need it."""
+    k = whole_number("k", k, 1)
+    with options.clock() as clock:
+        source = options.open(X)
         check_count(k, source.n)
-        if size_min is not None or size_max is not None:
-            source = limit_sizes(source, k, size_min, size_max)
-        is_auto = isinstance(init, str) and init == "auto"
-        gain = options.effort.final_gain if is_auto else SMALL_GAIN
-        rules = options.rules_for(source.n, gain or SMALL_GAIN)
-        plan = Plan(rules, options.max_iter, clock, options.callback, weight_unit)
-        if gain is None and options.uses_default_rule and is_sampled(source):
+        problem = Problem(
+            source, k, clock, read_limits(source, k, options.size_min, options.size_max)
+        )
+        gain = EFFORTS[options.effort].final_gain if options.is_auto else SMALL_GAIN
+        plan = options.plan(source.n, gain or SMALL_GAIN, clock)
+        if gain is None and options.uses_default_rule and ends_on_sample_means(problem):
             # The rows are labelled only once, so bounds would never be used.
             plan = plan._replace(max_iter=0, reason_at_max_iter="effort")
-            source = source.under(source.setting._replace(max_memory=0))
-        start = read_start(init, options.effort_name, k, options.n_init, source)
-        start = start if is_auto else partial(assigned, start)
-        checked = check_for_fitting(source, is_auto or not isinstance(init, str | OwnStart))
-        problem, random = Problem(source, k, clock, checked), read_random_state(random_state)
+            source = source.replace(resources=source.resources._replace(max_memory=0))
+            problem = problem._replace(source=source)
+        start, random = options.start(), read_random_state(options.random_state)
+        check_for_fitting(
+            source, labels_first=options.is_auto or not isinstance(options.init, str | OwnStart)
+        )
 
-        def run(number: int) -> Fit:
+        def run(number: int) -> Run:
             clock.prefix = f"run {number + 1} of {options.n_init}, " if options.n_init > 1 else ""
-            return finish(lloyd(source, start(problem, random), plan))
+            return lloyd(problem.partition(start(problem, random)), plan)
 
-        fit = keep_one(source, run, options.n_init, options.keep, clock)
-    return in_given_weights(fit, weight_unit)
-
-
-def open_rows(
-    X: Any,
-    weights: Any,
-    metric: Any,
-    scale: Any,
-    model: KMeansModel | None,
-    n_threads: int,
-    budget: int | None,
-) -> Source:
-    """The rows, in the space that the options or the starting model call for."""
-    if model is not None:
-        if metric != "euclidean":  # An estimator cannot tell that from its default.
-            check_same_metric(metric, model)
-        if scale is not None:
-            raise ValueError("a model in init brings its own scale; to change it, pass its centers")
-        metric, scale = model.metric, model._space.scale
-    setting = Setting(Space(metric, None), n_threads, budget)
-    source = open_source(X, weights, setting, model.columns if model else None)
-    if model is not None:
-        if source.d != model.d:
-            raise ValueError(f"X has {source.d} columns, but the model in init has {model.d}")
-        source.columns = model.columns or source.columns
-    if scale is None or source.n == 0:
-        return source
-    if isinstance(scale, str):
-        one_of("scale", scale, ("standard",))
-        scale = standard_scale(source)
-    space = Space(metric, read_scale(scale, source.d, source.columns))
-    return source.under(setting._replace(space=space))
+        fit = keep_one(run, finish, options.n_init, options.keep, clock)
+    return in_given_weights(fit, source.weight_unit)
 
 
-def check_same_metric(metric: Any, model: KMeansModel) -> None:
-    if metric != model.metric:
-        raise ValueError(
-            f"metric is {metric!r}, but the model in init has {model.metric!r}. "
-            "Leave metric out to keep the model's; to change it, pass its centers"
-        )
-
-
-def is_sampled(source: Source) -> bool:
-    """Whether the search leaves centres that are already the means of a sample's clusters."""
-    setting = source.setting
-    return source.n >= FIXED_POINT_ROWS and setting.space.has_means and setting.constrained is None
-
-
-def check_count(k: int, n: int) -> None:
-    if n == 0:
-        raise ValueError("X has no rows")
-    if k > n:
-        raise ValueError(f"k is {k}, but X has only {n} rows")
-    if k >= 2**31:
-        raise ValueError(f"k must be under 2**31, not {k}")
-
-
-def read_start(init: Any, effort: str, k: int, n_init: int, source: Source) -> Start:
-    if isinstance(init, str) and one_of("init", init, ("auto", *STARTS)) == "auto":
-        return partial(automatic_start, EFFORTS[effort])
-    if effort != "normal":
-        raise ValueError(f"effort={effort!r} needs init='auto'; any other start is plain Lloyd")
-    if isinstance(init, OwnStart):
-        return init.start
-    if isinstance(init, str):
-        return STARTS[init]
-    if n_init > 1:
-        raise ValueError("every run from given centres is the same, so n_init must be 1")
-    return lambda problem, random: given_centers(init, k, source)
-
-
-def given_centers(init: Any, k: int, source: Source) -> Centers:
-    """A copy, made only when the run starts, so that nothing else keeps it: it may be huge."""
-    dtype, space = center_type(source.dtype), source.setting.space
-    is_model = isinstance(init, KMeansModel)
-    centers = read_centers(init._centers if is_model else init, "init", dtype, source.columns)
-    if k == 1 and centers.shape == (source.d, 1):
-        centers = centers.reshape(1, -1)
-    if centers.shape != (k, source.d):
-        raise ValueError(
-            f"init must have k={k} rows of {source.d} columns, but has shape {centers.shape}"
-        )
-    given = frozen(space.tidy(centers, dtype)) if space.unit and not is_model else centers
-    space.check_centers(given, "init")
-    return given
-
-
-def assigned(start: Start, problem: Problem, random: Random) -> Partition:
-    """No name holds the centres, so they are freed as soon as empty clusters are repaired."""
-    partition = Partition(problem.source)
-    partition.assign(cast(Centers, start(problem, random)))
-    return partition
+def ends_on_sample_means(problem: Problem) -> bool:
+    """Whether the search leaves centers that are already the means of a sample's clusters."""
+    return problem.source.n >= FIXED_POINT_ROWS and problem.is_searchable and problem.limits is None

@@ -1,63 +1,110 @@
-"""The options that `kmeans` and `choose_k` share, and that can be checked without X."""
+"""The options that `kmeans`, `choose_k` and the estimators share, and what they make of X."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
-from kmeans_fast._effort import EFFORTS, Effort
-from kmeans_fast._errors import non_negative, one_of, whole_number
-from kmeans_fast._rules import default_rules, read_rules
-from kmeans_fast.stop import Rule, Step, TimeLimit
+from kmeans_fast._base.clock import Clock
+from kmeans_fast._base.errors import non_negative, one_of, whole_number
+from kmeans_fast._fit import Fit
+from kmeans_fast._inputs.identifiers import without_identifiers
+from kmeans_fast._lloyd.loop import Plan
+from kmeans_fast._lloyd.rules import default_rules, read_rules
+from kmeans_fast._model import KMeansModel
+from kmeans_fast._native.machine import thread_count
+from kmeans_fast._rows.base import Resources
+from kmeans_fast._search.effort import EFFORTS
+from kmeans_fast._search.starts import ModelCenters, Start, read_start
+from kmeans_fast._sources.fitting import open_rows
+from kmeans_fast._sources.source import Source
+from kmeans_fast.stop import Step, TimeLimit
 
 
-class Options(NamedTuple):
-    effort_name: str
-    n_init: int
-    keep: str
-    rules: list[Rule] | None
-    time_limit: float
-    max_iter: int
-    budget: int | None
-    callback: Callable[[Step], object] | None
+class Default(str):
+    """It reads as the name in a signature, yet can be told from the same name given outright."""
 
-    @property
-    def effort(self) -> Effort:
-        return EFFORTS[self.effort_name]
+
+DEFAULT_METRIC: Any = Default("euclidean")
+
+
+@dataclass
+class Options:
+    """The options as `kmeans` documents them. Those that need no X are checked at once."""
+
+    metric: Any = DEFAULT_METRIC
+    scale: Any = None
+    sample_weight: Any = None
+    size_min: Any = None
+    size_max: Any = None
+    init: Any = "auto"
+    effort: str = "normal"
+    n_init: int = 1
+    keep: str = "best"
+    stop: Any = None
+    max_iter: int = 300
+    random_state: Any = None
+    n_threads: int | None = None
+    max_memory: int | None = None
+    callback: Callable[[Step], object] | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        self.n_init = whole_number("n_init", self.n_init, 1)
+        if one_of("keep", self.keep, ("best", "most_common")) == "most_common" and self.n_init == 1:
+            raise ValueError("keep='most_common' needs several runs: set n_init to more than 1")
+        if self.callback is not None and not callable(self.callback):
+            raise TypeError(f"callback must be a function of a Step, not {self.callback!r}")
+        self.rules = [] if self.stop is None else read_rules(self.stop)
+        one_of("effort", self.effort, tuple(EFFORTS))
+        self.max_iter = whole_number("max_iter", self.max_iter, 0)
+        if self.max_memory is not None:
+            self.max_memory = int(min(non_negative("max_memory", self.max_memory), 2**62))
+        init = self.init.model if isinstance(self.init, Fit) else self.init
+        self.model = init if isinstance(init, KMeansModel) else None
+        self.is_auto = isinstance(init, str) and init == "auto"
 
     @property
     def uses_default_rule(self) -> bool:
-        """A time limit only shortens a run, so it does not replace the default."""
-        return self.rules is None or (
-            bool(self.rules) and all(isinstance(rule, TimeLimit) for rule in self.rules)
-        )
+        """A time limit only shortens a run, so it does not replace the default rule."""
+        only_time = bool(self.rules) and all(isinstance(rule, TimeLimit) for rule in self.rules)
+        return self.stop is None or only_time
 
-    def rules_for(self, n: int, gain: float) -> list[Rule]:
-        return [*(self.rules or ()), *(default_rules(n, gain) if self.uses_default_rule else ())]
+    def clock(self) -> Clock:
+        limits = [rule.seconds for rule in self.rules if isinstance(rule, TimeLimit)]
+        return Clock(self.progress, min(limits, default=inf))
 
+    def plan(self, n: int, gain: float, clock: Clock) -> Plan:
+        """Return the plan for n rows. The default rule ends a run that gains under `gain`."""
+        rules = self.rules + default_rules(n, gain) if self.uses_default_rule else self.rules
+        return Plan(rules, self.max_iter, clock, self.callback)
 
-def read_options(
-    *,
-    max_iter: Any,
-    effort: Any = "normal",
-    n_init: Any = 1,
-    keep: Any = "best",
-    stop: Any = None,
-    max_memory: Any = None,
-    callback: Any = None,
-) -> Options:
-    n_init = whole_number("n_init", n_init, 1)
-    if one_of("keep", keep, ("best", "most_common")) == "most_common" and n_init == 1:
-        raise ValueError("keep='most_common' needs several runs: set n_init to more than 1")
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function of a Step, not {callback!r}")
-    rules = None if stop is None else read_rules(stop)
-    return Options(
-        one_of("effort", effort, tuple(EFFORTS)),
-        n_init,
-        keep,
-        rules,
-        min((rule.seconds for rule in rules or () if isinstance(rule, TimeLimit)), default=inf),
-        whole_number("max_iter", max_iter, 0),
-        None if max_memory is None else int(min(non_negative("max_memory", max_memory), 2**62)),
-        callback,
-    )
+    def start(self) -> Start:
+        init = ModelCenters(self.model._centers) if self.model else self.init
+        return read_start(init, self.effort, self.n_init)
+
+    def without_identifiers(self, X: Any) -> tuple[Any, Options]:
+        """Leave any identifiers out of X, and out of the options that go by column."""
+        if self.model is not None:  # A model brings its own columns.
+            return X, self
+        features = without_identifiers(X)
+        if features.kept is None:
+            return features.X, self
+        scale, init = features.narrow(self.scale, "scale"), features.narrow(self.init, "init")
+        return features.X, replace(self, scale=scale, init=init)
+
+    def open(self, X: Any) -> Source:
+        """Open X under the metric and scale of the options, or of the model that is the start."""
+        resources, model = Resources(thread_count(self.n_threads), self.max_memory), self.model
+        if model is None:
+            return open_rows(X, self.sample_weight, self.metric, self.scale, resources)
+        if self.metric is not DEFAULT_METRIC and self.metric != model.metric:
+            raise ValueError(
+                f"metric is {self.metric!r}, but the model in init has {model.metric!r}. "
+                "Leave metric out to keep the model's; to change it, pass its centers"
+            )
+        if self.scale is not None:
+            raise ValueError("a model in init brings its own scale; to change it, pass its centers")
+        return open_rows(X, self.sample_weight, model.metric, model.scale, resources, model)

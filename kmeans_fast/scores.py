@@ -12,21 +12,23 @@ an index or an identifier among a frame's columns is left out, as it is there.
 from __future__ import annotations
 
 from math import isfinite
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from kmeans_fast._block import Block
-from kmeans_fast._errors import whole_number
-from kmeans_fast._groups import Groups, count_copies, mean_overlap, read_labels, variance_ratio
-from kmeans_fast._identifiers import without_identifiers
-from kmeans_fast._kmeans import check_count, open_rows
-from kmeans_fast._machine import thread_count
-from kmeans_fast._silhouette import sampled_silhouette, shuffled_rows, silhouettes
-from kmeans_fast._starts import read_random_state
-from kmeans_fast._survey import check_for_fitting
-from kmeans_fast._types import Floats, Seed
-from kmeans_fast._weights import rescaled
+from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.types import Floats, Seed
+from kmeans_fast._inputs.labels import read_labels
+from kmeans_fast._inputs.random_state import read_random_state
+from kmeans_fast._metrics.compiled import MeanMetric
+from kmeans_fast._options import Options
+from kmeans_fast._rows.base import Rows
+from kmeans_fast._rows.dense import DenseRows
+from kmeans_fast._rows.groups import Groups
+from kmeans_fast._scores.indices import count_copies, mean_overlap, variance_ratio
+from kmeans_fast._scores.silhouette import sampled_silhouette, shuffled_rows, silhouettes
+from kmeans_fast._sources.fitting import check_for_fitting
+from kmeans_fast._sources.source import Source
 
 __all__ = ["calinski_harabasz", "davies_bouldin", "silhouette", "silhouette_samples"]
 
@@ -50,11 +52,10 @@ def silhouette(
     """
     size = None if sample_size is None else whole_number("sample_size", sample_size, 2)
     random = read_random_state(random_state)
-    block, groups = _read(X, labels, metric, scale, sample_weight, n_threads)
-    if size is None or size >= block.n:
-        return float(np.average(silhouettes(block, groups), weights=block.weights))
-    shuffled = shuffled_rows(block.n, block.weights, random)
-    return sampled_silhouette(block.take, groups, shuffled, size)
+    source, rows, groups = _read(X, labels, metric, scale, sample_weight, n_threads)
+    if size is None or size >= rows.n:
+        return float(np.average(silhouettes(source, rows, groups), weights=rows.weights))
+    return sampled_silhouette(source, groups, shuffled_rows(rows.n, rows.weights, random), size)
 
 
 def silhouette_samples(
@@ -85,17 +86,16 @@ def calinski_harabasz(
 
     It is infinite if the clusters differ and every row lies on its cluster's mean.
     """
-    block, groups = _read(X, labels, "euclidean", scale, sample_weight, n_threads)
-    k, n = int(np.count_nonzero(groups.masses)), count_copies(block.n, block.weights)
-    weights, weight_unit = rescaled(block.weights)
-    if weight_unit != 1:  # Only the count of copies depends on it, and the squares might overflow.
-        block = type(block)(block.data, weights, block.setting)
-        groups = Groups(groups.labels, groups.k, weights)
-    means, setting = groups.means(block), block.setting
-    within = block.measure(means, groups.labels)[1]
-    centers = setting.space.block(means, groups.masses, setting)
-    as_one = Groups(np.zeros(groups.k, np.int32), 1, groups.masses)
-    between = centers.measure(as_one.means(centers), as_one.labels)[1]
+    source, rows, groups = _read(X, labels, "euclidean", scale, sample_weight, n_threads)
+    k, n = int(np.count_nonzero(groups.masses)), count_copies(source, rows.weights)
+    metric = cast(MeanMetric, source.metric)
+    means = metric.means(rows, groups)
+    within = metric.measure(rows, means, groups.labels)[1]
+    centers, as_one = (
+        DenseRows(means, groups.masses, rows.resources),
+        Groups(np.zeros(groups.k, np.int32), 1),
+    )
+    between = metric.measure(centers, metric.means(centers, as_one), as_one.labels)[1]
     if not (isfinite(between) and isfinite(within)):
         raise ValueError("the sums of squares overflow float64. Divide X by a large number")
     return variance_ratio(between, within, k, n)
@@ -113,28 +113,25 @@ def davies_bouldin(
 
     An overlap is the sum of two clusters' mean radii over the distance between their means.
     """
-    block, groups = _read(X, labels, "euclidean", scale, sample_weight, n_threads)
-    means = groups.means(block)
-    return mean_overlap(groups, block.measure(means, groups.labels)[0], means, block.setting)
+    source, rows, groups = _read(X, labels, "euclidean", scale, sample_weight, n_threads)
+    means = cast(MeanMetric, source.metric).means(rows, groups)
+    return mean_overlap(groups, source.metric.measure(rows, means, groups.labels)[0], means, source)
 
 
 def _read(
     X: Any, labels: Any, metric: Any, scale: Any, weights: Any, n_threads: int | None
-) -> tuple[Block, Groups]:
-    # A heavy row counts as many copies, so such weights must stay as they are.
-    weights, _ = rescaled(weights, may_lower=False)
-    features = without_identifiers(X)
-    scale = features.narrow(scale, "scale")
-    source = open_rows(features.X, weights, metric, scale, None, thread_count(n_threads), None)
-    if (block := source.whole) is None:
+) -> tuple[Source, Rows, Groups]:
+    options = Options(metric=metric, scale=scale, sample_weight=weights, n_threads=n_threads)
+    X, options = options.without_identifiers(X)
+    source = options.open(X)
+    if (rows := source.whole) is None:
         raise TypeError("scores need X in memory, not in chunks: pass a sample of its rows")
-    check_count(1, source.n)
-    groups = Groups(*read_labels(labels, source.n), block.weights)
-    check_for_fitting(source, labels_first=False)
-    k, n = np.count_nonzero(groups.masses), count_copies(block.n, block.weights)
+    groups = Groups(*read_labels(labels, rows.n), rows.weights)
+    check_for_fitting(source)
+    k, n = np.count_nonzero(groups.masses), count_copies(source, rows.weights)
     if not 2 <= k < n:
         raise ValueError(
             "a score needs at least 2 clusters, and fewer clusters than rows, "
             f"but labels has {k} for {n:.0f} rows"
         )
-    return block, groups
+    return source, rows, groups

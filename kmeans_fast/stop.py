@@ -9,13 +9,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
-from kmeans_fast._errors import non_negative
-from kmeans_fast._types import Centers
-
-if TYPE_CHECKING:
-    from kmeans_fast._lloyd import Run
+from kmeans_fast._base.clock import Clock
+from kmeans_fast._base.errors import non_negative
+from kmeans_fast._base.types import Centers, Floats
 
 __all__ = ["InertiaChange", "Record", "Shift", "Step", "TimeLimit", "Unchanged"]
 
@@ -39,6 +37,19 @@ class Record(NamedTuple):
     n_moved: int
 
 
+class RunState(Protocol):
+    """What a rule may ask about the run, after an update."""
+
+    step: Step
+    clock: Clock
+    # These are the inertia, and that of each cluster, after the last update and before it. They
+    # may be in another unit of weight than the step's inertia, so only their ratios have meaning.
+    inertia: float
+    inertia_before: float
+    costs: Floats
+    costs_before: Floats
+
+
 class Rule(ABC):
     reason: ClassVar[str]  # what `fit.stop_reason` says
 
@@ -46,7 +57,7 @@ class Rule(ABC):
         """Take note of a step, from step 0. Most rules need not."""
 
     @abstractmethod
-    def fires(self, run: Run) -> bool: ...
+    def fires(self, run: RunState) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -55,8 +66,8 @@ class Unchanged(Rule):
 
     reason = "unchanged"
 
-    def fires(self, run: Run) -> bool:
-        return run.partition.settled
+    def fires(self, run: RunState) -> bool:
+        return False  # Every run ends once nothing changes, so this only replaces the default.
 
 
 @dataclass(frozen=True)
@@ -69,8 +80,8 @@ class Shift(Rule):
     def __post_init__(self) -> None:
         non_negative("tol", self.tol)
 
-    def fires(self, run: Run) -> bool:
-        return run.history[-1].shift <= self.tol
+    def fires(self, run: RunState) -> bool:
+        return run.step.shift <= self.tol
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,7 @@ class InertiaChange(Rule):
     def __post_init__(self) -> None:
         non_negative("rtol", self.rtol)
 
-    def fires(self, run: Run) -> bool:
+    def fires(self, run: RunState) -> bool:
         return abs(run.inertia_before - run.inertia) <= self.rtol * run.inertia_before
 
 
@@ -97,8 +108,8 @@ class TimeLimit(Rule):
     def __post_init__(self) -> None:
         non_negative("seconds", self.seconds)
 
-    def fires(self, run: Run) -> bool:
-        return run.plan.clock.elapsed >= self.seconds
+    def fires(self, run: RunState) -> bool:
+        return run.clock.elapsed >= self.seconds
 
 
 StopRule = Rule | Callable[[Step], object]

@@ -13,11 +13,11 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist
 
 import kmeans_fast as kf
-from kmeans_fast._block import Setting
-from kmeans_fast._clock import Clock
-from kmeans_fast._judge import INDICES
-from kmeans_fast._metrics import Space
-from kmeans_fast._sweep import merge_centers
+from kmeans_fast._rows.base import Setting
+from kmeans_fast._base.clock import Clock
+from kmeans_fast._selection.judge import INDICES
+from kmeans_fast._metrics.base import Space
+from kmeans_fast._selection.sweep import merge_centers
 
 any_edge = pytest.mark.filterwarnings("ignore:.*edge of the range")
 

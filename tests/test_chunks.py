@@ -29,8 +29,8 @@ NAMES = list("abcdef")
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """So that small pieces are joined, and large ones cut."""
-    monkeypatch.setattr(_reader, "FEWEST_ROWS", 64)
-    monkeypatch.setattr(_reader, "FEWEST_VALUES", 1)
+    monkeypatch.setattr(_reader, "MIN_ROWS", 64)
+    monkeypatch.setattr(_reader, "MIN_VALUES", 1)
 
 
 def pieces(rows=X):

@@ -19,8 +19,8 @@ from streams import OPTIONS, assert_empty_answers, assert_same_answers, assert_s
 
 import kmeans_fast as kf
 from kmeans_fast import _dask
-from kmeans_fast._block import Setting
-from kmeans_fast._metrics import Space
+from kmeans_fast._rows.base import Setting
+from kmeans_fast._metrics.base import Space
 
 X = make_rows()
 START = X[:8]

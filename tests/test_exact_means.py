@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import kmeans_fast as kf
-from kmeans_fast._block import Block
+from kmeans_fast._rows.base import Block
 
 FILL = 9.96921e36  # NetCDF marks gaps with this.
 

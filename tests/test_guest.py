@@ -216,9 +216,9 @@ def version_1(folder, quota):
         ("0::/a pod:cri-containerd:1", {"a pod:cri-containerd:1/cpu.max": "400000 100000"}, 4),
         ("2:cpu,cpuacct:/a/b\n0::/", version_1("cpu/a/b", "50000"), 1),
         ("2:cpu,cpuacct:/docker/1", version_1("cpu,cpuacct", "200000"), 2),
-        ("3:cpuset:/a\n2:cpu:/b", version_1("cpu/a", "50000"), _machine.MOST_THREADS),
-        ("2:cpu:/", version_1("cpu", "-1"), _machine.MOST_THREADS),
-        (None, {}, _machine.MOST_THREADS),
+        ("3:cpuset:/a\n2:cpu:/b", version_1("cpu/a", "50000"), _machine.MAX_THREADS),
+        ("2:cpu:/", version_1("cpu", "-1"), _machine.MAX_THREADS),
+        (None, {}, _machine.MAX_THREADS),
     ],
 )
 def test_the_quota_is_that_of_the_tightest_control_group(monkeypatch, groups, files, cores):

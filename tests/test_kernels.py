@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kmeans_fast import _core
-from kmeans_fast._clock import Clock
+from kmeans_fast._base.clock import Clock
 from kmeans_fast._core import Coordinates, DensePoints
 from kmeans_fast._native import filters, runner
 from kmeans_fast._native.accumulator import accumulate

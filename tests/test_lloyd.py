@@ -12,7 +12,7 @@ from samples import bits, noise
 
 import kmeans_fast as kf
 from kmeans_fast import _dense, _machine
-from kmeans_fast._assigners import BruteForce
+from kmeans_fast._rows.assigners import BruteForce
 from kmeans_fast._native import runner
 from kmeans_fast._native.filters import ByteFilter, FloatFilter
 

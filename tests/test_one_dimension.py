@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from kmeans_fast import _one_dimension
-from kmeans_fast._block import Setting
-from kmeans_fast._clock import Clock
-from kmeans_fast._metrics import Space
-from kmeans_fast._one_dimension import optimal_centers
-from kmeans_fast._source import open_source
+from kmeans_fast._rows.base import Setting
+from kmeans_fast._base.clock import Clock
+from kmeans_fast._metrics.base import Space
+from kmeans_fast._search.one_dimension import optimal_centers
+from kmeans_fast._sources.source import open_source
 
 
 def solve(values, k, weights=None, clock=None):

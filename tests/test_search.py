@@ -9,14 +9,14 @@ from scipy.sparse import csr_array, random_array
 
 import kmeans_fast as kf
 from kmeans_fast import _search
-from kmeans_fast._block import Setting
-from kmeans_fast._clock import Clock
+from kmeans_fast._rows.base import Setting
+from kmeans_fast._base.clock import Clock
 from kmeans_fast._core import Coordinates, DensePoints
-from kmeans_fast._groups import Groups
-from kmeans_fast._metrics import Space
+from kmeans_fast._scores.indices import Groups
+from kmeans_fast._metrics.base import Space
 from kmeans_fast._native import runner
 from kmeans_fast._native.principal_axes import PrincipalAxes
-from kmeans_fast._stochastic import take_passes
+from kmeans_fast._search.mini_batch import take_passes
 
 EFFORTS = ["fast", "normal", "best"]
 any_effort = pytest.mark.parametrize("effort", EFFORTS)

@@ -45,7 +45,7 @@ def method(request, monkeypatch):
     """Small inputs also take the ways that are meant for large ones."""
     if request.param == "shortcuts":
         monkeypatch.setattr(native_costs, "MIN_FILTER_WORK", 0)
-        monkeypatch.setattr(_limited, "FEWEST_SAMPLED", 2)
+        monkeypatch.setattr(_limited, "MIN_SAMPLED", 2)
 
 
 KINDS = {

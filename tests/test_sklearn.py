@@ -245,7 +245,7 @@ def test_a_grid_search_shares_out_the_cores():
     from joblib import cpu_count
 
     def threads(estimator, X):
-        from kmeans_fast._machine import thread_count
+        from kmeans_fast._native.machine import thread_count
 
         return thread_count(estimator.n_threads)
 

@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import kmeans_fast as kf
-from kmeans_fast._block import Setting
-from kmeans_fast._metrics import Space
-from kmeans_fast._stochastic import RunningMeans
+from kmeans_fast._rows.base import Setting
+from kmeans_fast._metrics.base import Space
+from kmeans_fast._search.mini_batch import RunningMeans
 
 METRICS = ["euclidean", "cosine"]
 FIRST_FITS = {}  # by metric

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import kmeans_fast as kf
-from kmeans_fast._csr import read_sparse
+from kmeans_fast._inputs.csr import read_sparse
 
 COUNTS = np.random.default_rng(0).poisson(0.4, (60, 12)) * (np.arange(60) % 9 > 0)[:, None]
 FORMATS = ["csr", "csc", "coo", "bsr", "lil", "dok", "dia"]

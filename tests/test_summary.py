@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import kmeans_fast as kf
-from kmeans_fast._table import Table, width_of
+from kmeans_fast._base.table import Table, width_of
 
 ROWS = np.array([[1.0, 10], [2, 10], [3, 10], [10, 50]])
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import kmeans_fast as kf
-from kmeans_fast._input import read_table
+from kmeans_fast._inputs.arrays import read_table
 
 X = np.random.default_rng(0).standard_normal((60, 4), np.float32)
 AGE = np.arange(60, dtype=np.float32) % 7

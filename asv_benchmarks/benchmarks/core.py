@@ -3,7 +3,7 @@
 import numpy as np
 
 import kmeans_fast as kf
-from kmeans_fast._assigners import Screened, nearest_center_assigner
+from kmeans_fast._rows.assigners import Screened, nearest_center_assigner
 from kmeans_fast._core import Coordinates, DensePoints
 
 from .data import WORKLOADS, in_units, iterate, seed, workload

@@ -12,7 +12,7 @@ from .sweep import COST, TWIN_SHAPES, blobs, distinct_rows, our_lloyd, seconds
 JOBS = ("lloyd", "defaults", "assign", "predict", "transform")
 ARRAYS = ("float16", "uint8", "int64", "Fortran", "strided")
 FRAMES = ("pandas", "Polars", "pandas float64", "Polars float64")
-MOST_DISTANCES = 4_000_000  # in the result of `transform`
+MAX_DISTANCES = 4_000_000  # in the result of `transform`
 
 
 @cache
@@ -49,7 +49,7 @@ class Forms:
 
     def track_cost(self, job, form, shape):
         X, start = whole_numbers(shape)
-        X = X[: MOST_DISTANCES // len(start)] if job == "transform" else X
+        X = X[: MAX_DISTANCES // len(start)] if job == "transform" else X
         given, dtype, options = in_form(form, X)
         model = kf.KMeansModel(start)
         fits = {

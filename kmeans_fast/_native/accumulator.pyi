@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 from typing import Self
 
+from kmeans_fast._base.types import Array, Centers, Floats, Indices, Labels
 from kmeans_fast._core import Coordinates, DensePoints
-from kmeans_fast._types import Array, Centers, Floats, Indices, Labels
 
 class Accumulator:
     n_moved: int

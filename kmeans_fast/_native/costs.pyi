@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
+from kmeans_fast._base.types import Centers, Floats, Indices, Labels
 from kmeans_fast._core import DensePoints
-from kmeans_fast._types import Centers, Floats, Indices, Labels
 
 class Costs:
     def __init__(

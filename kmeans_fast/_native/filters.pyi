@@ -1,5 +1,5 @@
+from kmeans_fast._base.types import Centers, Labels, Ranking
 from kmeans_fast._core import DensePoints
-from kmeans_fast._types import Centers, Labels, Ranking
 
 def set_error_factor(factor: float) -> None: ...
 

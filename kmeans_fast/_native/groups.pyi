@@ -1,5 +1,5 @@
+from kmeans_fast._base.types import Array, Centers, Floats, Indices, Labels
 from kmeans_fast._core import DensePoints
-from kmeans_fast._types import Array, Centers, Floats, Indices, Labels
 
 class ClusterCounts:
     costs: Floats

@@ -1,5 +1,5 @@
+from kmeans_fast._base.types import Floats, Indices, Labels
 from kmeans_fast._native.costs import Costs
-from kmeans_fast._types import Floats, Indices, Labels
 
 class Moves:
     def __init__(

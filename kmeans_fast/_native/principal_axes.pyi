@@ -1,5 +1,5 @@
+from kmeans_fast._base.types import Centers, Floats, Indices
 from kmeans_fast._core import DensePoints
-from kmeans_fast._types import Centers, Floats, Indices
 
 class PrincipalAxes:
     def __init__(self, k: int, d: int) -> None: ...

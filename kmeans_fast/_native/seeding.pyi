@@ -1,7 +1,7 @@
 from typing import Protocol
 
+from kmeans_fast._base.types import Floats
 from kmeans_fast._core import DensePoints
-from kmeans_fast._types import Floats
 
 class Clock(Protocol):
     def tick(self, stage: str, /) -> bool: ...

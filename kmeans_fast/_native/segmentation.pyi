@@ -1,4 +1,4 @@
-from kmeans_fast._types import Floats, Indices
+from kmeans_fast._base.types import Floats, Indices
 
 class Line:
     def __init__(self, gaps: Floats, weights: Floats) -> None: ...

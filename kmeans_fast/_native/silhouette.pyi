@@ -1,5 +1,5 @@
+from kmeans_fast._base.types import Floats, Indices, Labels
 from kmeans_fast._core import DensePoints
-from kmeans_fast._types import Floats, Indices, Labels
 
 class Pairs:
     def __init__(self, rows: DensePoints, order: Labels, weights: Floats) -> None: ...

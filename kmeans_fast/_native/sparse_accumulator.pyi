@@ -1,6 +1,6 @@
+from kmeans_fast._base.types import Centers, Floats, Labels
 from kmeans_fast._native.accumulator import Accumulator, DenseAccumulator
 from kmeans_fast._native.sparse_points import SparsePoints
-from kmeans_fast._types import Centers, Floats, Labels
 
 class SparseAccumulator(Accumulator):
     def to_dense(self) -> DenseAccumulator: ...

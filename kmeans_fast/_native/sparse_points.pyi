@@ -1,7 +1,7 @@
 from typing import Any
 
+from kmeans_fast._base.types import Array, Centers, Floats, Labels
 from kmeans_fast._core import Coordinates
-from kmeans_fast._types import Array, Centers, Floats, Labels
 
 class SparsePoints:
     def __init__(self, matrix: Any, coordinates: Coordinates, n_threads: int) -> None: ...

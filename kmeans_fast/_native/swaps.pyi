@@ -1,5 +1,5 @@
+from kmeans_fast._base.types import Centers, Floats
 from kmeans_fast._core import DensePoints
-from kmeans_fast._types import Centers, Floats
 
 class SwapSearches:
     def __init__(

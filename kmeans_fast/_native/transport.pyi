@@ -1,5 +1,5 @@
+from kmeans_fast._base.types import Floats, Indices
 from kmeans_fast._native.moves import Moves
-from kmeans_fast._types import Floats, Indices
 
 class Network:
     def __init__(

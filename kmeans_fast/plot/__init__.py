@@ -4,7 +4,7 @@ Each function takes `ax=`, returns its axes and never calls `show`. A cluster ha
 in all of them, which `colors` gives.
 """
 
-from kmeans_fast._errors import import_extra
+from kmeans_fast._base.errors import import_extra
 
 import_extra("matplotlib", "plot")
 

@@ -8,9 +8,9 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.colors import TABLEAU_COLORS, hsv_to_rgb, to_rgba_array
 
-from kmeans_fast._errors import whole_number
-from kmeans_fast._table import printable
-from kmeans_fast._types import Floats
+from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.table import printable
+from kmeans_fast._base.types import Floats
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that "$" is a dollar
 # Multiples of these, modulo 1, spread evenly over hue, saturation and value.

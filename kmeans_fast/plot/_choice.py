@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from kmeans_fast._base.table import Table
 from kmeans_fast.plot._canvas import axes_for
 
-if TYPE_CHECKING:
-    from kmeans_fast._choice import Choice
-
-MOST_MARKED = 60  # values of k; more dots run together
+MAX_MARKED = 60  # values of k; more dots run together
 TITLES = {
     "elbow": "elbow (higher is sharper)",
     "silhouette": "silhouette (higher is better)",
@@ -23,16 +19,16 @@ TITLES = {
 }
 
 
-def draw_choice(choice: Choice, ax: Axes | None) -> Axes:
-    table, ax = choice.table, axes_for(ax)
-    ks, values, inertias = table["k"], table[choice.index], table["inertia"]
-    marker = "o" if len(ks) <= MOST_MARKED else ""
+def draw_choice(table: Table, index: str, best_k: int, at_edge: bool, ax: Axes | None) -> Axes:
+    ax = axes_for(ax)
+    ks, values, inertias = table["k"], table[index], table["inertia"]
+    marker = "o" if len(ks) <= MAX_MARKED else ""
     ax.plot(ks, values, color="black", marker=marker, markersize=4)
     if "gap_error" in table:
         errors = table["gap_error"]
         ax.fill_between(ks, values - errors, values + errors, color="black", alpha=0.15, lw=0)
-    ax.axvline(choice.best_k, color="crimson", linestyle=":", zorder=1)
-    ax.set(xlabel="k", ylabel=TITLES[choice.index], title=title(choice))
+    ax.axvline(best_k, color="crimson", linestyle=":", zorder=1)
+    ax.set(xlabel="k", ylabel=TITLES[index], title=title(table, best_k, at_edge))
     ax.xaxis.set_major_locator(
         MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
     )
@@ -47,9 +43,9 @@ def draw_choice(choice: Choice, ax: Axes | None) -> Axes:
     return ax
 
 
-def title(choice: Choice) -> str:
-    best, ks = f"best k = {choice.best_k}", choice.table["k"]
-    if choice.at_edge:
-        return f"{best} ({'edge of range' if choice.best_k in (2, ks[0], ks[-1]) else 'or larger'})"
+def title(table: Table, best_k: int, at_edge: bool) -> str:
+    best, ks = f"best k = {best_k}", table["k"]
+    if at_edge:
+        return f"{best} ({'edge of range' if best_k in (2, ks[0], ks[-1]) else 'or larger'})"
     # An infinite index draws no point.
-    return f"{best} (inertia 0)" if choice.fit.inertia == 0 else best
+    return f"{best} (inertia 0)" if table["inertia"][ks == best_k][0] == 0 else best

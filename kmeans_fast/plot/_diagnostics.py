@@ -9,15 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator
 
 from kmeans_fast import scores
-from kmeans_fast._errors import whole_number
+from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.types import Floats
 from kmeans_fast._fit import Fit
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._types import Floats
+from kmeans_fast._rows.groups import Groups
 from kmeans_fast.plot._canvas import axes_for, colors
-from kmeans_fast.plot._rows import by_cluster, labels_of, model_of, open_rows, some_rows
+from kmeans_fast.plot._rows import labels_of, model_of, open_rows, some_rows
 
-MOST_MARKED = 40  # iterations; the markers of more would merge
-BAND_INCHES, MOST_INCHES = 0.19, 10  # the height of a silhouette, for each cluster and in all
+MAX_MARKED = 40  # iterations; the markers of more would merge
+BAND_INCHES, MAX_INCHES = 0.19, 10  # the height of a silhouette, for each cluster and in all
 LEAST_SAMPLED = 5  # rows of a cluster, so that a small one still shows
 
 
@@ -30,7 +31,7 @@ def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
         raise TypeError(f"expected a fit from kmeans, with its history, not {type(fit).__name__}")
     iteration, inertia, shift, _ = np.array(fit.history, np.float64).T
     change = np.abs(np.diff(inertia)) / np.where(inertia[:-1] > 0, inertia[:-1], np.inf)
-    marked = fit.n_iter <= MOST_MARKED
+    marked = fit.n_iter <= MAX_MARKED
 
     ax = axes_for(ax)
     lines = ax.plot(iteration, inertia, "ko-" if marked else "k-", ms=4, label="inertia")
@@ -63,16 +64,16 @@ def silhouette(
     source = open_rows(model, X)
     labels, n = labels_of(fit, source), source.n
     share = 1 if sample_size is None else whole_number("sample_size", sample_size, 2) / n
-    members = by_cluster(np.arange(n), labels, model.k)
+    members = Groups(labels, model.k).split(np.arange(n))
     drawn = [m[some_rows(len(m), max(LEAST_SAMPLED, round(share * len(m))))] for m in members]
     rows = np.sort(np.concatenate(drawn))
     values = scores.silhouette_samples(
         source.take(rows).data, labels[rows], metric=model.metric, scale=model.scale
     )
-    bands = by_cluster(values, labels[rows], model.k)
+    bands = Groups(labels[rows], model.k).split(values)
     mean = sum(band.mean() * len(m) for band, m in zip(bands, members, strict=True) if len(m)) / n
 
-    ax = axes_for(ax, (6.4, min(MOST_INCHES, max(4.8, 1 + BAND_INCHES * model.k))))
+    ax = axes_for(ax, (6.4, min(MAX_INCHES, max(4.8, 1 + BAND_INCHES * model.k))))
     average = len(rows) / model.k
     # A small cluster gets a taller slot than its band, for the sake of its number.
     slots = np.maximum([len(band) for band in bands], 0.8 * average) + 0.1 * average

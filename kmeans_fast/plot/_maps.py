@@ -12,28 +12,28 @@ from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from kmeans_fast._errors import whole_number
+from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.types import Array, Floats, Labels
 from kmeans_fast._fit import Fit
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._summary import column_names
-from kmeans_fast._types import Array, Floats, Labels
+from kmeans_fast._results.summary import column_names
+from kmeans_fast._rows.groups import Groups
 from kmeans_fast.plot._canvas import PLAIN, axes_for, colors, fitted
 from kmeans_fast.plot._numbers import Numbers
 from kmeans_fast.plot._rows import (
-    View,
-    by_cluster,
+    Placement,
     labels_of,
     model_at,
     model_of,
     nearest,
     open_rows,
-    view_of,
+    placement_of,
 )
 from kmeans_fast.stop import Step
 
 MIXED_ROWS = 8000  # drawn in random order, at 20 times the cost of rows drawn cluster by cluster
-MOST_NUMBERED, MOST_NUMBERED_IN_PANEL = 100, 12  # centres; more numbers would hide the picture
-MOST_DOTTED = 150  # earlier places of centres; more dots would blot out their trails
+MAX_NUMBERED, MAX_NUMBERED_IN_PANEL = 100, 12  # centres; more numbers would hide the picture
+MAX_DOTTED = 150  # earlier places of centres; more dots would blot out their trails
 LETTERS_PER_INCH = 11  # of an axis label
 GRID = 700  # queries along each side of the decision regions
 MARGIN = 0.08  # around the rows and centres, as a share of their range
@@ -53,12 +53,12 @@ def scatter(fit: Fit | KMeansModel, X: Any, *, ax: Axes | None = None) -> Axes:
     solid = model.d == 3 if ax is None else getattr(ax, "name", None) == "3d"
     if solid and model.d < 3:
         raise ValueError(f"3D axes need at least 3 columns, but X has {model.d}")
-    view = view_of(model, source, 3 if solid else 2)
+    placement = placement_of(model, source, 3 if solid else 2)
     height = 2.8 if model.d == 1 else 4.8
     ax = axes_for(ax, (7, 6), projection="3d") if solid else axes_for(ax, (6.4, height))
-    draw_rows(ax, view.place_all(source), labels, model.k)
-    draw_centers(ax, view.place_centers(model.centers))
-    name_axes(ax, view.names)
+    draw_rows(ax, placement.place_all(source), labels, model.k)
+    draw_centers(ax, placement.place_centers(model.centers))
+    name_axes(ax, placement.names)
     return ax
 
 
@@ -74,12 +74,12 @@ def boundaries(model: Fit | KMeansModel, X: Any = None, *, ax: Axes | None = Non
         )
     centers = np.asarray(model.centers, np.float64)
     if X is None:
-        low, high = range_of(np.vstack([centers, -centers]) if model._space.unit else centers, 3)
+        low, high = range_of(model._metric.landmarks(centers), 3)
         ax = axes_for(ax)
     else:
         source = open_rows(model, X)
-        view = View(model, source)
-        places, centers = view.place_all(source), view.place_centers(model.centers)
+        placement = Placement(model, source)
+        places, centers = placement.place_all(source), placement.place_centers(model.centers)
         low, high = range_of(np.vstack([places, centers]), 1)
         ax = axes_for(ax)
         draw_rows(ax, places, labels_of(fit, source), model.k)
@@ -91,7 +91,7 @@ def boundaries(model: Fit | KMeansModel, X: Any = None, *, ax: Axes | None = Non
     image[1:][regions[1:] != regions[:-1]] = image[:, 1:][regions[:, 1:] != regions[:, :-1]] = 0.3
     draw_centers(ax, centers)
     ax.imshow(image, extent=(low[0], high[0], low[1], high[1]), origin="lower", aspect="auto")
-    name_axes(ax, list(column_names(model)))
+    name_axes(ax, list(column_names(model.columns, model.d)))
     return ax
 
 
@@ -124,9 +124,9 @@ def steps(
             f"the steps have centres of shape {run[0].centers.shape}, unlike the model"
         )
     source = open_rows(model, X)
-    view = view_of(model, source, 2)
-    places = view.place_all(source)
-    trails = np.stack([view.place_centers(step.centers) for step in run], axis=1)
+    placement = placement_of(model, source, 2)
+    places = placement.place_all(source)
+    trails = np.stack([placement.place_centers(step.centers) for step in run], axis=1)
 
     shown = spaced(len(run), whole_number("panels", panels, 1) if ax is None else np.size(ax))
     if ax is None:
@@ -137,7 +137,7 @@ def steps(
         draw_rows(panel, places, nearest(run[i].centers, source), model.k, smaller=True)
         draw_trails(panel, trails, i)
         panel.set_title(f"step {run[i].iteration}\ninertia {run[i].inertia:,.6g}", size="medium")
-        name_axes(panel, view.names)
+        name_axes(panel, placement.names)
         if panel is not row[0]:
             panel.sharex(row[0])
             panel.sharey(row[0])
@@ -181,14 +181,14 @@ def draw_rows(ax: Any, places: Floats, labels: Labels, k: int, smaller: bool = F
     # A fair sample lies on top, so that no cluster hides another that it overlaps.
     top = random.choice(n, min(n, MIXED_ROWS), replace=False)
     if n > MIXED_ROWS:
-        groups = by_cluster(places, labels, k)
+        groups = Groups(labels, k).split(places)
         for j in sorted(range(k), key=lambda j: -len(groups[j])):
             ax.plot(*groups[j].T, "o", color=palette[j], ms=width, mew=0, zorder=1, rasterized=True)
     dots: dict[str, Any] = {"s": width**2, "c": palette[labels[top]], "linewidths": 0, "zorder": 2}
     ax.scatter(*places[top].T, **dots, **unshaded(ax), rasterized=n > MIXED_ROWS)
 
 
-def draw_centers(ax: Any, centers: Floats, most_numbered: int = MOST_NUMBERED) -> None:
+def draw_centers(ax: Any, centers: Floats, most_numbered: int = MAX_NUMBERED) -> None:
     k = len(centers)
     if centers.shape[1] == 1:
         centers = np.column_stack([centers, np.zeros(k)])
@@ -207,9 +207,9 @@ def draw_trails(ax: Axes, trails: Floats, last: int) -> None:
         heights = np.linspace(3.5 * last / max(1, trails.shape[1] - 1), 0, last + 1)
         past = np.dstack([past, np.broadcast_to(heights, past.shape[:2])])
     ax.add_collection(LineCollection(list(past), colors="black", linewidths=0.9, zorder=3))
-    if trails[..., 0].size <= MOST_DOTTED:
+    if trails[..., 0].size <= MAX_DOTTED:
         ax.plot(*past[:, :-1].reshape(-1, 2).T, "o", color="black", markersize=2.5, zorder=3)
-    draw_centers(ax, trails[:, last], MOST_NUMBERED_IN_PANEL)
+    draw_centers(ax, trails[:, last], MAX_NUMBERED_IN_PANEL)
 
 
 def unshaded(ax: Any) -> dict[str, Any]:

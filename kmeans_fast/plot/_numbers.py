@@ -13,7 +13,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import IdentityTransform
 from mpl_toolkits.mplot3d.proj3d import proj_transform  # type: ignore[import-untyped]
 
-from kmeans_fast._types import Floats
+from kmeans_fast._base.types import Floats
 
 FONT_SIZE = 9
 # In points: the room that a number takes, and how far from its centre it may go.

@@ -14,18 +14,18 @@ from matplotlib.patches import Circle
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Affine2DBase
 
-from kmeans_fast._errors import whole_number
+from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.types import Floats, Indices
 from kmeans_fast._fit import Fit
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._summary import column_names
-from kmeans_fast._types import Floats, Indices
+from kmeans_fast._results.summary import column_names
 from kmeans_fast.plot._canvas import PLAIN, axes_for, colors, fitted
-from kmeans_fast.plot._rows import dense, measured, model_of, open_rows, sample_of
+from kmeans_fast.plot._rows import columns_of, model_of, open_rows, sample_of
 
-MOST_SPOKES = 48  # whose names fit round the rim
-MOST_UPRIGHT = 10  # spokes whose names can lie level; more point outwards
-MOST_FILLED = 6  # polygons; the fills of more would turn to mud
-MOST_IN_LEGEND, LEGEND_ROWS = 60, 20
+MAX_SPOKES = 48  # whose names fit round the rim
+MAX_UPRIGHT = 10  # spokes whose names can lie level; more point outwards
+MAX_FILLED = 6  # polygons; the fills of more would turn to mud
+MAX_IN_LEGEND, LEGEND_ROWS = 60, 20
 HUB = 0.12  # the radius of the lowest value, so that a polygon keeps a shape
 RINGS = (0, 0.25, 0.5, 0.75, 1)
 NAME_WIDTH, FONT_SIZE, NAME_GAP = 22, 9, 6  # letters in a line; points; points from the rim
@@ -52,7 +52,7 @@ def radar(
     """
     model = model_of(fit)
     chosen = range(model.k) if clusters is None else [cluster_number(j, model.k) for j in clusters]
-    centers = model._space.points(model.centers)
+    centers = model._metric.points(model.centers)
     columns = most_telling(centers)
     if X is None:
         heights, caption = (
@@ -60,18 +60,18 @@ def radar(
             "From the lowest centre to the highest",
         )
     else:
-        rows = dense(measured(sample_of(open_rows(model, X)).data, model._space)[:, columns])
+        rows = columns_of(sample_of(open_rows(model, X)), model, columns)
         heights = np.column_stack(list(map(percentiles, centers[:, columns].T, rows.T)))
         caption = "Percentile among the rows: rings at 0, 25, 50, 75 and 100"
     if len(columns) < model.d:
         caption += f"\nThe {len(columns)} of {model.d:,} columns in which the centres differ most"
 
-    all_names, upright = column_names(model), len(columns) <= MOST_UPRIGHT
+    all_names, upright = column_names(model.columns, model.d), len(columns) <= MAX_UPRIGHT
     names = [fitted(all_names[j], NAME_WIDTH, 3 if upright else 2) for j in columns]
     # In inches, how far the names reach past the rim.
     across = (max(map(width_of, names)) + 2 * NAME_GAP) / 72
     above = 0.2 + 0.15 * max(name.count("\n") + 1 for name in names) if upright else across
-    legend_columns = ceil(len(chosen) / LEGEND_ROWS) if len(chosen) <= MOST_IN_LEGEND else 0
+    legend_columns = ceil(len(chosen) / LEGEND_ROWS) if len(chosen) <= MAX_IN_LEGEND else 0
     beside = LEGEND_WIDTH * legend_columns
     ax = axes_for(ax, (DIAMETER + 2 * across + beside + 0.1, DIAMETER + 2 * above + 0.5))
     ax.set_axis_off()
@@ -83,7 +83,7 @@ def radar(
     disc = Disc(ax, (across, above), (across + beside, above))
     draw_web(ax, spokes, disc)
     name_spokes(ax, spokes, names, upright, disc)
-    palette, lines, few = colors(model.k), [], len(chosen) <= MOST_FILLED
+    palette, lines, few = colors(model.k), [], len(chosen) <= MAX_FILLED
     for j in chosen:
         corners = (spokes * radius_of(heights[j])[:, None]).take(range(-1, len(spokes)), axis=0)
         style: dict[str, Any] = {"color": palette[j], "transform": disc, "clip_on": False}
@@ -121,7 +121,7 @@ def cluster_number(j: Any, k: int) -> int:
 
 
 def most_telling(centers: Floats) -> Indices:
-    return np.sort(np.argsort(-centers.std(axis=0), kind="stable")[:MOST_SPOKES])
+    return np.sort(np.argsort(-centers.std(axis=0), kind="stable")[:MAX_SPOKES])
 
 
 def percentiles(values: Floats, column: Floats) -> Floats:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kmeans_fast._block import PIECE_ELEMENTS, Block, Setting
+from kmeans_fast._base.types import Array, Centers, Floats, Indices, Labels
 from kmeans_fast._fit import Fit
-from kmeans_fast._frames import expanded_names, is_frame
-from kmeans_fast._groups import Groups
-from kmeans_fast._identifiers import without_identifiers
-from kmeans_fast._input import is_sparse
-from kmeans_fast._kmeans import check_count
-from kmeans_fast._machine import thread_count
-from kmeans_fast._metrics import Space
+from kmeans_fast._inputs.frames import expanded_names, is_frame
+from kmeans_fast._inputs.identifiers import without_identifiers
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._source import Source, open_source
-from kmeans_fast._summary import column_names
-from kmeans_fast._survey import check_values
-from kmeans_fast._types import Array, Centers, Floats, Indices, Labels
+from kmeans_fast._native.machine import thread_count
+from kmeans_fast._results.summary import column_names
+from kmeans_fast._rows import make_rows
+from kmeans_fast._rows.base import Resources, Rows
+from kmeans_fast._sources import open_source
+from kmeans_fast._sources.source import Source
 
 SAMPLED_ROWS = 10_000  # fix percentiles and components more finely than the eye can see
 SAMPLED_ELEMENTS = 4_000_000  # but fewer rows must do when they are wide
@@ -36,11 +34,12 @@ def model_of(fit: Any) -> KMeansModel:
 
 
 def open_rows(model: KMeansModel, X: Any) -> Source:
-    source = open_source(X, None, Setting(model._space, thread_count(None)), model.columns)
+    source = open_source(X, None, model._metric, Resources(thread_count(None)), model.columns)
     if source.d != model.d:
         raise ValueError(f"X has {source.d} columns, but the model's centres have {model.d}")
-    check_count(1, source.n)
-    check_values(source)
+    if source.n == 0:
+        raise ValueError("X has no rows")
+    source.validate()
     return source
 
 
@@ -57,10 +56,9 @@ def some_rows(n: int, most: int) -> Indices:
     return np.sort(np.random.default_rng(0).choice(n, min(n, most), replace=False))
 
 
-def sample_of(source: Source) -> Block:
-    sparse = is_sparse(source.take(np.arange(1)).data)
-    most = SAMPLED_ROWS if sparse else min(SAMPLED_ROWS, SAMPLED_ELEMENTS // source.d + 2)
-    return source.take(some_rows(source.n, most))
+def sample_of(source: Source) -> Rows:
+    row_size = source.take(some_rows(source.n, CHECKED_ROWS)).row_size
+    return source.take(some_rows(source.n, min(SAMPLED_ROWS, SAMPLED_ELEMENTS // row_size + 2)))
 
 
 def labels_of(fit: Fit | KMeansModel, source: Source) -> Labels:
@@ -68,108 +66,80 @@ def labels_of(fit: Fit | KMeansModel, source: Source) -> Labels:
     model = model_of(fit)
     if isinstance(fit, Fit) and len(fit.labels) == source.n:
         labels, rows = np.asarray(fit.labels), some_rows(source.n, CHECKED_ROWS)
-        distances, _ = source.take(rows).measure(model._centers, labels[rows])
+        distances, _ = model._metric.measure(source.take(rows), model._centers, labels[rows])
         if np.allclose(distances, np.asarray(fit.distances[rows]), atol=0):
             return labels
     return nearest(model._centers, source)
 
 
 def nearest(centers: Centers, source: Source) -> Labels:
-    source.forget()
-    return np.asarray(source.per_row(lambda block: block.labelled(centers)))
+    return np.asarray(source.per_row(partial(source.metric.label, centers=centers)))
 
 
-def by_cluster(values: Array, labels: Labels, k: int) -> list[Array]:
-    groups = Groups(labels, k, None)
-    return np.split(values.take(groups.order, axis=0), groups.starts[1:-1])
+def columns_of(rows: Rows, model: KMeansModel, columns: Indices) -> Floats:
+    """Return some columns of the rows, as the model's metric sees them."""
+    points = rows.projected(model._metric.coordinates)[:, columns]
+    return make_rows(points, None, rows.resources).dense()
 
 
-def measured(rows: Any, space: Space) -> Any:
-    """Rows as the metric sees them: scaled, and of length one for cosine. Sparse stays sparse."""
-    if not is_sparse(rows):
-        return space.points(rows)
-    from scipy.sparse import csr_array
-
-    points = csr_array(rows, dtype=np.float64)
-    if space.scale is not None:
-        points = points * (1 / space.scale)
-    if space.unit:
-        lengths = np.sqrt((points * points).sum(axis=1))
-        points = points * (1 / np.where(lengths > 0, lengths, 1))[:, None]
-    return points.tocsr()
-
-
-def dense(rows: Any) -> Floats:
-    return np.asarray(rows.toarray() if is_sparse(rows) else rows, np.float64)
-
-
-class View:
-    """The columns as they are."""
+class Placement:
+    """It places rows in a picture by their own columns."""
 
     def __init__(self, model: KMeansModel, source: Source) -> None:
-        self.names = list(column_names(model))
-        # A cosine centre is only a direction, so it is drawn as far out as a typical row.
-        self.reach = 1.0
-        if model._space.unit:
-            rows = dense(sample_of(source).data) / (1 if model.scale is None else model.scale)
-            self.reach = float(np.median(np.linalg.norm(rows, axis=1))) or 1.0
-        self.space = model._space
+        self.names, self.metric = list(column_names(model.columns, model.d)), model._metric
+        self.length = self.metric.typical_length(lambda: sample_of(source))
 
-    def place(self, rows: Any) -> Floats:
-        return dense(rows)
+    def place(self, rows: Rows) -> Floats:
+        return np.asarray(rows.dense(), np.float64)
 
     def place_centers(self, centers: Centers) -> Floats:
-        if self.space.unit:
-            return self.space.unscaled(self.space.points(centers)) * self.reach
-        return self.place(centers)
+        return self.metric.centers_at(centers, np.dtype(np.float64)) * self.length
 
     def place_all(self, source: Source) -> Floats:
-        def place_block(block: Block) -> Floats:
-            step = max(1, block.n if is_sparse(block.data) else PIECE_ELEMENTS // block.d)
-            parts = [self.place(block.data[i : i + step]) for i in range(0, block.n, step)]
+        def place_block(rows: Rows) -> Floats:
+            parts = [self.place(piece) for _, piece in rows.pieces(rows.row_size)]
             return np.concatenate([np.empty((0, len(self.names))), *parts])
 
         return np.asarray(source.per_row(place_block))
 
 
-class Components(View):
-    """The first principal components of the rows, as the metric sees them."""
+class Components(Placement):
+    """It places rows by their first principal components, as the metric sees them."""
 
     def __init__(self, model: KMeansModel, source: Source, count: int) -> None:
-        self.space = model._space
-        points = measured(sample_of(source).data, self.space)
-        self.mean = np.asarray(points.mean(axis=0))
-        self.directions, shares = principal_components(points, self.mean, count)
+        self.metric, sample = model._metric, sample_of(source)
+        self.mean = np.asarray(sample.projected(self.metric.coordinates).mean(axis=0))
+        points, offset = sample.relative_to(self.mean, self.metric.coordinates)
+        self.directions, shares = principal_components(points, offset, count)
         self.names = [
             f"principal component {j + 1} ({share:.0%}\xa0of\xa0variance)"
             for j, share in enumerate(shares)
         ]
 
-    def place(self, rows: Any) -> Floats:
-        return centered_product(measured(rows, self.space), self.mean, self.directions)
+    def place(self, rows: Rows) -> Floats:
+        return centered_product(
+            *rows.relative_to(self.mean, self.metric.coordinates), self.directions
+        )
 
     def place_centers(self, centers: Centers) -> Floats:
-        return self.place(centers)
+        return self.place(make_rows(centers, None, Resources()))
 
 
-def view_of(model: KMeansModel, source: Source, dimensions: int) -> View:
-    return View(model, source) if model.d <= dimensions else Components(model, source, dimensions)
+def placement_of(model: KMeansModel, source: Source, dimensions: int) -> Placement:
+    return (
+        Placement(model, source) if model.d <= dimensions else Components(model, source, dimensions)
+    )
 
 
 def centered_product(points: Any, mean: Floats, directions: Floats) -> Floats:
-    if is_sparse(points):
-        return np.asarray(points @ directions - mean @ directions)
-    return np.asarray((points - mean) @ directions)
+    """Return (points - mean) @ directions, without making sparse points dense."""
+    return np.asarray(points @ directions - mean @ directions)
 
 
 def principal_components(points: Any, mean: Floats, count: int) -> tuple[Floats, Array]:
     """Directions as columns, and each one's share of the variance, by subspace iteration."""
     n, d = points.shape
-    if is_sparse(points):
-        total = (points * points).sum() - n * mean @ mean
-    else:
-        points, mean = points - mean, np.zeros(d)
-        total = np.square(points).sum()
+    total = (points * points).sum() - n * mean @ mean
     basis = np.random.default_rng(0).standard_normal((d, min(d, TRIAL_DIRECTIONS)))
     for _ in range(POWER_ROUNDS):
         images = centered_product(points, mean, basis)

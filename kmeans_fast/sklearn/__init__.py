@@ -1,6 +1,6 @@
 """scikit-learn's k-means interface. Nothing in scikit-learn itself is patched."""
 
-from kmeans_fast._errors import import_extra
+from kmeans_fast._base.errors import import_extra
 
 import_extra("sklearn", "sklearn")
 

@@ -20,16 +20,17 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kmeans_fast._block import Block
-from kmeans_fast._errors import KMeansWarning
+from kmeans_fast._base.errors import KMeansWarning
+from kmeans_fast._base.types import Array, Random
 from kmeans_fast._fit import Fit
-from kmeans_fast._frames import holds_vectors, is_frame
-from kmeans_fast._identifiers import warn_of_identifiers
-from kmeans_fast._input import Table, center_type, numbers, read_table
+from kmeans_fast._inputs.arrays import NamedArray, center_type, numbers, read_table
+from kmeans_fast._inputs.chunks import is_dask, is_streamed
+from kmeans_fast._inputs.frames import holds_vectors, is_frame
+from kmeans_fast._inputs.identifiers import warn_of_identifiers
 from kmeans_fast._kmeans import find_clusters
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._source import is_dask, is_streamed, vetted
-from kmeans_fast._types import Array, Centers, Random
+from kmeans_fast._options import DEFAULT_METRIC, Options
+from kmeans_fast._rows.base import Rows
 
 COUNT = Interval(Integral, 1, None, closed="left")
 AMOUNT = Interval(Real, 0, None, closed="left")
@@ -60,7 +61,7 @@ def spread_weight(weights: Any, rows: Any) -> Any:
     """scikit-learn takes one number as the weight of every row."""
     if not isinstance(weights, Number):
         return weights
-    n = getattr(rows.data if isinstance(rows, Table) else rows, "shape", [None])[0]
+    n = getattr(rows.data if isinstance(rows, NamedArray) else rows, "shape", [None])[0]
     if not isinstance(n, Integral):
         raise TypeError(
             "sample_weight must have one number for each row where the length of X is not known "
@@ -70,7 +71,7 @@ def spread_weight(weights: Any, rows: Any) -> Any:
 
 
 def check_enough_rows(rows: Any, n_clusters: int) -> None:
-    if isinstance(rows, Table) and (n := rows.data.shape[0]) < n_clusters:
+    if isinstance(rows, NamedArray) and (n := rows.data.shape[0]) < n_clusters:
         raise ValueError(f"n_samples={n} should be >= n_clusters={n_clusters}.")
 
 
@@ -79,13 +80,14 @@ def refuse_masked(X: Any) -> Any:
     return numbers(X, "X") if isinstance(X, np.ma.MaskedArray) else X
 
 
-def distances_to(centers: Centers, block: Block) -> Array:
-    """In float32 where both are, without a float64 copy of the whole."""
-    if np.result_type(centers, center_type(block.data.dtype)) == np.float64:
-        return block.all_distances(centers)
-    out = np.empty((block.n, len(centers)), np.float32)
-    for first, piece in block.pieces(len(centers)):
-        out[first : first + piece.n] = piece.all_distances(centers)
+def distances_to(model: KMeansModel, rows: Rows) -> Array:
+    """Return them in float32 where centers and rows both are, without a float64 copy of all."""
+    measure = model._on_rows(model._metric.all_distances)
+    if np.result_type(model._centers, center_type(rows.data.dtype)) == np.float64:
+        return measure(rows)
+    out = np.empty((rows.n, model.k), np.float32)
+    for place, piece in rows.pieces(model.k):
+        out[place] = measure(piece)
     return out
 
 
@@ -136,8 +138,7 @@ class CenterEstimator(
         """The distance from each row to every centre; float32 where both of them are."""
         model = self.model_
         source, _ = model._open(self._read_queries(X), self.n_threads)
-        measure = vetted(partial(distances_to, model._centers), source)
-        distances = source.per_row(measure)
+        distances = source.per_row(partial(distances_to, model))
         if is_dask(X) and _get_output_config("transform", self)["dense"] != "default":
             return np.asarray(distances)  # for the frame that `set_output` asks for
         return distances
@@ -149,7 +150,7 @@ class CenterEstimator(
         return -model.assign(rows, sample_weight=weights, n_threads=self.n_threads).inertia
 
     def _read(self, X: Any, reset: bool = False) -> Any:
-        """A Table; or, as it came, a source that is read a block at a time."""
+        """A NamedArray; or, as it came, a source that is read a block at a time."""
         if (
             not reset
             and type(X) is np.ndarray
@@ -158,7 +159,9 @@ class CenterEstimator(
             and X.size
             and not hasattr(self, "feature_names_in_")
         ):
-            return Table(X, None)  # The checks below would take longer than a small batch does.
+            return NamedArray(
+                X, None
+            )  # The checks below would take longer than a small batch does.
         warns = reset and not isinstance(self.init, KMeansModel)
         if is_streamed(X):
             return warn_of_identifiers(X) if warns else X
@@ -169,7 +172,7 @@ class CenterEstimator(
         if warns:
             warn_of_identifiers(X)
         names = getattr(self, "feature_names_in_", None)
-        return Table(read_table(data).data, None if names is None else tuple(names))
+        return NamedArray(read_table(data).data, None if names is None else tuple(names))
 
     def _read_vectors(self, X: Any, reset: bool) -> Any:
         """Read a frame or a series with a column of vectors, which scikit-learn would refuse."""
@@ -189,7 +192,7 @@ class CenterEstimator(
 
     def _read_queries(self, X: Any) -> Any:
         rows = self._read(X)
-        return rows.data if isinstance(rows, Table) else rows
+        return rows.data if isinstance(rows, NamedArray) else rows
 
     def _count_runs(self, usual: int) -> int:
         """`usual` is what "auto" means for the starts that are a matter of luck."""
@@ -207,15 +210,22 @@ class CenterEstimator(
             return 1
         return int(self.n_init)
 
+    def _options(self, **options: Any) -> Options:
+        """An estimator cannot tell "euclidean" from its default, so that names no metric."""
+        metric = DEFAULT_METRIC if self.metric == "euclidean" else self.metric
+        return Options(
+            **{"metric": metric, "scale": self.scale, "n_threads": self.n_threads} | options
+        )
+
     def _run(self, rows: Any, **options: Any) -> Fit:
         """Do as `kmeans` does, and keep what it found."""
-        fit = find_clusters(rows, self.n_clusters, n_threads=self.n_threads, **options)
+        fit = find_clusters(rows, self.n_clusters, self._options(**options))
         if fit._n_distinct is not None:
             warn_of_spare_centers(fit._n_distinct, fit.k)
         model = fit.model
         self.cluster_centers_, self._measure = model._centers.copy(), (model.metric, model.scale)
         self.labels_, self.inertia_ = fit.labels, fit.inertia
-        if not isinstance(rows, Table):
+        if not isinstance(rows, NamedArray):
             self.n_features_in_ = model.d
             self.__dict__.pop("feature_names_in_", None)
             # As in scikit-learn, numbered columns have no names.

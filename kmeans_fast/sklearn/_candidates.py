@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_fast._block import Block, Setting, draw_rows
-from kmeans_fast._starts import usual_trials
-from kmeans_fast._types import Array, Centers, Floats, Indices, Random, frozen
+from kmeans_fast._base.types import Array, Centers, Floats, Indices, Random, frozen
+from kmeans_fast._rows.base import Block, Setting, draw_rows
+from kmeans_fast._search.starts import usual_trials
 from kmeans_fast.sklearn._ward import absorbed
 
 SLOTS = 12  # Candidates kept between batches. A new cluster often starts as three or four.

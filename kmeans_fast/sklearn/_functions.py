@@ -6,16 +6,14 @@ from typing import Any
 
 from sklearn.utils import check_array
 
-from kmeans_fast._clock import Clock
-from kmeans_fast._errors import whole_number
-from kmeans_fast._frames import holds_vectors
-from kmeans_fast._input import read_table
-from kmeans_fast._kmeans import open_rows
-from kmeans_fast._machine import thread_count
-from kmeans_fast._starts import spread_rows, usual_trials
-from kmeans_fast._survey import check_for_fitting
-from kmeans_fast._types import Centers, Indices
-from kmeans_fast._weights import rescaled
+from kmeans_fast._base.clock import Clock
+from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.types import Centers, Indices
+from kmeans_fast._inputs.arrays import read_table
+from kmeans_fast._inputs.frames import holds_vectors
+from kmeans_fast._options import Options
+from kmeans_fast._search.kmeans_plusplus import choose_seeds, usual_trials
+from kmeans_fast._sources.fitting import check_for_fitting
 from kmeans_fast.sklearn._base import (
     READING,
     check_enough_rows,
@@ -77,9 +75,12 @@ def kmeans_plusplus(
             f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length "
             f"of n_samples {rows.data.shape[0]}."
         )
-    weights, _ = rescaled(spread_weight(sample_weight, rows))
-    source = open_rows(rows, weights, "euclidean", None, None, thread_count(n_threads), None)
-    check_for_fitting(source, labels_first=False)
+    source = Options(sample_weight=spread_weight(sample_weight, rows), n_threads=n_threads).open(
+        rows
+    )
+    check_for_fitting(source)
     assert source.whole is not None
-    chosen = spread_rows(source.whole, k, trials, read_random(random_state), Clock())
-    return source.take(chosen).as_centers().copy(), chosen
+    chosen = choose_seeds(
+        source.whole, source.metric, k, trials, read_random(random_state), Clock()
+    )
+    return source.metric.centers_on(source.take(chosen)).copy(), chosen

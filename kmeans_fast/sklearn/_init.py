@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._columns import listed
-from kmeans_fast._input import Table, numbers, read_centers
-from kmeans_fast._kmeans import read_start
+from kmeans_fast._base.types import Centers, Random
+from kmeans_fast._inputs.arrays import NamedArray, numbers, read_centers
+from kmeans_fast._inputs.columns import listed
+from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._partition import Partition
-from kmeans_fast._starts import OwnStart, Problem, random_rows
-from kmeans_fast._types import Centers, Random
+from kmeans_fast._options import Options
+from kmeans_fast._search.problem import Problem
+from kmeans_fast._search.starts import OwnStart, random_rows
 
 
 def translate_init(init: Any, k: int, rows: Any, centred: bool) -> Any:
@@ -23,7 +24,7 @@ def translate_init(init: Any, k: int, rows: Any, centred: bool) -> Any:
         return OwnStart(chosen_rows) if init == "random" else init
     if callable(init):
         return OwnStart(partial(ask_function, init, centred))
-    if not isinstance(rows, Table):
+    if not isinstance(rows, NamedArray):
         return init
     if not isinstance(init, KMeansModel):
         check_shape(np.shape(init), k, rows.data.shape[1])
@@ -45,15 +46,15 @@ def check_shape(shape: tuple[int, ...], k: int, d: int) -> None:
 
 
 def chosen_rows(problem: Problem, random: Random) -> Centers:
-    block = problem.source.whole
-    if block is None:
+    if (rows := problem.source.whole) is None:
         return random_rows(problem, random)
-    pull = np.ones(block.n) if block.pull is None else block.pull
-    shares = pull / pull.sum()
+    weights = problem.metric.effective_weights(rows)
+    weights = np.ones(rows.n) if weights is None else weights
+    shares = weights / weights.sum()
     if np.count_nonzero(shares) < problem.k:
         return random_rows(problem, random)
-    rows = random.choice(block.n, problem.k, replace=False, p=shares)
-    return block.take(rows).as_centers(problem.dtype)
+    chosen = random.choice(rows.n, problem.k, replace=False, p=shares)
+    return problem.metric.centers_on(rows.take(chosen), problem.dtype)
 
 
 def ask_function(
@@ -63,7 +64,7 @@ def ask_function(
     if source.whole is None:
         raise ValueError("init can be a function only where X is in memory")
     X, origin = source.whole.data.astype(problem.dtype), 0.0
-    if centred and isinstance(X, np.ndarray) and source.setting.space.squared:
+    if centred and problem.is_dense(source.whole) and problem.metric.is_euclidean:
         origin = X.mean(axis=0)
         X -= origin
     centers = read_centers(function(X, k, random_state=random), "init", problem.dtype)
@@ -73,5 +74,5 @@ def ask_function(
 
 def given_start(init: Any, problem: Problem, random: Random) -> Centers:
     """Draw the start that a translated `init` stands for."""
-    start = read_start(init, "normal", problem.k, 1, problem.source)(problem, random)
+    start = Options(init=init).start()(problem, random)
     return start.centers if isinstance(start, Partition) else start

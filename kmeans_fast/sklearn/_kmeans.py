@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.utils._param_validation import StrOptions
 
-from kmeans_fast._rules import read_rules
+from kmeans_fast._lloyd.rules import read_rules
 from kmeans_fast.sklearn._base import CenterEstimator, check_enough_rows, read_random, spread_weight
 from kmeans_fast.sklearn._init import translate_init
 from kmeans_fast.sklearn._tolerance import Tolerance
@@ -14,8 +14,6 @@ from kmeans_fast.stop import Step
 
 # Parameters that mean the same to `kmeans`.
 PASSED_ON = (
-    "metric",
-    "scale",
     "size_min",
     "size_max",
     "effort",

@@ -12,18 +12,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from kmeans_fast._block import Block, Setting
-from kmeans_fast._clock import Clock
-from kmeans_fast._input import Table, center_type
+from kmeans_fast._base.clock import Clock
+from kmeans_fast._base.types import Centers, Indices, Labels, Random
+from kmeans_fast._inputs.arrays import NamedArray, center_type
+from kmeans_fast._inputs.weights import rescaled
 from kmeans_fast._kmeans import open_rows
-from kmeans_fast._machine import thread_count
-from kmeans_fast._metrics import Space
+from kmeans_fast._metrics.base import Space
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._source import ArraySource, Source, is_streamed, open_source
-from kmeans_fast._starts import Problem
-from kmeans_fast._survey import check_for_fitting, check_suspects, check_values
-from kmeans_fast._types import Centers, Indices, Labels, Random
-from kmeans_fast._weights import rescaled
+from kmeans_fast._native.machine import thread_count
+from kmeans_fast._rows.base import Block, Setting
+from kmeans_fast._search.starts import Problem
+from kmeans_fast._sources.source import ArraySource, Source, is_streamed, open_source
+from kmeans_fast._sources.validation import check_for_fitting, check_suspects, check_values
 from kmeans_fast.sklearn._base import (
     AMOUNT,
     COUNT,
@@ -262,16 +262,16 @@ class MiniBatchKMeans(CenterEstimator):
         self._label_kept()
         return super().__getstate__()
 
-    def _read_batch(self, X: Any, reset: bool) -> Table:
+    def _read_batch(self, X: Any, reset: bool) -> NamedArray:
         if is_streamed(X):
             raise TypeError(
                 "MiniBatchKMeans needs rows in memory. Pass the blocks to partial_fit one by one, "
                 "or pass the whole to KMeans"
             )
-        rows: Table = self._read(X, reset)
+        rows: NamedArray = self._read(X, reset)
         return rows
 
-    def _open_first(self, X: Any, weights: Any) -> tuple[Table, Source, float]:
+    def _open_first(self, X: Any, weights: Any) -> tuple[NamedArray, Source, float]:
         """The rows, and the unit in which the source has their weights."""
         self._validate_params()
         rows, n_threads = self._read_batch(X, reset=True), thread_count(self.n_threads)
@@ -283,7 +283,7 @@ class MiniBatchKMeans(CenterEstimator):
         check_for_fitting(source, labels_first=False)
         return rows, source, weight_unit
 
-    def _begin(self, rows: Table, source: Source) -> Sampler:
+    def _begin(self, rows: NamedArray, source: Source) -> Sampler:
         assert source.whole is not None
         k, random = int(self.n_clusters), read_random(self.random_state)
         sampler = Sampler(source.whole, random)
@@ -332,7 +332,7 @@ class MiniBatchKMeans(CenterEstimator):
             size = 3 * int(self.n_clusters)
         return min(size, n)
 
-    def _descend(self, rows: Table, sampler: Sampler) -> float:
+    def _descend(self, rows: NamedArray, sampler: Sampler) -> float:
         """Step until a rule says to stop. Returns the smoothed cost of a row."""
         stream, space, n = self._stream, self._space, sampler.block.n
         size = min(int(self.batch_size), n)  # A product of NumPy's integers could overflow.

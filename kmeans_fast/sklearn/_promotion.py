@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from kmeans_fast._block import Setting
-from kmeans_fast._twins import merge_costs, nearest_others
-from kmeans_fast._types import Centers, Floats, frozen
+from kmeans_fast._base.types import Centers, Floats, frozen
+from kmeans_fast._rows.base import Setting
+from kmeans_fast._search.split_merge import merge_costs, nearest_others
 from kmeans_fast.sklearn._candidates import Candidates
 from kmeans_fast.sklearn._ward import absorbed, ward_groups
 

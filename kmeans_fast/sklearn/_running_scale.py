@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_fast._moments import Moments
-from kmeans_fast._rounding import is_rounding_noise
-from kmeans_fast._source import Source
-from kmeans_fast._types import Floats, frozen
+from kmeans_fast._base.types import Floats, frozen
+from kmeans_fast._rows.moments import Moments
+from kmeans_fast._sources.source import Source
+from kmeans_fast._sources.standard_scale import is_rounding_noise
 
 SETTLED_ROWS = 200  # These give a normal column's deviation to about 5%.
 # A first batch of this many rows settles every column that varies in it. Waiting for more would let

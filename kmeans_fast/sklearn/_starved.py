@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from kmeans_fast._block import Block
-from kmeans_fast._stochastic import RunningMeans
-from kmeans_fast._twins import nearest_others
-from kmeans_fast._types import Floats, frozen
+from kmeans_fast._base.types import Floats, frozen
+from kmeans_fast._rows.base import Block
+from kmeans_fast._search.mini_batch import RunningMeans
+from kmeans_fast._search.split_merge import nearest_others
 
 SPLIT_GAIN = 0.1  # A second centre is expected to save this share of a cluster's inertia.
 # A cluster whose rows cost this many times those of a typical one is taken for two clusters, and

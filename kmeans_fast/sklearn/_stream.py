@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._block import Block, Setting, Tally
-from kmeans_fast._metrics import Space
-from kmeans_fast._stochastic import RunningMeans
-from kmeans_fast._types import Array, Centers, Floats, Indices, Random, frozen
-from kmeans_fast._weights import ORDINARY, rescaled
+from kmeans_fast._base.types import Array, Centers, Floats, Indices, Random, frozen
+from kmeans_fast._inputs.weights import ORDINARY, rescaled
+from kmeans_fast._metrics.base import Space
+from kmeans_fast._rows.base import Block, Setting, Tally
+from kmeans_fast._search.mini_batch import RunningMeans
 from kmeans_fast.sklearn._candidates import SLOTS, Candidates, draw_seeds
 from kmeans_fast.sklearn._promotion import promoted
 from kmeans_fast.sklearn._starved import split_with_starved

@@ -2,53 +2,40 @@
 
 from __future__ import annotations
 
-from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import numpy as np
 
-from kmeans_fast._block import Block, Setting, Tally
+from kmeans_fast._base.types import Centers, frozen
 from kmeans_fast._fit import Fit
-from kmeans_fast._machine import thread_count
-from kmeans_fast._metrics import Space
+from kmeans_fast._lloyd.loop import Run
+from kmeans_fast._lloyd.partition import merge
+from kmeans_fast._metrics import make_metric
+from kmeans_fast._metrics.base import BaseMetric
+from kmeans_fast._metrics.members import ClusterSums
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._partition import merge
-from kmeans_fast._source import open_source
-from kmeans_fast._types import Centers, frozen
-from kmeans_fast.stop import Rule, Step
-
-if TYPE_CHECKING:
-    from kmeans_fast._lloyd import Run
+from kmeans_fast._native.machine import thread_count
+from kmeans_fast._rows.base import Resources, Rows
+from kmeans_fast._sources import open_source
+from kmeans_fast.stop import Rule, RunState, Step
 
 
-def squared_moves(space: Space, before: Centers, after: Centers) -> float:
-    return float(np.square(space.points(after) - space.points(before)).sum())
+def squared_moves(metric: BaseMetric, before: Centers, after: Centers) -> float:
+    return float(np.square(metric.points(after) - metric.points(before)).sum())
 
 
 def mean_variance(rows: Any, model: KMeansModel, n_threads: int | None) -> float:
-    """Of the columns, where distances are measured. As in scikit-learn, weights play no part."""
-    space = model._space if model._space.has_means else Space("euclidean", model.scale)
+    """Return that of the columns as the metric sees them. As in scikit-learn, it is unweighted."""
+    metric = model._metric if model._metric.has_means else make_metric("euclidean", model.scale)
     origin = frozen(model._centers[:1].astype(np.float64))
 
-    def as_one_cluster(block: Block) -> Tally:
-        return block.tally(origin, None, np.zeros(block.n, np.int32), True)
+    def as_one_cluster(block: Rows) -> ClusterSums:
+        return metric.accumulate(block, origin, np.zeros(block.n, np.int32))
 
-    setting = Setting(space, thread_count(n_threads))
-    source = open_source(rows, None, setting, model.columns, once=True)
-    return variance_in(source.map_reduce(as_one_cluster, merge), origin, space)
-
-
-def variance_in(tally: Tally, centers: Centers, space: Space) -> float:
-    """The scatter within the clusters plus that between them, for each row and column."""
-    if space.unit:
-        mean = tally.grand_mean() / (1 if space.scale is None else space.scale)
-        return max(0.0, 1 - float(np.square(mean).sum())) / len(mean)
-    weights, cost = tally.weights, tally.inertia
-    means = space.points(deepcopy(tally).update(centers))  # An update changes the tally.
-    within = cost - (weights * np.square(means - space.points(centers)).sum(axis=1)).sum()
-    means -= np.average(means, axis=0, weights=weights)
-    between = (weights * np.square(means).sum(axis=1)).sum()
-    return max(0.0, float(within + between)) / float(weights.sum() * centers.shape[1])
+    source = open_source(
+        rows, None, metric, Resources(thread_count(n_threads)), model.columns, once=True
+    )
+    return metric.variance(source.map_reduce(as_one_cluster, merge), origin) or 0.0
 
 
 class Tolerance(Rule):
@@ -67,22 +54,22 @@ class Tolerance(Rule):
         if step.iteration and not step.n_moved:
             self.endings[step.iteration, step.inertia, step.shift, 0] = self.before
 
-    def fires(self, run: Run) -> bool:
-        source = run.partition.source
-        space = source.setting.space
-        if self.limit is None and space.has_means and not self.weighted:
-            # The run's own sums spare a pass over the rows.
-            self.limit = self.tol * variance_in(run.partition.tally, self.after, space)
-        after = KMeansModel._of(self.after, space, source.columns)
+    def fires(self, run: RunState) -> bool:
+        partition = cast(Run, run).partition
+        source = partition.source
+        if self.limit is None and not self.weighted:
+            # Where the run's own sums tell the variance, they save a pass over the rows.
+            variance = source.metric.variance(partition.sums, self.after)
+            self.limit = None if variance is None else self.tol * variance
+        after = KMeansModel._of(self.after, source.metric, source.columns)
         return self.is_met(self.before, after, run.step.shift)
 
     def is_met(self, before: Centers, after: KMeansModel, largest_move: float) -> bool:
-        space = after._space
         if self.limit is None:
             self.limit = self.tol * mean_variance(self.rows, after, self.n_threads)
-        if space.has_means and largest_move**2 > self.limit:
+        if largest_move**2 > self.limit:
             return False
-        return squared_moves(space, before, after.centers) <= self.limit
+        return squared_moves(after._metric, before, after._centers) <= self.limit
 
     def ended(self, fit: Fit) -> bool:
         """Whether the fit's last step met it, even if that step also moved no row."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from kmeans_fast._block import Setting
-from kmeans_fast._metrics import Space
-from kmeans_fast._twins import merge_costs
-from kmeans_fast._types import Centers, Floats, Indices, frozen
+from kmeans_fast._base.types import Centers, Floats, Indices, frozen
+from kmeans_fast._metrics.base import Space
+from kmeans_fast._rows.base import Setting
+from kmeans_fast._search.split_merge import merge_costs
 
 
 def ward_groups(points: Centers, weights: Floats, count: int, setting: Setting) -> Indices:

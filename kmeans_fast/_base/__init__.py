@@ -1,0 +1,1 @@
+"""What every layer uses: array types, errors, the clock and the printed table."""

@@ -1,0 +1,1 @@
+"""What users pass, turned into arrays that the kernels can read, or refused with the cause."""

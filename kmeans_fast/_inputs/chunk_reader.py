@@ -1,0 +1,194 @@
+"""The pieces that a user's iterator gives, checked, and joined or cut into blocks.
+
+The iterator may refill or free a piece as soon as it is resumed. So every piece is copied into
+blocks, and every reference to it is dropped, before the next one is asked for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_fast._inputs.arrays import NamedArray, is_sparse, read_table
+from kmeans_fast._inputs.builder import DenseBuilder, SparseBuilder
+from kmeans_fast._inputs.checksum import checksum
+from kmeans_fast._inputs.chunks import NoRows
+from kmeans_fast._inputs.frames import is_frame, library_of
+from kmeans_fast._inputs.matrices import cast_exactly, made_sparse
+
+# A block costs a set-up and a tally, which grow with k. It has at least these rows and these
+# stored values; smaller pieces are joined.
+MIN_ROWS, MIN_VALUES = 4096, 1 << 18
+JOINED, CUT = 4, 16  # times the least block: what small pieces are joined to, and large ones cut to
+WIDEST_ROW = 512  # values; of wider rows a block has fewer, to bound its memory
+
+
+class Summary(NamedTuple):
+    """What the first pass found in one block, and every later one must find."""
+
+    n_rows: int
+    n_values: int
+    dtype: np.dtype[Any]
+    checksum: int
+
+
+class Layout(NamedTuple):
+    blocks: list[Summary]
+    n_rows: int
+    dtype: np.dtype[Any]
+    most_values: int  # in one block
+
+
+class Cursor:
+    """A place in one pass over the pieces. It holds the only reference to the current piece."""
+
+    def __init__(self, open: Callable[[], Iterable[Any]], read: Callable[[Any, int], Any]) -> None:
+        pieces = open()
+        if hasattr(pieces, "shape") or not isinstance(pieces, Iterable):
+            raise TypeError(
+                f"open() must return an iterator of blocks of rows, not {type(pieces).__name__}"
+            )
+        self.pieces, self.read = iter(pieces), read
+        self.piece: Any = None
+        self.row = 0  # the number of rows copied so far
+        self.left = 0  # the rows of the current piece that are not yet copied
+
+    def has_rows(self) -> bool:
+        """Moves on to the next piece with rows, if the current one is used up."""
+        while not self.left:
+            self.piece = None
+            try:
+                self.piece = next(self.pieces)
+            except StopIteration:
+                return False
+            self.piece = self.read(self.piece, self.row)
+            self.left = 0 if self.piece is None else self.piece.shape[0]
+        return True
+
+    def copy_to(self, block: DenseBuilder, most: int) -> int:
+        """Copies rows of the current piece, and returns how many."""
+        first, count = self.piece.shape[0] - self.left, min(most, self.left)
+        block.add(self.piece, first, first + count)
+        self.row, self.left = self.row + count, self.left - count
+        return count
+
+
+class Reader:
+    """Turns each pass's pieces into the same blocks, however the user cuts them."""
+
+    def __init__(self, open: Callable[[], Iterable[Any]], columns: tuple[str, ...] | None) -> None:
+        self.open, self.wanted = open, columns
+        self.layout: Layout | None = None
+        self.d = 0  # until the first rows are read
+        self.empty = np.empty(0)  # of the width and type of the empty pieces, if they have any
+        self.begun: Cursor | None = Cursor(open, self.read)
+        if not self.begun.has_rows():
+            raise NoRows("X has no rows: its open() gave none", self.empty)
+
+    def read(self, piece: Any, row: int) -> Any:
+        """Its rows, dense or sparse as the first piece is, or None if it has no rows."""
+        if has_no_rows(piece):
+            if not self.d and len(getattr(piece, "shape", ())) == 2:
+                with suppress(TypeError, ValueError):
+                    data = read_table(piece, self.wanted).data
+                    self.empty = np.empty(data.shape, data.dtype)
+            return None
+        data, names = self.table(piece, row)
+        frame_width = piece.shape[1] if is_frame(piece) else None
+        if not self.d:
+            self.d, self.is_sparse, self.columns = data.shape[1], is_sparse(data), names
+            # A model's names may pick some of the columns. Without them, no frame may have more.
+            self.frame_width = (frame_width or self.d) if self.wanted is None else None
+            self.wanted = self.wanted or names
+        for width, first in ((frame_width, self.frame_width), (data.shape[1], self.d)):
+            if width and first and width != first:
+                raise ValueError(
+                    f"X changed its width: the block at row {row} has {width} columns, "
+                    f"but the first that was read had {first}"
+                )
+        if self.is_sparse == is_sparse(data):
+            return data
+        return made_sparse(data) if self.is_sparse else data.toarray()
+
+    def table(self, piece: Any, row: int) -> NamedArray:
+        try:
+            if type(piece) in (tuple, list) and np.ndim(piece[0]) == 0:
+                raise TypeError("X must come in blocks of rows, not in single rows")
+            return read_table(piece, self.wanted)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"in the block that starts at row {row}: {error}") from error
+
+    def blocks(self) -> Iterator[Any]:
+        """One pass. The blocks share no memory with the pieces, nor with each other."""
+        cursor, self.begun = self.begun or Cursor(self.open, self.read), None
+        if self.layout is None:
+            return self.first_blocks(cursor)
+        return self.same_blocks(cursor, self.layout)
+
+    def builder(self, capacity: int) -> DenseBuilder:
+        return (SparseBuilder if self.is_sparse else DenseBuilder)(self.d, capacity)
+
+    def first_blocks(self, cursor: Cursor) -> Iterator[Any]:
+        found: list[Summary] = []
+        while cursor.has_rows():
+            block = self.sized_block(cursor, found[-1].n_values if found else 0)
+            found.append(Summary(block.shape[0], block.size, block.dtype, checksum(block)))
+            yield block
+        if not found:
+            raise ValueError("X is empty the second time: open() must return a fresh iterator")
+        dtype = np.result_type(*{summary.dtype for summary in found})
+        most_values = max(1, *(summary.n_values for summary in found))
+        self.layout = Layout(found, cursor.row, dtype, most_values)
+
+    def sized_block(self, cursor: Cursor, capacity: int) -> Any:
+        """The next block: a piece of a good size, a part of a large one, or small ones joined."""
+        block, filled, enough = self.builder(capacity), 0.0, 1
+        while cursor.has_rows():
+            n = cursor.piece.shape[0]
+            share = least_blocks_in(n, cursor.piece.size)
+            filled += share * cursor.copy_to(block, ceil(n / ceil(share / CUT))) / n
+            if filled >= enough:
+                break
+            enough = JOINED
+        return block.finish()
+
+    def same_blocks(self, cursor: Cursor, layout: Layout) -> Iterator[Any]:
+        for expected in layout.blocks:
+            builder, start = self.builder(expected.n_values), cursor.row
+            while builder.n < expected.n_rows:
+                if not cursor.has_rows():
+                    raise length_changed(layout, cursor.row or "none")
+                cursor.copy_to(builder, expected.n_rows - builder.n)
+            # A reader that infers types may give the same values in another, when it cuts anew.
+            block = cast_exactly(builder.finish(), expected.dtype)
+            if block is None or checksum(block) != expected.checksum:
+                raise ValueError(
+                    f"X changed its values between passes, in rows {start} to "
+                    f"{cursor.row - 1}. open() must give the same rows in the same order"
+                )
+            yield block
+        if cursor.has_rows():
+            raise length_changed(layout, "more")
+
+
+def least_blocks_in(n_rows: int, n_values: int) -> float:
+    by_rows = max(n_rows, n_values / WIDEST_ROW) / MIN_ROWS
+    return min(by_rows, max(n_rows, n_values) / MIN_VALUES)
+
+
+def has_no_rows(piece: Any) -> bool:
+    if isinstance(piece, list | tuple) or library_of(piece):
+        return len(piece) == 0
+    return getattr(piece, "shape", ())[:1] == (0,)
+
+
+def length_changed(layout: Layout, later: int | str) -> ValueError:
+    return ValueError(
+        f"X changed its length: it had {layout.n_rows} rows on the first pass, and {later} "
+        "on a later one. Each call of open() must return a fresh iterator over the same rows"
+    )

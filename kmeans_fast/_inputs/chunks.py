@@ -1,0 +1,60 @@
+"""The kinds of X that come a block at a time: `Chunks`, and Dask collections."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from kmeans_fast._base.types import Array
+from kmeans_fast._inputs.arrays import unwrapped
+
+
+class NoRows(ValueError):
+    """A stream is empty. A fit fails, but a query goes on with the empty array `rows`."""
+
+    def __init__(self, message: str, rows: Array | None = None) -> None:
+        super().__init__(message)
+        self.rows = rows
+
+
+class Chunks:
+    """Rows that do not fit in memory, as X for `kmeans` and for a model's methods.
+
+    Args:
+        open: a function that returns a fresh iterator of blocks of rows: arrays, frames or sparse
+            matrices, of any sizes. It is called once for each pass, and must give the same rows in
+            the same order every time. It and its iterator run in the caller's thread. Each block is
+            copied before the next is asked for, so the iterator may reuse its memory.
+
+    >>> import kmeans_fast as kf
+    >>> rows = kf.Chunks(lambda: iter([[[1], [2], [10]], [[11]]]))
+    >>> kf.kmeans(rows, 2, init=[0, 5]).centers.ravel()
+    array([ 1.5, 10.5])
+    """
+
+    __module__ = "kmeans_fast"
+
+    def __init__(self, open: Callable[[], Iterable[Any]]) -> None:
+        if not callable(open):
+            raise TypeError(
+                "Chunks needs a function that returns a fresh iterator of blocks for each pass, "
+                f"such as lambda: iter(blocks), not {type(open).__name__}"
+            )
+        self.open = open
+
+    def __array__(self, *args: object, **options: object) -> Array:
+        raise TypeError("kf.Chunks works as X for kf.kmeans and a model's methods, but not here")
+
+    def __repr__(self) -> str:
+        return f"Chunks({self.open!r})"
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(unwrapped(X), "__dask_graph__")
+
+
+def is_streamed(X: Any) -> bool:
+    """Whether the rows come a block at a time."""
+    return type(X) is not np.ndarray and (isinstance(X, Chunks) or is_dask(X))

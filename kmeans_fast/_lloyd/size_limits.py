@@ -1,0 +1,84 @@
+"""The `size_min` and `size_max` options."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kmeans_fast._base.errors import whole_number
+from kmeans_fast._lloyd.min_cost_flow import Limits, SizeLimited
+from kmeans_fast._sources.assignment import Constraint
+from kmeans_fast._sources.source import Source
+
+MAX_CLUSTERS = 10_000  # each pair of clusters can take 24 bytes
+NO_LIMIT = 2**63  # This stands for infinity.
+
+
+def read_limits(source: Source, k: int, size_min: Any, size_max: Any) -> Constraint | None:
+    """Return what keeps each of k clusters within its limits, or None if they can never bind."""
+    if size_min is None and size_max is None:
+        return None
+    if source.restriction:
+        raise ValueError(
+            f"size_min or size_max does not work with {source.restriction}; "
+            "it needs a dense array in memory"
+        )
+    if k > MAX_CLUSTERS:
+        raise ValueError(f"size limits work for up to {MAX_CLUSTERS} clusters, not {k}")
+    n = source.n
+    least = read_limit("size_min", 0 if size_min is None else size_min, k)
+    most = [n] * k if size_max is None else read_limit("size_max", size_max, k)
+    if source.weights is not None and size_max is not None:
+        refuse_limit_on_weight(most, n)
+    if sum(least) > n:
+        raise ValueError(f"size_min needs {total(least)} rows, but X has only {n}")
+    for cluster, (low, high) in enumerate(zip(least, most, strict=True)):
+        if low > high:
+            where = f" for cluster {cluster}" if np.ndim(size_min) or np.ndim(size_max) else ""
+            raise ValueError(f"size_min is {low}{where}, which is more than size_max, {high}")
+    if sum(most) < n:
+        raise ValueError(f"size_max leaves room for only {total(most)} rows, but X has {n}")
+    if k == 1 or (not any(least) and min(most) >= n):
+        return None
+    source.validate()  # The flow solver would not notice bad values.
+    limits = Limits(np.array(least, np.intp), np.array([min(high, n) for high in most], np.intp))
+    return partial(SizeLimited, limits)
+
+
+def refuse_limit_on_weight(most: list[int], n: int) -> None:
+    """A limit that the rows cannot exceed was meant for the weights.
+
+    Beside real limits for other clusters, n itself is a natural way to leave one free.
+    """
+    largest = max((limit for limit in most if limit < NO_LIMIT), default=0)
+    if largest > n or largest == min(most) == n:
+        raise ValueError(
+            f"size_max is {largest}, but X has only {n} rows. Sizes count rows, whatever their "
+            "sample_weight, so this cannot limit a cluster's weight. For no limit, give np.inf"
+        )
+
+
+def read_limit(name: str, value: Any, k: int) -> list[int]:
+    given = np.asarray(value, object)
+    if given.ndim == 0:
+        return [row_count(name, given.item())] * k
+    if given.shape != (k,):
+        raise ValueError(
+            f"{name} must be one number, or one for each of the {k} clusters, "
+            f"but has shape {given.shape}"
+        )
+    return [row_count(f"{name}[{cluster}]", count) for cluster, count in enumerate(given)]
+
+
+def row_count(name: str, value: Any) -> int:
+    """What np.ceil(n / k) gives is whole too, and infinity is no limit."""
+    if isinstance(value, float | np.floating) and (value == np.inf or float(value).is_integer()):
+        value = int(min(float(value), NO_LIMIT))
+    return whole_number(name, value, 0)
+
+
+def total(counts: list[int]) -> str:
+    if len(set(counts)) == 1:
+        return f"{len(counts)} x {counts[0]} = {sum(counts)}"
+    shown = counts if len(counts) <= 8 else [*counts[:3], "...", counts[-1]]
+    return f"{' + '.join(map(str, shown))} = {sum(counts)}"

@@ -1,0 +1,227 @@
+"""The interface of a metric, and all that can be derived from its costs.
+
+A row's cost at a center is what it adds to the inertia at weight 1. Costs have the same bits on
+every machine, so they may decide labels, draws and stops.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from kmeans_fast._base.types import Array, Centers, Floats, Indices, Labels, Ranking, frozen
+from kmeans_fast._core import MAX_RANKED, Coordinates, DensePoints, rank_costs
+from kmeans_fast._inputs.arrays import MAX_VALUE, MIN_SPREAD, center_type
+from kmeans_fast._metrics.members import ClusterSums, MemberSums
+from kmeans_fast._metrics.pairs import PairSums, pair_sums_by_pieces
+from kmeans_fast._rows.base import Assigner, Resources, Rows
+from kmeans_fast._rows.dense import DenseRows
+from kmeans_fast._rows.groups import Groups
+
+Result = TypeVar("Result")
+
+
+class BaseMetric(ABC):
+    """A metric on columns that are divided by `scale`. `option` is what the user passed for it."""
+
+    # Whether centers are means. Running sums then give them, and the default search applies.
+    has_means: ClassVar[bool] = False
+    # Whether the cost is the squared straight-line distance, for which one column can be solved.
+    is_euclidean: ClassVar[bool] = False
+    # Whether an update never raises the inertia. If it can, a run must watch for cycles.
+    always_descends: ClassVar[bool] = True
+    # These phrases are for messages.
+    alike: ClassVar[str] = "are the same"
+    weightless: ClassVar[str] = f"every sample_weight is zero or under {MIN_SPREAD:g}"
+
+    def __init__(self, option: Any, scale: Floats | None) -> None:
+        self.option, self.scale = option, scale
+        self.coordinates = self.make_coordinates()
+
+    def __str__(self) -> str:
+        return f"metric={self.option!r}"
+
+    def require_means(self, feature: str) -> None:
+        """Refuse a feature that works only where centers follow from running sums."""
+        if not self.has_means:
+            raise ValueError(
+                f"{self} does not work with {feature}; it needs a dense array in memory"
+            )
+
+    # Costs
+
+    @abstractmethod
+    def assigner(self, rows: Rows, k: int, repeated: bool) -> Assigner:
+        """Return a way to find each row's closest center, for one pass or for many."""
+
+    @abstractmethod
+    def own_costs(self, rows: Rows, centers: Centers, labels: Labels) -> Floats:
+        """Return each row's cost at the center that its label names."""
+
+    @abstractmethod
+    def all_costs(self, rows: Rows, centers: Centers) -> Floats:
+        """Return the n x k costs of every row at every center."""
+
+    def as_distances(self, costs: Floats) -> Floats:
+        """Turn costs into the distances that users see, in place."""
+        return costs
+
+    def as_costs(self, distances: Floats) -> Floats:
+        return distances
+
+    def dense_points(self, rows: Rows) -> DensePoints | None:
+        """Return the rows as the dense kernels read them, if those compute this metric's costs."""
+        return None
+
+    def checked(self, rows: Rows, compute: Callable[..., Result], *arguments: Any) -> Result:
+        """Return `compute(*arguments)`, which labels or measures all the rows, or raise
+        `OutOfRange` if their values are not fit for that."""
+        rows.check_range(self.coordinates)
+        return compute(*arguments)
+
+    def label(self, rows: Rows, centers: Centers) -> Labels:
+        labels = np.empty(rows.n, np.int32)
+        if rows.n:
+            self.assigner(rows, len(centers), repeated=False).assign(centers, None, labels)
+        return labels
+
+    def label_few(self, centers: Centers, array: Array) -> int | Labels | None:
+        """Label one query or a few in a single compiled call, or return None if that cannot be."""
+        return None
+
+    def measure(
+        self, rows: Rows, centers: Centers, labels: Labels, costs: Floats | None = None
+    ) -> tuple[Floats, float]:
+        """Return each row's distance to its center, and the inertia. `costs` are used if known."""
+        costs = self.own_costs(rows, centers, labels) if costs is None else costs.copy()
+        inertia = float((costs if rows.weights is None else costs * rows.weights).sum())
+        return self.as_distances(costs), inertia
+
+    def inertia(self, rows: Rows, centers: Centers) -> float:
+        return self.measure(rows, centers, self.label(rows, centers))[1]
+
+    def all_distances(self, rows: Rows, centers: Centers) -> Floats:
+        return self.as_distances(self.all_costs(rows, centers))
+
+    def capped_costs(self, rows: Rows, centers: Centers, caps: Floats) -> Floats:
+        """Return k x n costs: each row's at each center, or the row's cap if that is less."""
+        return np.minimum(self.all_costs(rows, centers).T, caps, order="C")
+
+    def nearest(self, rows: Rows, centers: Centers, count: int) -> Ranking:
+        """Return each row's `count` closest centers, closest first, and their distances."""
+        closest, costs = np.empty((rows.n, count), np.int32), np.empty((rows.n, count))
+        for place, piece in rows.pieces(len(centers)):
+            table = np.ascontiguousarray(self.checked(piece, self.all_costs, piece, centers))
+            if count <= MAX_RANKED:
+                ranking = rank_costs(table, count, False, rows.resources.n_threads)
+                closest[place], costs[place] = ranking
+            else:
+                closest[place] = table.argsort(kind="stable")[:, :count]
+                costs[place] = np.take_along_axis(table, closest[place], axis=1)
+        return closest, self.as_distances(costs)
+
+    def pair_sums(self, rows: Rows, groups: Groups) -> PairSums:
+        """Return the sums of distances between rows from which their silhouettes follow."""
+
+        def distances_to(some: Indices) -> Floats:
+            return self.all_distances(rows, self.centers_on(rows.take(some), np.dtype(np.float64)))
+
+        return pair_sums_by_pieces(rows, groups, distances_to)
+
+    def sum_of_squares(self, inertia: float, distances: Floats, groups: Groups) -> float:
+        """Return the weighted sum of squared distances, as Calinski and Harabasz's index needs."""
+        return float(groups.weighted(distances**2).sum())
+
+    # The update of the centers
+
+    def effective_weights(self, rows: Rows) -> Floats | None:
+        """Return the weight with which each row counts towards its center; None if all are 1."""
+        return rows.significant_weights
+
+    def fixed_cost(self, rows: Rows) -> float:
+        """Return the inertia of the rows that have weight but no effective weight."""
+        return 0.0
+
+    def accumulate(
+        self,
+        rows: Rows,
+        centers: Centers,
+        labels: Labels,
+        before: Labels | None = None,
+        afresh: bool = True,
+        costs: Floats | None = None,
+    ) -> ClusterSums:
+        """Return what an update needs to know about each cluster.
+
+        Unless `afresh`, it may hold only the changes since the labels `before`, and must be merged
+        into the sums for those. `costs` are the rows' own, if they are known.
+        """
+        costs = self.own_costs(rows, centers, labels) if costs is None else costs
+        return MemberSums(self, rows, centers, before, labels, costs)
+
+    def recenter(self, sums: MemberSums, centers: Centers) -> Centers:
+        """Return new centers for the clusters in `sums.wanted`. By default they are the means."""
+        return sums.scaled_sums().update(centers)
+
+    def merged_center(self, kept: Array, gone: Array, share: float) -> Array:
+        """Return a center for two clusters, of which the second has this share of the weight."""
+        return kept
+
+    def variance(self, sums: ClusterSums, centers: Centers) -> float | None:
+        """Return the mean variance of the columns, if these sums of all rows can tell it."""
+        return None
+
+    # The projection from the units of the data to the coordinates in which costs are measured
+
+    def make_coordinates(self) -> Coordinates:
+        return Coordinates(self.scale, False)
+
+    def points(self, array: Array) -> Floats:
+        """Return rows or centers in the metric's coordinates, as a new float64 array."""
+        return DensePoints(array, self.coordinates, 1).read()
+
+    def unscaled(self, points: Floats) -> Floats:
+        return points if self.scale is None else points * self.scale
+
+    def centers_on(self, rows: Rows, dtype: np.dtype[Any] | None = None) -> Centers:
+        """Return a center on each row."""
+        return frozen(rows.as_centers(self.coordinates, dtype or center_type(rows.data.dtype)))
+
+    def centers_at(self, array: Array, dtype: np.dtype[Any] | None = None) -> Centers:
+        """Return a center at each of these places, which are in the units of the data."""
+        return self.centers_on(DenseRows(array, None, Resources()), dtype)
+
+    def can_be_centers(self, array: Array) -> bool:
+        return True
+
+    def bounding_box(self, least: Floats, greatest: Floats) -> tuple[Floats, Floats]:
+        """Return a box that holds the points of all rows whose scaled values lie in this one."""
+        return least, greatest
+
+    def landmarks(self, centers: Floats) -> Floats:
+        """Return the places that a picture of the centers' regions must show."""
+        return centers
+
+    def typical_length(self, get_sample: Callable[[], Rows]) -> float:
+        """Return the factor by which a picture multiplies the centers, to show them among rows."""
+        return 1.0
+
+    def check_centers(self, centers: Array, name: str) -> None:
+        if self.scale is not None:
+            largest = np.abs([centers.min(axis=0), centers.max(axis=0)], dtype=np.float64).max(0)
+            if (beyond := largest / MAX_VALUE > self.scale).any():
+                raise ValueError(
+                    f"column {beyond.argmax()} of {name} has a value beyond {MAX_VALUE:g} "
+                    "once it is divided by the scale"
+                )
+
+    def check_spread(self, spread: float) -> None:
+        """Refuse rows that differ so little that their costs would underflow."""
+        if 0 < spread < MIN_SPREAD:
+            raise ValueError(
+                f"the rows of X differ by only {spread:g}; their spread must be 0 or at least "
+                f"{MIN_SPREAD:g}. Multiply X by a large number"
+            )

@@ -1,0 +1,110 @@
+"""The metrics whose costs come from the compiled kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kmeans_fast._base.types import Array, Centers, Floats, Labels, Ranking
+from kmeans_fast._core import MAX_RANKED, DensePoints
+from kmeans_fast._metrics.base import BaseMetric, Result
+from kmeans_fast._metrics.pairs import PairSums, pair_sums_by_kernel
+from kmeans_fast._native.accumulator import Accumulator
+from kmeans_fast._rows.assigners import choose_ranker
+from kmeans_fast._rows.base import Assigner, Rows
+from kmeans_fast._rows.groups import Groups
+
+
+class CompiledMetric(BaseMetric):
+    """A subclass tells the kernels what to compute by the `Coordinates` that it makes."""
+
+    rooted: ClassVar[bool] = False  # Whether a distance is the square root of a cost.
+
+    def assigner(self, rows: Rows, k: int, repeated: bool) -> Assigner:
+        return rows.assigner(self.coordinates, k, repeated)
+
+    def own_costs(self, rows: Rows, centers: Centers, labels: Labels) -> Floats:
+        costs: Floats = rows.view(self.coordinates).points.own_costs(centers, labels, None, False)[
+            0
+        ]
+        return costs
+
+    def all_costs(self, rows: Rows, centers: Centers) -> Floats:
+        costs: Floats = rows.view(self.coordinates).points.all_costs(centers, False)
+        return costs
+
+    def as_distances(self, costs: Floats) -> Floats:
+        return np.sqrt(costs, out=costs) if self.rooted else costs
+
+    def as_costs(self, distances: Floats) -> Floats:
+        return distances**2 if self.rooted else distances
+
+    def dense_points(self, rows: Rows) -> DensePoints | None:
+        return rows.dense_points(self.coordinates)
+
+    def checked(self, rows: Rows, compute: Callable[..., Result], *arguments: Any) -> Result:
+        """The kernels notice odd values on their way, which saves a pass over ordinary rows."""
+        result = compute(*arguments)
+        if rows.view(self.coordinates).points.may_be_out_of_range:
+            rows.check_range(self.coordinates)
+        return result
+
+    def label_few(self, centers: Centers, array: Array) -> int | Labels | None:
+        return self.coordinates.label_few(centers, array)
+
+    def measure(
+        self, rows: Rows, centers: Centers, labels: Labels, costs: Floats | None = None
+    ) -> tuple[Floats, float]:
+        points = rows.view(self.coordinates).points
+        distances, inertia = points.own_costs(centers, labels, rows.weights, self.rooted)
+        return distances, inertia
+
+    def all_distances(self, rows: Rows, centers: Centers) -> Floats:
+        distances: Floats = rows.view(self.coordinates).points.all_costs(centers, self.rooted)
+        return distances
+
+    def capped_costs(self, rows: Rows, centers: Centers, caps: Floats) -> Floats:
+        return rows.capped_costs(self.coordinates, centers, caps)
+
+    def nearest(self, rows: Rows, centers: Centers, count: int) -> Ranking:
+        if count > MAX_RANKED or (points := self.dense_points(rows)) is None:
+            return super().nearest(rows, centers, count)
+        return choose_ranker(points, len(centers), count).nearest(centers, count, self.rooted)
+
+    def pair_sums(self, rows: Rows, groups: Groups) -> PairSums:
+        if (points := self.dense_points(rows)) is None:
+            return super().pair_sums(rows, groups)
+        return pair_sums_by_kernel(points, groups)
+
+
+class MeanMetric(CompiledMetric):
+    """A metric whose cost is a squared straight-line distance between points, times a factor."""
+
+    has_means = True
+    cost_factor: ClassVar[float] = 1
+
+    def accumulate(
+        self,
+        rows: Rows,
+        centers: Centers,
+        labels: Labels,
+        before: Labels | None = None,
+        afresh: bool = True,
+        costs: Floats | None = None,
+    ) -> Accumulator:
+        weights = self.effective_weights(rows)
+        return rows.accumulate(self.coordinates, weights, centers, before, labels, afresh)
+
+    def means(self, rows: Rows, groups: Groups) -> Centers:
+        """Return each cluster's center, in float64 whatever the type of the rows."""
+        anywhere = np.ones((groups.k, rows.d))
+        return self.accumulate(rows, anywhere, groups.labels).update(anywhere)
+
+    def merged_center(self, kept: Array, gone: Array, share: float) -> Array:
+        merged: Array = kept + (gone - kept) * share
+        return merged if self.can_be_centers(merged) else kept
+
+    def sum_of_squares(self, inertia: float, distances: Floats, groups: Groups) -> float:
+        return inertia

@@ -1,0 +1,1 @@
+"""The parts of a result: the clustering, its summary, and the model file."""

@@ -1,0 +1,1 @@
+"""The indices that score a clustering. `kf.scores` and `choose_k` both use them."""

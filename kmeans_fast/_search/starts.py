@@ -1,0 +1,116 @@
+"""The `init` option: every way to start the iterations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_fast._base.errors import one_of
+from kmeans_fast._base.types import Centers, Floats, Indices, Random, frozen
+from kmeans_fast._inputs.arrays import read_centers
+from kmeans_fast._lloyd.partition import Partition
+from kmeans_fast._rows.base import PIECE_ELEMENTS, Rows
+from kmeans_fast._search.auto import automatic_start
+from kmeans_fast._search.effort import EFFORTS
+from kmeans_fast._search.kmeans_plusplus import kmeans_plusplus
+from kmeans_fast._search.problem import Problem, with_weight
+from kmeans_fast._sources.validation import Ranges
+
+Start = Callable[[Problem, Random], Centers | Partition]
+
+
+class OwnStart(NamedTuple):
+    """An `init` for the estimators, which draw their starts as scikit-learn does."""
+
+    start: Start
+
+
+class ModelCenters(NamedTuple):
+    """The centers of a model as `init`. They are not normalized again, which would round them."""
+
+    centers: Centers
+
+
+def random_rows(problem: Problem, random: Random) -> Centers:
+    """Draw k different rows, in proportion to their weights (Efraimidis and Spirakis, 2006)."""
+    source, metric, k = problem.source, problem.metric, problem.k
+    entropy = int(random.random() * 2**53)
+
+    def least_keys(rows: Rows) -> list[tuple[Indices, Floats]]:
+        generator, weights = (
+            np.random.default_rng([entropy, rows.start]),
+            metric.effective_weights(rows),
+        )
+        weights = np.ones(rows.n) if weights is None else weights
+        numbers = np.flatnonzero(weights)
+        keys = generator.exponential(size=len(numbers)) / weights[numbers]
+        least = keys.argpartition(k)[:k] if len(numbers) > k else slice(None)
+        return [(rows.start + numbers[least], keys[least])]
+
+    if source.whole is not None and metric.effective_weights(source.whole) is None:
+        numbers = np.random.default_rng(entropy).choice(source.n, k, replace=False)
+    else:
+        numbers, keys = map(np.concatenate, zip(*source.map_reduce(least_keys, add), strict=True))
+        numbers = np.resize(numbers[np.lexsort((numbers, keys))[:k]], k)
+    return metric.centers_on(source.take(numbers), problem.dtype)
+
+
+def uniform_points(problem: Problem, random: Random) -> Centers:
+    """Draw k points in the box that bounds the rows that have weight."""
+    source, metric = problem.source, problem.metric
+
+    def box(rows: Rows) -> Ranges:
+        found = Ranges(np.full(rows.d, np.inf), np.full(rows.d, -np.inf), 0, 0)
+        for _, piece in rows.pieces(rows.row_size):
+            piece = with_weight(piece, metric)
+            found = found.merge(Ranges.of(piece, metric)) if piece.n else found
+        return found
+
+    least, greatest = metric.bounding_box(*source.map_reduce(box, Ranges.merge)[:2])
+    centers = np.empty((problem.k, source.d), problem.dtype)
+    for part in np.array_split(centers, min(problem.k, 1 + centers.size // PIECE_ELEMENTS)):
+        points = least + (greatest - least) * random.random(part.shape)
+        part[:] = metric.centers_at(metric.unscaled(points), problem.dtype)
+    return frozen(centers)
+
+
+def given_centers(init: Any, problem: Problem, random: Random) -> Centers:
+    """Return a checked copy. It is made only now, so that nothing else holds it: it may be huge."""
+    source, k, is_model = problem.source, problem.k, isinstance(init, ModelCenters)
+    centers = read_centers(
+        init.centers if is_model else init, "init", problem.dtype, source.columns
+    )
+    if k == 1 and centers.shape == (source.d, 1):
+        centers = centers.reshape(1, -1)
+    if centers.shape != (k, source.d):
+        raise ValueError(
+            f"init must have k={k} rows of {source.d} columns, but has shape {centers.shape}"
+        )
+    centers = centers if is_model else problem.metric.centers_at(centers, problem.dtype)
+    problem.metric.check_centers(centers, "init")
+    return centers
+
+
+STARTS: dict[str, Start] = {
+    "k-means++": kmeans_plusplus,
+    "random": random_rows,
+    "uniform": uniform_points,
+}
+
+
+def read_start(init: Any, effort: str = "normal", n_init: int = 1) -> Start:
+    if isinstance(init, str) and one_of("init", init, ("auto", *STARTS)) == "auto":
+        return partial(automatic_start, EFFORTS[effort])
+    if effort != "normal":
+        raise ValueError(f"effort={effort!r} needs init='auto'; any other start is plain Lloyd")
+    if isinstance(init, OwnStart):
+        return init.start
+    if isinstance(init, str):
+        return STARTS[init]
+    if n_init > 1:
+        raise ValueError("every run from given centres is the same, so n_init must be 1")
+    return partial(given_centers, init)

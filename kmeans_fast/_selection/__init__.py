@@ -1,0 +1,1 @@
+"""`choose_k`: fits for a range of k, and the choice among them."""

@@ -1,0 +1,97 @@
+"""Rows that come from an iterator, which is opened afresh for each pass."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from kmeans_fast._base.types import Array
+from kmeans_fast._inputs.chunk_reader import Layout, Reader
+from kmeans_fast._inputs.chunks import Chunks
+from kmeans_fast._inputs.weights import read_weights
+from kmeans_fast._metrics.base import BaseMetric
+from kmeans_fast._rows import make_rows
+from kmeans_fast._rows.base import Resources
+from kmeans_fast._sources.assignment import Assignment, Snapshot
+from kmeans_fast._sources.source import Collected, Combine, Result, Source, end_to_end
+from kmeans_fast._sources.workers import visit_while_reading
+
+MAX_VALUES_IN_HAND = 1 << 25  # The blocks that are computed at once hold no more than this.
+
+
+class ChunkSource(Source):
+    """Its state is a `Snapshot` for each block, by the block's first row.
+
+    Caches and bounds would keep a block's rows alive, so each pass is a full scan.
+    """
+
+    def __init__(
+        self,
+        chunks: Chunks,
+        weights: Any,
+        metric: BaseMetric,
+        resources: Resources,
+        columns: tuple[str, ...] | None,
+    ) -> None:
+        self.weights, self.reader = read_weights(weights, None), Reader(chunks.open, columns)
+        super().__init__(self.reader.d, metric, resources, self.reader.columns)
+
+    @property
+    def layout(self) -> Layout:
+        """The first pass finds it. If there has been none, the values are validated on the way."""
+        if self.reader.layout is None:
+            self.validate()
+        assert self.reader.layout is not None
+        return self.reader.layout
+
+    @property
+    def n(self) -> int:  # type: ignore[override]
+        return self.layout.n_rows
+
+    @property
+    def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
+        return self.layout.dtype
+
+    def collect(self, state: dict[int, Snapshot], name: Collected) -> Array:
+        return end_to_end([getattr(state[start], name) for start in sorted(state)])
+
+    def visit_blocks(
+        self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any
+    ) -> tuple[Result, dict[int, Snapshot]]:
+        snapshots, n_workers, n_threads = (
+            state or {},
+            self.count_workers(),
+            self.resources.n_threads,
+        )
+        resources = Resources(n_threads // n_workers, max_memory=0)
+
+        def visit(data: Any, start: int) -> Result:
+            weights = None if self.weights is None else self.weights[start : start + data.shape[0]]
+            assignment = Assignment(make_rows(data, weights, resources, start), self.metric)
+            result = function(assignment.restore(snapshots.get(start, Snapshot())))
+            snapshots[start] = assignment.snapshot()
+            return result
+
+        results = visit_while_reading(self.blocks(), visit, n_workers if n_threads > 1 else 0)
+        with closing(results):
+            return reduce(combine, results), snapshots
+
+    def count_workers(self) -> int:
+        """Return how many blocks to compute at once. That uses threads better than sharing one."""
+        layout, n_threads = self.reader.layout, self.resources.n_threads
+        if layout is None:
+            return 1
+        most = min(MAX_VALUES_IN_HAND // layout.most_values, len(layout.blocks) // 2, n_threads)
+        return n_threads // -(-n_threads // max(1, most))
+
+    def blocks(self) -> Iterator[tuple[Any, int]]:
+        """Yield each block with its first row. Too few weights are refused after the last."""
+        start = 0
+        for data in self.reader.blocks():
+            if self.weights is None or start + data.shape[0] <= len(self.weights):
+                yield data, start
+            start += data.shape[0]
+        if self.weights is not None and len(self.weights) != start:
+            read_weights(self.weights, start)
