@@ -30,5 +30,5 @@ SLOW_EMULATED=${SLOW_EMULATED:-"over_several or over_many or sorts_by or widest 
 # Usage: test_kernels SET PYTHON... Checks that SET is what gets chosen, and tests only that one.
 test_kernels() {
     "${@:2}" -c "import kmeans_fast as kf; kf.show_config()" | grep "kernels: $1"
-    "${@:2}" -m pytest -q tests/test_kernels.py -k "$1 and not ($SLOW_EMULATED)"
+    "${@:2}" -m pytest -q tests/kernels/test_kernels.py -k "$1 and not ($SLOW_EMULATED)"
 }

@@ -28,13 +28,13 @@ rm -r kmeans_fast  # so that only an installed copy can be imported
 say "The oldest Python and NumPy"
 enter_environment oldest "$OLDEST" "$wheel" "numpy==$OLDEST_NUMPY" pytest hypothesis
 python scripts/smoke.py
-pytest -q tests/test_kernels.py tests/test_storage.py
+pytest -q tests/kernels/test_kernels.py tests/results/test_storage.py
 
 say "The newest, and beside scikit-learn and faiss"
 enter_environment newest "$NEWEST" "$wheel" pytest hypothesis scikit-learn faiss-cpu
 python scripts/smoke.py kmeans_fast sklearn faiss
 python scripts/smoke.py faiss sklearn kmeans_fast
-pytest -q tests/test_kernels.py tests/test_minibatch.py
+pytest -q tests/kernels/test_kernels.py tests/estimators/test_minibatch.py
 
 say "From a git URL (the last commit)"
 enter_environment git "$NEWEST" "git+file://$REPO"

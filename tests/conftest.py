@@ -3,8 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from kmeans_fast import _machine
-from kmeans_fast._native import runner
+from kmeans_fast._native import machine, runner
 
 settings.register_profile(
     "seeded",
@@ -27,7 +26,7 @@ def instruction_set(request):
     """Each one that this processor runs."""
     runner.use_instruction_set(request.param)
     yield request.param
-    _machine.choose_instruction_set()
+    machine.choose_instruction_set()
 
 
 @pytest.fixture

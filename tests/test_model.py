@@ -78,7 +78,7 @@ def test_a_query_holds_its_centres_while_another_thread_displaces_them():
         with ThreadPoolExecutor(1) as pool:
             labels = pool.submit(model.predict, np.arange(20))
             while not labels.done():
-                model._space.largest_move(np.zeros((1, 1)), np.ones((1, 1)))
+                model._metric.coordinates.largest_move(np.zeros((1, 1)), np.ones((1, 1)))
     finally:
         runner.set_grain(usual)
     assert labels.result().tolist() == list(range(20))

@@ -8,7 +8,7 @@ import pytest
 from samples import bits, blobs, noise, same_partition
 
 import kmeans_fast as kf
-from kmeans_fast import _clock
+from kmeans_fast._base import clock
 from kmeans_fast.stop import InertiaChange, Shift, TimeLimit, Unchanged
 
 X = noise(2000, 2)
@@ -80,7 +80,7 @@ def test_by_default_only_large_inputs_stop_short_of_a_fixed_point():
 
 def test_a_time_limit_spans_all_restarts(monkeypatch):
     now, starts = [0], count()
-    monkeypatch.setattr(_clock, "monotonic", lambda: now[0])
+    monkeypatch.setattr(clock, "monotonic", lambda: now[0])
 
     def take_a_second(step):
         now[0] += 1

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import kmeans_fast as kf
-from kmeans_fast import _clock
+from kmeans_fast._base import clock
 
 X = np.random.default_rng(0).random((200, 2))
 
@@ -32,7 +32,7 @@ def shown(stream, call=kf.kmeans, k=3, **options):
 @pytest.fixture
 def slow(monkeypatch):
     """Every call counts as a long one."""
-    monkeypatch.setattr(_clock, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(clock, "QUIET_SECONDS", 0)
 
 
 @pytest.mark.parametrize(
@@ -52,12 +52,12 @@ def test_who_sees_a_long_call(slow, stream, progress, expected, call, k):
 
 
 def test_short_call_shows_nothing(monkeypatch):
-    monkeypatch.setattr(_clock, "monotonic", lambda: 0.0)
+    monkeypatch.setattr(clock, "monotonic", lambda: 0.0)
     assert shown(Terminal()) == ""
 
 
 def test_late_bar_counts_from_the_start_of_the_call():
-    with redirect_stderr(Terminal()), _clock.Clock(None) as clock:
+    with redirect_stderr(Terminal()), Clock(None) as timer:
         clock.tick("seeding")
         clock.began -= 65
         clock.prefix = "run 2 of 3, "
@@ -83,7 +83,7 @@ def test_odd_streams_are_not_terminals():
     closed.close()
     for stream in None, closed, object():
         with redirect_stderr(stream):
-            assert not _clock.someone_is_watching()
+            assert not clock.someone_is_watching()
 
 
 def test_bar_changes_nothing_in_the_process():

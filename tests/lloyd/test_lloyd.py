@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from samples import bits, noise
 
 import kmeans_fast as kf
-from kmeans_fast import _dense, _machine
-from kmeans_fast._rows.assigners import BruteForce
-from kmeans_fast._native import runner
+from kmeans_fast._native import machine, runner
 from kmeans_fast._native.filters import ByteFilter, FloatFilter
+from kmeans_fast._rows.assigners import BruteForce
+from kmeans_fast._rows.dense import DenseRows
 
 pytestmark = pytest.mark.filterwarnings("ignore:X has only .* distinct rows")
 
@@ -87,7 +87,7 @@ def test_every_assigner_gives_the_same_bits(case):
     usual = bits(kf.kmeans(X, case.k, init=start, max_iter=4))
     for assigner in assigners:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(_dense.DenseBlock, "make_assigner", made_by(assigner))
+            patch.setattr(DenseRows, "assigner", made_by(assigner))
             assert bits(kf.kmeans(X, case.k, init=start, max_iter=4)) == usual
 
 
@@ -106,7 +106,7 @@ def variations(X):
             runner.use_instruction_set(name)
             yield {"X": X}
     finally:
-        _machine.choose_instruction_set()
+        machine.choose_instruction_set()
 
 
 @pytest.mark.parametrize("init", ["auto", "k-means++", "random", "uniform"])

@@ -9,9 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import kmeans_fast as kf
-from kmeans_fast import _limited, _machine
+from kmeans_fast._lloyd import min_cost_flow
 from kmeans_fast._native import costs as native_costs
-from kmeans_fast._native import runner
+from kmeans_fast._native import machine, runner
 
 SCIPY_NAMES = {"euclidean": "sqeuclidean", "cosine": "cosine", "manhattan": "cityblock"}
 
@@ -45,7 +45,7 @@ def method(request, monkeypatch):
     """Small inputs also take the ways that are meant for large ones."""
     if request.param == "shortcuts":
         monkeypatch.setattr(native_costs, "MIN_FILTER_WORK", 0)
-        monkeypatch.setattr(_limited, "MIN_SAMPLED", 2)
+        monkeypatch.setattr(min_cost_flow, "MIN_SAMPLED", 2)
 
 
 KINDS = {
@@ -139,7 +139,7 @@ def test_one_result_on_every_machine(metric, fine_grain, monkeypatch):
             assert (fit.labels == expected.labels).all()
             assert fit.inertia == expected.inertia
     finally:
-        _machine.choose_instruction_set()
+        machine.choose_instruction_set()
 
 
 def test_limits_that_do_not_bind_change_nothing():

@@ -10,8 +10,8 @@ from samples import bits, noise
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kmeans_fast as kf
-from kmeans_fast import _core, _machine
-from kmeans_fast._native import runner
+from kmeans_fast import _core
+from kmeans_fast._native import machine, runner
 
 
 def openmp_library():
@@ -179,9 +179,9 @@ def test_it_is_light_silent_and_changes_no_setting():
 
         before = settings()
         import kmeans_fast as kf
-        from kmeans_fast import _clock, _core
+        from kmeans_fast._base import clock
         from kmeans_fast._native import runner
-        _clock.QUIET_SECONDS, threads = 0, runner.openmp_threads()
+        clock.QUIET_SECONDS, threads = 0, runner.openmp_threads()
         kf.kmeans(X, 5, random_state=0, n_threads=threads + 1).model.transform(X)
         assert settings() == before
         assert runner.openmp_threads() == threads
@@ -196,10 +196,10 @@ def test_the_default_threads_obey_threadpoolctl_the_affinity_and_the_quota(monke
     monkeypatch.setattr(runner, "openmp_binds_threads", lambda: False)
     for limit, cores, quota in ((3, 8, 8), (8, 3, 8), (8, 8, 3)):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _, n=cores: range(n), raising=False)
-        monkeypatch.setattr(_machine, "cpu_quota", lambda quota=quota: quota)
+        monkeypatch.setattr(machine, "cpu_quota", lambda quota=quota: quota)
         with threadpool_limits(limit, "openmp"):
             kf.show_config()
-            assert _machine.thread_count(5) == 5
+            assert machine.thread_count(5) == 5
         assert "threads: 3\n" in capsys.readouterr().out
 
 
@@ -216,9 +216,9 @@ def version_1(folder, quota):
         ("0::/a pod:cri-containerd:1", {"a pod:cri-containerd:1/cpu.max": "400000 100000"}, 4),
         ("2:cpu,cpuacct:/a/b\n0::/", version_1("cpu/a/b", "50000"), 1),
         ("2:cpu,cpuacct:/docker/1", version_1("cpu,cpuacct", "200000"), 2),
-        ("3:cpuset:/a\n2:cpu:/b", version_1("cpu/a", "50000"), _machine.MAX_THREADS),
-        ("2:cpu:/", version_1("cpu", "-1"), _machine.MAX_THREADS),
-        (None, {}, _machine.MAX_THREADS),
+        ("3:cpuset:/a\n2:cpu:/b", version_1("cpu/a", "50000"), machine.MAX_THREADS),
+        ("2:cpu:/", version_1("cpu", "-1"), machine.MAX_THREADS),
+        (None, {}, machine.MAX_THREADS),
     ],
 )
 def test_the_quota_is_that_of_the_tightest_control_group(monkeypatch, groups, files, cores):
@@ -228,8 +228,8 @@ def test_the_quota_is_that_of_the_tightest_control_group(monkeypatch, groups, fi
             raise FileNotFoundError(path)
         return text + "\n"
 
-    monkeypatch.setattr(_machine, "read_text", read_text)
-    assert _machine.cpu_quota.__wrapped__() == cores
+    monkeypatch.setattr(machine, "read_text", read_text)
+    assert machine.cpu_quota.__wrapped__() == cores
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import kmeans_fast as kf
 
-VERSION_1 = Path(__file__).parent / "data" / "version-1.npz"
+VERSION_1 = Path(__file__).parents[1] / "data" / "version-1.npz"
 HEADER = {"version": 1, "metric": "euclidean", "scaled": False, "columns": None}
 load = kf.KMeansModel.load
 

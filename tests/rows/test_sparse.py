@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import kmeans_fast as kf
-from kmeans_fast._rows.base import Setting
 from kmeans_fast._metrics.base import Space
+from kmeans_fast._rows.base import Setting
 from kmeans_fast._search.mini_batch import RunningMeans
 
 METRICS = ["euclidean", "cosine"]

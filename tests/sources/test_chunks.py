@@ -19,7 +19,8 @@ from scipy import sparse
 from streams import OPTIONS, assert_empty_answers, assert_same_answers, assert_same_fit, make_rows
 
 import kmeans_fast as kf
-from kmeans_fast import _reader, _source, _workers
+from kmeans_fast._inputs import chunk_reader
+from kmeans_fast._sources import array, workers
 
 X = make_rows()
 START = X[:8]
@@ -29,8 +30,8 @@ NAMES = list("abcdef")
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """So that small pieces are joined, and large ones cut."""
-    monkeypatch.setattr(_reader, "MIN_ROWS", 64)
-    monkeypatch.setattr(_reader, "MIN_VALUES", 1)
+    monkeypatch.setattr(chunk_reader, "MIN_ROWS", 64)
+    monkeypatch.setattr(chunk_reader, "MIN_VALUES", 1)
 
 
 def pieces(rows=X):
@@ -264,7 +265,7 @@ def test_the_next_block_is_read_while_this_one_is_computed():
         read_second.set()
         yield X, 3000
 
-    assert all(_workers.visit_while_reading(blocks(), lambda *_: read_second.wait(10), 1))
+    assert all(workers.visit_while_reading(blocks(), lambda *_: read_second.wait(10), 1))
 
 
 @pytest.mark.parametrize(
@@ -325,7 +326,7 @@ def test_a_memory_map_gives_the_same_bits_within_its_budget(tmp_path, monkeypatc
     rows = make_rows(40_000, 128).astype(np.float32)
     np.save(tmp_path / "rows.npy", rows)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    monkeypatch.setattr(_source, "DISK_BUDGET", 1_000_000)
+    monkeypatch.setattr(array, "DISK_BUDGET", 1_000_000)
     options = {"init": rows[:40], "max_iter": 4, "scale": np.ones(128), "n_threads": 1}
     tracemalloc.start()
     fit = kf.kmeans(mapped, 40, **options)

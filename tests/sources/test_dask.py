@@ -18,14 +18,14 @@ from scipy import sparse
 from streams import OPTIONS, assert_empty_answers, assert_same_answers, assert_same_fit, make_rows
 
 import kmeans_fast as kf
-from kmeans_fast import _dask
-from kmeans_fast._rows.base import Setting
-from kmeans_fast._metrics.base import Space
+from kmeans_fast._metrics import make_metric
+from kmeans_fast._rows.base import Resources
+from kmeans_fast._sources import dask as source
 
 X = make_rows()
 START = X[:8]
 LENGTHS = (1, 0, 999, 1500, 500)
-DOUBLES = _dask.Declared(X.dtype, is_sparse=False)
+DOUBLES = source.Declared(X.dtype, is_sparse=False)
 
 
 def blocked(rows=X, columns=-1):
@@ -184,7 +184,7 @@ def test_a_query_without_rows(expected):
 
 
 def test_rows_that_are_not_kept_must_not_change(monkeypatch):
-    monkeypatch.setattr(_dask, "KEPT_SHARE", 0)
+    monkeypatch.setattr(source, "KEPT_SHARE", 0)
     random = np.random.default_rng(0)
     with pytest.raises(ValueError, match="changed its values between passes"):
         kf.kmeans(blocked().map_blocks(lambda b: b + random.random(), dtype=float), 8, init=START)
@@ -226,7 +226,7 @@ def test_a_lazy_input_is_computed_once_and_a_prediction_not_until_asked():
 
 
 def test_an_input_too_large_to_keep_is_computed_for_each_pass(monkeypatch, expected):
-    monkeypatch.setattr(_dask, "KEPT_SHARE", 0)
+    monkeypatch.setattr(source, "KEPT_SHARE", 0)
     computed = []
     fit = kf.kmeans(counted(computed), 8, init=START)
     assert_same_fit(fit, expected)
@@ -234,11 +234,11 @@ def test_an_input_too_large_to_keep_is_computed_for_each_pass(monkeypatch, expec
 
 
 def test_a_task_may_run_twice():
-    place = _dask.Place(Setting(Space("euclidean", None), 1), 0, 1, X.shape, DOUBLES)
+    place = source.Place(make_metric("euclidean"), Resources(1), 0, 1, X.shape, DOUBLES)
 
     def step(last, centers):
-        work = _dask.Work(lambda block: block.step(centers, True, False), None)
-        return _dask.visit(place, X, None, last, work)
+        work = source.Work(lambda block: block.update(centers).accumulate(False), None)
+        return source.visit(place, X, None, last, work)
 
     last = step(step(None, X[:8]), X[8:16])
     kept = pickle.dumps(last)
@@ -251,7 +251,7 @@ def test_a_task_may_run_twice():
 @pytest.mark.parametrize(("slots", "most", "threads"), [(4, 99, 4), (32, 99, 1), (1, 3, 3)])
 def test_threads_follow_the_share_of_the_cores(monkeypatch, slots, most, threads):
     monkeypatch.setattr(dask.system, "CPU_COUNT", 16)
-    place = _dask.Place(Setting(Space("euclidean", None), most), 0, slots, X.shape, DOUBLES)
+    place = source.Place(make_metric("euclidean"), Resources(most), 0, slots, X.shape, DOUBLES)
     assert place.open(X, None).setting.n_threads == threads
 
 
