@@ -24,7 +24,7 @@ pytest=(
 if [ $# -gt 0 ]; then
     "${pytest[@]}" "$@"
 else
-    files=(tests/test_*.py)
+    files=(tests/test_*.py tests/*/test_*.py)
     echo "${files[@]}" | xargs -P 0 -n $(((${#files[@]} - 1) / $(nproc) + 1)) "${pytest[@]}"
 fi 2>&1 | tee test.log
 # A Dask worker that dies is restarted, so a report need not fail a test.

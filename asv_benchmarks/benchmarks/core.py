@@ -3,8 +3,8 @@
 import numpy as np
 
 import kmeans_fast as kf
-from kmeans_fast._rows.assigners import Screened, nearest_center_assigner
 from kmeans_fast._core import Coordinates, DensePoints
+from kmeans_fast._rows.assigners import Filtered, choose_assigner
 
 from .data import WORKLOADS, in_units, iterate, seed, workload
 
@@ -80,13 +80,13 @@ class Distances:
         steps = []
         iterate(X, X[:k], callback=steps.append)
         # A fit drops its assigner, so a new one is led through the same centres.
-        assigner = nearest_center_assigner(DensePoints(X, Coordinates(None, False), 1), k, None)
-        assert isinstance(assigner, Screened)
+        assigner = choose_assigner(DensePoints(X, Coordinates(None, False), 1), k, None)
+        assert isinstance(assigner, Filtered)
         labels, counts = np.empty(len(X), np.int32), np.zeros(3)
         for step in steps:
-            screen = assigner.screen = assigner.screen or assigner.first_screen(step.centers)
+            filter = assigner.filter = assigner.filter or assigner.first_filter(step.centers)
             assigner.assign(step.centers, labels if step.iteration else None, labels)
-            counts += screen.examined, screen.filtered, screen.rechecked
+            counts += filter.examined, filter.filtered, filter.rechecked
         self.examined, self.filtered, self.rechecked = counts / (len(X) * len(steps))
 
     @in_units("share of the rows")
@@ -94,7 +94,7 @@ class Distances:
         return self.examined
 
     @in_units("distances a row")
-    def track_screened(self, name):
+    def track_filtered(self, name):
         """A full scan has k."""
         return self.filtered
 

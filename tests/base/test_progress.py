@@ -57,12 +57,12 @@ def test_short_call_shows_nothing(monkeypatch):
 
 
 def test_late_bar_counts_from_the_start_of_the_call():
-    with redirect_stderr(Terminal()), Clock(None) as timer:
-        clock.tick("seeding")
-        clock.began -= 65
-        clock.prefix = "run 2 of 3, "
-        clock.tick("iterating", 1.5)
-        assert "2 steps in 01:05, run 2 of 3, iterating, inertia 1.5" in str(clock.bar)
+    with redirect_stderr(Terminal()), clock.Clock(None) as timer:
+        timer.tick("seeding")
+        timer.began -= 65
+        timer.prefix = "run 2 of 3, "
+        timer.tick("iterating", 1.5)
+        assert "2 steps in 01:05, run 2 of 3, iterating, inertia 1.5" in str(timer.bar)
 
 
 def test_bar_is_wiped_after_an_error():

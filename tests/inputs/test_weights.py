@@ -152,3 +152,18 @@ def test_seeds(factor):
     seeds = pytest.importorskip("kmeans_fast.sklearn").kmeans_plusplus
     usual, found = (seeds(X, 8, sample_weight=WEIGHTS * f, random_state=0) for f in (1, factor))
     assert_array_equal(found[1], usual[1])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: kf.Chunks(lambda: [X])])
+@pytest.mark.parametrize("init", ["auto", "k-means++", "random"])
+def test_huge_rows_with_some_heavy_weights(form, init):
+    """A poor clustering of these would overflow, but the right one does not."""
+    random = np.random.default_rng(0)
+    groups, weights = random.integers(3, size=300), random.choice([1, 1e9], 300)
+    rows = np.array([[-0.9, 0.9], [0.9, 0.9], [0, -0.9]])[groups] + random.normal(0, 1e-6, (300, 2))
+    options = {"init": init, "n_init": 4, "sample_weight": weights, "random_state": 0}
+    fit, plain = kf.kmeans(form(rows * 2.0**498), 3, **options), kf.kmeans(form(rows), 3, **options)
+    assert fit.labels.tolist() == plain.labels.tolist()
+    assert fit.inertia == pytest.approx(plain.inertia * 2.0**996)
+    with pytest.raises(ValueError, match="inertia overflows"):
+        kf.KMeansModel([[0, 0]]).assign(form(rows * 2.0**498), sample_weight=weights)

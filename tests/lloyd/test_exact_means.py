@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import kmeans_fast as kf
-from kmeans_fast._rows.base import Block
+from kmeans_fast._sources.assignment import Assignment
 
 FILL = 9.96921e36  # NetCDF marks gaps with this.
 
@@ -59,5 +59,12 @@ def test_values_of_any_size_and_sign(form, seed):
 def test_columns_of_zeros_do_not_make_ordinary_rows_be_summed_again(monkeypatch, form, metric):
     random = np.random.default_rng(0)
     X = random.random((2000, 30)) * (random.random((2000, 30)) < np.linspace(0, 1, 30) ** 4)
-    monkeypatch.delattr(Block, "recount")
+    passes, accumulate = [], Assignment.accumulate
+
+    def counted(assignment, afresh):
+        passes.append(afresh)
+        return accumulate(assignment, afresh)
+
+    monkeypatch.setattr(Assignment, "accumulate", counted)
     assert kf.kmeans(form(X), 20, init=X[:20], metric=metric).n_iter > 5
+    assert sum(passes) == 1

@@ -92,7 +92,7 @@ def test_every_assigner_gives_the_same_bits(case):
 
 
 def made_by(assigner):
-    return lambda block, *_, **__: assigner(block.rows)
+    return lambda rows, coordinates, *_: assigner(rows.dense_points(coordinates))
 
 
 def variations(X):

@@ -14,8 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import kmeans_fast as kf
-from kmeans_fast._metrics.base import Space
-from kmeans_fast._rows.base import Setting
+from kmeans_fast._metrics import make_metric
+from kmeans_fast._rows import make_rows
+from kmeans_fast._rows.base import Resources
 from kmeans_fast._search.mini_batch import RunningMeans
 
 METRICS = ["euclidean", "cosine"]
@@ -33,9 +34,12 @@ def documents(n=240, d=150, seed=0, density=0.1):
     return rows
 
 
-def block_of(rows, metric="euclidean", weights=None):
-    setting = Setting(Space(metric, None), 1)
-    return setting.space.block(rows, weights, setting)
+def learn(means, batch, metric, weights, decay):
+    rows, metric = make_rows(batch, weights, Resources()), make_metric(metric)
+    sums = metric.accumulate(rows, means.centers, metric.label(rows, means.centers))
+    inertia = sums.inertia
+    means.add(sums, decay)
+    return inertia
 
 
 def assert_same_fit(fit, expected):
@@ -219,12 +223,12 @@ def test_running_means_fade_and_pickle_as_for_dense_rows(metric):
     memories = [1, 0.5, np.array([0, 1, 0.3, 1e-200]), 0.9]
     for batch, memory in zip(np.split(rows, 4), memories, strict=True):
         weights = np.linspace(0, 2, len(batch))
-        inertia = ours.learn(block_of(sparse.csr_array(batch), metric, weights), memory)
-        assert inertia == pytest.approx(dense.learn(block_of(batch, metric, weights), memory))
+        inertia = learn(ours, sparse.csr_array(batch), metric, weights, memory)
+        assert inertia == pytest.approx(learn(dense, batch, metric, weights, memory))
         ours = pickle.loads(pickle.dumps(ours))
         assert_allclose(ours.centers, dense.centers, rtol=1e-12)
         for name in ("weights", "costs", "max_row_cost"):
-            assert_allclose(getattr(ours.tally, name), getattr(dense.tally, name))
+            assert_allclose(getattr(ours.sums, name), getattr(dense.sums, name))
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -244,7 +244,7 @@ def test_a_task_may_run_twice():
     kept = pickle.dumps(last)
     first, again = step(last, X[16:24]), step(last, X[16:24])
     assert pickle.dumps(last) == kept
-    assert_array_equal(first.memory[:2], again.memory[:2])
+    assert_array_equal(first.snapshot[1:3], again.snapshot[1:3])
     assert_array_equal(first.results[0].costs, again.results[0].costs)
 
 
@@ -252,7 +252,7 @@ def test_a_task_may_run_twice():
 def test_threads_follow_the_share_of_the_cores(monkeypatch, slots, most, threads):
     monkeypatch.setattr(dask.system, "CPU_COUNT", 16)
     place = source.Place(make_metric("euclidean"), Resources(most), 0, slots, X.shape, DOUBLES)
-    assert place.open(X, None).setting.n_threads == threads
+    assert place.open(X, None).rows.resources.n_threads == threads
 
 
 def test_bad_input_is_named(expected):
