@@ -74,9 +74,7 @@ def imported_by(path):
 
 
 def test_imports_are_found_inside_functions_and_for_types():
-    text = (
-        "if TYPE_CHECKING:\n from kmeans_fast._fit import Fit\ndef f():\n import kmeans_fast.stop"
-    )
+    text = "if TYPES:\n from kmeans_fast._fit import Fit\ndef f():\n import kmeans_fast.stop"
     assert imports_in(text) == {"kmeans_fast._fit", "kmeans_fast.stop"}
 
 

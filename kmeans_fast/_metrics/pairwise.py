@@ -78,7 +78,5 @@ class PairwiseMetric(BaseMetric):
             center = self.center(self.copy_of(sums.rows.data[members]), weights)
             moved[cluster] = self.unscaled(center)
         if not np.abs(moved).max() <= np.finfo(centers.dtype).max:
-            raise ValueError(
-                f"{self} gave a centre that is infinite or too large for {centers.dtype}"
-            )
+            raise ValueError(f"{self.option!r} gave a centre that is too large for {centers.dtype}")
         return moved.astype(centers.dtype, copy=False)

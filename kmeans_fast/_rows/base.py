@@ -100,13 +100,13 @@ class Rows(ABC):
     def extremes(self, scale: Floats | None) -> Floats:
         """Return the least and the greatest of each scaled column, or raise `OutOfRange`."""
         extremes: Floats = self.open(Coordinates(scale, False)).extremes()
-        if self.n and not -MAX_VALUE <= extremes[0].min() <= extremes[1].max() <= MAX_VALUE:
+        if not -MAX_VALUE <= extremes[0].min() <= extremes[1].max() <= MAX_VALUE:
             raise OutOfRange
         return extremes
 
     def check_range(self, coordinates: Coordinates) -> None:
         """Raise `OutOfRange` if any value is. The rows are read only the first time."""
-        if not (view := self.view(coordinates)).is_in_range:
+        if self.n and not (view := self.view(coordinates)).is_in_range:
             self.extremes(coordinates.divisors)
             view.is_in_range = True
 

@@ -99,9 +99,10 @@ def test_scores_of_many_copies_of_huge_rows(name):
     assert_allclose(score(X * 2.0**490, LABELS, sample_weight=weights), usual, rtol=1e-9)
 
 
-def test_squares_that_overflow_are_refused():
-    with pytest.raises(ValueError, match="overflow"):
-        kf.scores.calinski_harabasz(X * 1e140, LABELS, sample_weight=np.append(1, [1e100] * 399))
+def test_squares_that_would_overflow_do_not_change_a_score():
+    weights = np.append(1, [1e100] * 399)
+    score = kf.scores.calinski_harabasz(X * 1e140, LABELS, sample_weight=weights)
+    assert score == pytest.approx(kf.scores.calinski_harabasz(X, LABELS, sample_weight=weights))
 
 
 def streamed(rows, weights, **options):
@@ -154,7 +155,7 @@ def test_seeds(factor):
     assert_array_equal(found[1], usual[1])
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: kf.Chunks(lambda: [X])])
+@pytest.mark.parametrize("form", [np.asarray, csr_array, lambda X: kf.Chunks(lambda: [X])])
 @pytest.mark.parametrize("init", ["auto", "k-means++", "random"])
 def test_huge_rows_with_some_heavy_weights(form, init):
     """A poor clustering of these would overflow, but the right one does not."""

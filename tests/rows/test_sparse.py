@@ -34,6 +34,10 @@ def documents(n=240, d=150, seed=0, density=0.1):
     return rows
 
 
+def as_sparse_rows(rows):
+    return make_rows(sparse.csr_array(rows), None, Resources())
+
+
 def learn(means, batch, metric, weights, decay):
     rows, metric = make_rows(batch, weights, Resources()), make_metric(metric)
     sums = metric.accumulate(rows, means.centers, metric.label(rows, means.centers))
@@ -82,7 +86,7 @@ def test_every_step_is_the_reference(instruction_set, rows, data):
 @given(hard_rows(most_rows=6))
 def test_distances_have_the_references_bits_and_are_right(instruction_set, rows):
     centers = np.vstack([rows[:2], rows.mean(axis=0), rows[0] * (1 + 1e-13)])
-    costs = block_of(sparse.csr_array(rows)).all_costs(centers)
+    costs = make_metric("euclidean").all_costs(as_sparse_rows(rows), centers)
     for (i, j), cost in np.ndenumerate(costs):
         row, center = rows[i].tolist(), centers[j].tolist()
         assert cost == reference_sparse.squared_distance(row, center)
@@ -96,17 +100,18 @@ def test_the_screen_changes_no_label_and_no_capped_cost(instruction_set, rows, k
     centers = rows[random.integers(len(rows), size=(2, k))].mean(axis=0)
     centers *= 1 + random.normal(size=centers.shape) * 10.0 ** random.integers(-17, 0, (k, 1))
     centers[~centers.any(axis=1), 0] = 1
-    block = block_of(sparse.csr_array(rows), metric)
-    costs = block.all_costs(centers)
-    assert_array_equal(block.labelled(centers), costs.argmin(axis=1))
+    rows, metric = as_sparse_rows(rows), make_metric(metric)
+    costs = metric.all_costs(rows, centers)
+    assert_array_equal(metric.label(rows, centers), costs.argmin(axis=1))
     caps = np.nextafter(costs[:, 0], np.inf)
-    assert_array_equal(block.capped_costs(centers, caps), np.minimum(costs.T, caps))
+    assert_array_equal(metric.capped_costs(rows, centers, caps), np.minimum(costs.T, caps))
 
 
 def test_the_screen_decides_nearly_every_row(instruction_set):
     rows = documents(2000)
-    block, labels = block_of(sparse.csr_array(rows)), np.empty(2000, np.int32)
-    assert block.rows.label(rows.reshape(40, 50, -1).mean(axis=1), labels) < 100
+    points = as_sparse_rows(rows).open(make_metric("euclidean").coordinates)
+    labels = np.empty(2000, np.int32)
+    assert points.label(rows.reshape(40, 50, -1).mean(axis=1), labels) < 100
 
 
 def test_the_screen_allows_for_rounding_that_all_goes_one_way(instruction_set):
