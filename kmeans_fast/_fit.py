@@ -1,75 +1,186 @@
-"""What `kmeans` returns."""
+"""The public `Fit`, which `kmeans` returns, and how a finished run becomes one."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
 
 import numpy as np
 
+from kmeans_fast._base.pickling import State, unpickle
 from kmeans_fast._base.table import Table
-from kmeans_fast._base.types import Centers, Floats
+from kmeans_fast._base.types import Centers, Data, Floats, Labels
 from kmeans_fast._lloyd.loop import Run
-from kmeans_fast._model import KMeansModel
-from kmeans_fast._results.clustering import HardClustering, Reading, read_off
+from kmeans_fast._model import KMeansModel, ManyRows
+from kmeans_fast._results.clustering import HardClustering, Measurements, measure_rows
 from kmeans_fast._results.summary import summarize
 from kmeans_fast.stop import Record
 
 
 class Untested(float):
-    """The agreement after one run. It equals 1, but its repr does not let that pass for stable."""
+    """The agreement after a single run. It equals 1, but its repr says that this proves nothing."""
 
     __str__ = float.__repr__
 
     def __repr__(self) -> str:
         return "1.0 (of a single run, so stability is untested; set n_init to test it)"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickle, ("Fit.agreement",)
+
 
 class Fit(HardClustering):
-    """The clustering of X, with the model that gives it and how the run went.
+    """The clustering of X, with the model that gives it and a record of the run.
 
-    Attributes:
-        model: labels new rows, and can be saved.
-        history: the iteration, inertia, shift and n_moved of each step, from step 0.
-        stop_reason: "unchanged", "max_iter", "shift", "inertia_change", "time_limit",
-            "function", "cycle" or "effort".
-        agreement: the share of the runs that reached this partition. After a single run it is 1,
-            which says nothing about stability.
+    `kmeans` returns one. You do not construct it yourself. It is a `HardClustering`, so it also has
+    `k`, `sizes`, `representatives` and `members`.
+
+    Attributes
+    ----------
+    labels : ndarray of int32, shape (n,)
+        Each row's cluster, from 0 to k - 1.
+    distances : ndarray of float64, shape (n,)
+        Each row's distance to its center, never squared.
+    inertia : float
+        The weighted sum of the squared distances. Under any metric but the Euclidean, the distances
+        are not squared.
+    centers : ndarray of shape (k, d)
+        The centers, in the units of the data.
+    model : KMeansModel
+        The centers with their metric and scale. It labels new rows, and can be saved.
+    n_iter : int
+        The number of center updates.
+    history : list of stop.Record
+        The `iteration`, `inertia`, `shift` and `n_moved` of each step, from step 0.
+    stop_reason : str
+        Why the iterations ended: "unchanged", "max_iter", "shift", "inertia_change", "time_limit",
+        "function", "cycle" or "effort". See `kmeans_fast.stop`.
+    agreement : float
+        The share of the `n_init` runs that reached this partition. After a single run it is 1,
+        which says nothing about stability.
+
+    Examples
+    --------
+    >>> import kmeans_fast as kf
+    >>> fit = kf.kmeans([1, 2, 10, 11], 2, init=[0, 5])
+    >>> fit
+    <Fit: 4 rows in 2 clusters, sizes [2, 2], inertia 1, stopped after 1 iteration: unchanged>
+    >>> fit.labels
+    array([0, 0, 1, 1], dtype=int32)
     """
+
+    agreement: float = Untested(1)  # A fit of several runs has its own.
 
     def __init__(
         self,
-        rows: Reading,
+        measured: Measurements,
         model: KMeansModel,
         history: list[Record],
         stop_reason: str,
         grand_mean: Floats,
     ) -> None:
-        super().__init__(rows, model.k)
+        super().__init__(measured, model.k)
         self.model, self.history, self.stop_reason = model, history, stop_reason
-        self.agreement: float = Untested(1)
         self._grand_mean = grand_mean
-        self._n_distinct: int | None = None  # where there are fewer distinct rows than k
+        self._n_distinct: int | None = None  # It is set only if X has fewer distinct rows than k.
 
     @property
     def centers(self) -> Centers:
+        """The centers, in the units of the data.
+
+        Returns
+        -------
+        ndarray of shape (k, d)
+            A read-only copy, made anew on each access. It is float32 if X was float32 or float16,
+            and float64 otherwise.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> fit = kf.kmeans([1, 2, 10, 11], 2, init=[0, 5])
+        >>> fit.centers.ravel()
+        array([ 1.5, 10.5])
+        """
         return self.model.centers
 
     @property
     def n_iter(self) -> int:
-        """The number of centre updates."""
+        """The number of center updates.
+
+        Returns
+        -------
+        int
+            The number of steps in `history`, not counting step 0, which is the start.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> fit = kf.kmeans([1, 2, 10, 11], 2, init=[0, 5])
+        >>> fit.n_iter
+        1
+        """
         return len(self.history) - 1
 
-    def predict(self, x: Any, *, n_threads: int | None = None) -> Any:
-        """As `KMeansModel.predict`."""
+    @overload
+    def predict(self, x: float, *, n_threads: int | None = None) -> int: ...
+    @overload
+    def predict(self, x: ManyRows, *, n_threads: int | None = None) -> Labels: ...
+    @overload
+    def predict(self, x: Sequence[float], *, n_threads: int | None = None) -> int | Labels: ...
+    @overload
+    def predict(self, x: Data, *, n_threads: int | None = None) -> Any: ...
+    def predict(self, x: Data, *, n_threads: int | None = None) -> Any:
+        """Return the number of the closest center to each row.
+
+        This is `fit.model.predict`. Ties go to the lowest number, and size limits do not apply.
+
+        Parameters
+        ----------
+        x : array-like, frame, sparse matrix, Dask collection or Chunks
+            The rows, each with d values, or a single query. A query is a flat vector, a row of a
+            pandas frame, or a number if d is 1. If the model has column names, a frame's columns
+            are found by name.
+        n_threads : int, optional
+            The most threads to use. It changes no result. `show_config` prints the default.
+
+        Returns
+        -------
+        int or ndarray of int32, shape (n,)
+            An int for a single query, or else a label for each row. If d is 1, a flat sequence
+            counts as many rows. A Dask array gives a Dask array.
+
+        Raises
+        ------
+        TypeError
+            If the rows are not numbers.
+        ValueError
+            If the rows have the wrong columns, or a value that is NaN, infinite or too large.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> fit = kf.kmeans([1, 2, 10, 11], 2, init=[0, 5])
+        >>> fit.predict(9)
+        1
+        >>> fit.predict([[0], [9]])
+        array([0, 1], dtype=int32)
+        """
         return self.model.predict(x, n_threads=n_threads)
 
     def summary(self) -> Table:
-        """Each cluster's size, share and centre, above a last row, "all", with the overall mean.
+        """Return a table of each cluster's size, share and center.
 
-        It maps names to columns, and `pandas.DataFrame` accepts it. A weighted fit also has a
-        "weight", of which the shares then are. If X has a column with one of these names, the
-        table's own gets an underscore, as in "size_".
+        Returns
+        -------
+        Table
+            A row for each cluster, and a last row, "all", with the totals and the overall mean. The
+            columns are "cluster", "size", "share", and those of X. A weighted fit also has
+            "weight", and its shares are shares of the weight. If X has a column with one of these
+            names, the table's own gets an underscore, as in "size_". `pandas.DataFrame` accepts the
+            table.
 
+        Examples
+        --------
         >>> import kmeans_fast as kf
         >>> kf.kmeans([[1, 10], [2, 10], [3, 10], [9, 50]], 2, init=[[0, 0], [9, 40]]).summary()
         cluster  size   share     x0  x1
@@ -80,6 +191,17 @@ class Fit(HardClustering):
         values = np.vstack([self.model._centers, self._grand_mean], dtype=self.model._centers.dtype)
         return summarize(self, values, self.model.columns)
 
+    def _to_state(self) -> State:
+        history = {
+            field: np.array([getattr(record, field) for record in self.history])
+            for field in Record._fields
+        }
+        return super()._to_state() | {"history": history}
+
+    def _from_state(self, state: State) -> None:
+        columns = (state["history"][field].tolist() for field in Record._fields)
+        super()._from_state(state | {"history": list(map(Record, *columns))})
+
     def __repr__(self) -> str:
         iterations = f"{self.n_iter} iteration{'' if self.n_iter == 1 else 's'}"
         ending = f"stopped after {iterations}: {self.stop_reason}"
@@ -89,18 +211,21 @@ class Fit(HardClustering):
 
 
 def finish(run: Run) -> Fit:
-    """Its inertia is still in the source's unit of weight, where it is safe to compare."""
+    """Measure the rows of a finished run, and return its fit.
+
+    The inertia is still in the source's unit of weight, where runs can be compared without
+    underflow. `in_given_weights` converts it.
+    """
     partition, source = run.partition, run.partition.source
     model = KMeansModel._of(partition.centers, source.metric, source.columns)
     mean = partition.sums.grand_mean()
-    fit = Fit(read_off(source, partition.state), model, run.history, run.stop_reason, mean)
+    fit = Fit(measure_rows(source, partition.state), model, run.history, run.stop_reason, mean)
     fit._n_distinct = partition.n_distinct
     return fit
 
 
 def in_given_weights(fit: Fit, weight_unit: float) -> Fit:
-    """In place, and only once."""
-    fit.inertia *= weight_unit
-    if fit._weights is not None:
+    """Convert a fit's inertia and weights to the user's unit. It works in place, so call it
+    once.""" fit.inertia *= weight_unit if fit._weights is not None:
         fit._weights = fit._weights * weight_unit
     return fit

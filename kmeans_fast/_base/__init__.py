@@ -1,1 +1,1 @@
-"""What every layer uses: array types, errors, the clock and the printed table."""
+"""This folder holds what every layer uses: types, errors, pickling, the clock and the table."""

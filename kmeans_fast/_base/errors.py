@@ -8,17 +8,28 @@ from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
 
-PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
 
 class KMeansWarning(UserWarning):
-    """The result is valid, but probably not what was wanted."""
+    """The warning for a result that is valid, but probably not what was wanted.
 
-    __module__ = "kmeans_fast"
+    For example, X may have fewer distinct rows than k, or the best k may lie outside the range that
+    `choose_k` was given. It is a `UserWarning`, and the usual filters apply to it.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import kmeans_fast as kf
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", kf.KMeansWarning)
+    ...     kf.kmeans([1, 1, 1, 5], 3).inertia
+    0.0
+    """
 
 
 def warn(message: str) -> None:
-    """Warn at the line that called into the library."""
+    """Give a `KMeansWarning` that points at the line which called into the library."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
@@ -26,6 +37,7 @@ def warn(message: str) -> None:
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
+    """Return the option called `name` as an int, or raise unless it is one of `least` or more."""
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if value < least:
@@ -34,6 +46,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def non_negative(name: str, value: Any) -> float:
+    """Return the option called `name` as a float, or raise unless it is zero or more."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not float(value) >= 0:
@@ -42,12 +55,14 @@ def non_negative(name: str, value: Any) -> float:
 
 
 def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    """Return the option called `name`, or raise unless it is one of the choices."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or raise an error that names the extra which installs it."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

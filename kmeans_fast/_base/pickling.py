@@ -4,12 +4,15 @@ A pickle of a public object holds the object's public name, and a state of plain
 with a version. It names no private module, so any of those may move.
 """
 
+import copyreg
 from collections.abc import Callable
 from importlib import import_module
+from operator import attrgetter
 from typing import Any, ClassVar
 
 State = dict[str, Any]
-VERSION = 1  # It rises whenever the state of any class changes.
+# Raise this whenever the state of any class changes, and teach `_migration` the older state.
+VERSION = 1
 
 
 def unpickle(name: str) -> Any:
@@ -21,12 +24,12 @@ def unpickle(name: str) -> Any:
     Parameters
     ----------
     name : str
-        The name of the class in `kmeans_fast`.
+        The name of the class in `kmeans_fast`, or of a constant, such as "Fit.agreement".
 
     Returns
     -------
     object
-        An instance that is not usable until its state has been set.
+        An instance that is not usable until its state has been set, or the constant itself.
 
     Raises
     ------
@@ -41,15 +44,20 @@ def unpickle(name: str) -> Any:
     >>> b"unpickle" in stored, pickle.loads(stored).predict(9)
     (True, 1)
     """
-    kind = getattr(import_module("kmeans_fast"), name)
-    return kind.__new__(kind)
+    found = attrgetter(name)(import_module("kmeans_fast"))
+    return found.__new__(found) if isinstance(found, type) else found
 
 
+# Pickle records a function under its module's name, and this one must have a public one.
 unpickle.__module__ = "kmeans_fast"
 
 
 class Picklable:
-    """The base of the public classes. A subclass gives `_to_state` and `_from_state`."""
+    """The base of the public classes, which gives their pickles a public name and a version.
+
+    By default the state is the instance's attributes, those of a user's subclass included. A class
+    that holds private objects overrides `_to_state` and `_from_state` to translate them.
+    """
 
     __slots__ = ()
     # `_migration` sets this. It takes the object and an older state, and returns the present state.
@@ -57,11 +65,14 @@ class Picklable:
 
     def _to_state(self) -> State:
         """Return what the object holds, as plain values, arrays and other public objects."""
-        raise NotImplementedError
+        state: Any = object.__getstate__(self)
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        return (attributes or {}) | slots
 
     def _from_state(self, state: State) -> None:
         """Fill an empty instance. The arrays may be read-only, or mapped from a file."""
-        raise NotImplementedError
+        for name, value in state.items():
+            object.__setattr__(self, name, value)  # This also works on a frozen dataclass.
 
     def __getstate__(self) -> State:
         return {"pickle_version": VERSION, **self._to_state()}
@@ -79,4 +90,5 @@ class Picklable:
         kind = type(self)
         if kind.__module__.partition(".")[0] == "kmeans_fast":
             return unpickle, (kind.__name__,), self.__getstate__()
-        return kind.__new__, (kind,), self.__getstate__()  # A user's subclass keeps its own name.
+        # A user's subclass keeps its own name.
+        return copyreg.__newobj__, (kind,), self.__getstate__()  # type: ignore[attr-defined]

@@ -1,30 +1,58 @@
 """A small table of results, which prints well as text and in a notebook."""
 
 from collections.abc import Iterator, Mapping
-from html import escape
 from math import floor, log10
-from shutil import get_terminal_size
-from typing import Any
 from unicodedata import category, combining, east_asian_width
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-MAX_ROWS, MAX_COLUMNS = 120, 80  # shown; the middle of a larger table is left out
-DIGITS = 4  # significant digits of an ordinary number
-UNPRINTABLE = ("Cc", "Cs", "Zl", "Zp")  # controls, lone surrogates, and breaks
+from kmeans_fast._base.pickling import Picklable, State
+from kmeans_fast._base.types import Array
+
+# Where a table is larger than this, its middle is left out of the printout.
+MAX_ROWS, MAX_COLUMNS = 120, 80
+DIGITS = 4  # An ordinary number is shown with this many significant digits.
+# These are Unicode's categories for control characters, lone surrogates, and line breaks.
+UNPRINTABLE = ("Cc", "Cs", "Zl", "Zp")
 GAP, ELLIPSIS = "  ", "..."
 
 
-# A dict, because pandas reads any other mapping as a list of its keys.
-class Table(dict[str, NDArray[Any]]):
-    """Columns by name, all of one length. `pandas.DataFrame(table)` makes a frame of it.
+# It is a dict because pandas reads any other mapping as a list of its keys.
+class Table(Picklable, dict[str, Array]):
+    """A dict of equally long columns, which prints as a table in a terminal or a notebook.
 
-    >>> Table({"k": [2, 3], "share": [0.25, 0.75]}, formats={"share": ".0%"}, caption="Two rows")
+    `Fit.summary` and `Choice.table` give one. `pandas.DataFrame(table)` makes a frame of it.
+
+    Parameters
+    ----------
+    columns : mapping of str to array-like
+        The columns by name. Each becomes a NumPy array.
+    formats : mapping of str to str, optional
+        A format specification, such as ".1%", for the columns that it names. The others are shown
+        with enough digits to tell their values apart.
+    caption : str, default=""
+        A line to print above the table.
+
+    Attributes
+    ----------
+    formats : dict of str to str
+        The format specifications that were given.
+    caption : str
+        The line above the table.
+
+    Examples
+    --------
+    >>> import kmeans_fast as kf
+    >>> columns = {"k": [2, 3], "share": [0.25, 0.75]}
+    >>> table = kf.Table(columns, formats={"share": ".0%"}, caption="Two rows")
+    >>> table
     Two rows
     k  share
     2    25%
     3    75%
+    >>> table["share"]
+    array([0.25, 0.75])
     """
 
     def __init__(
@@ -37,23 +65,32 @@ class Table(dict[str, NDArray[Any]]):
         super().__init__({name: np.asarray(values) for name, values in columns.items()})
         self.formats, self.caption = dict(formats or {}), caption
 
-    def _shown(self) -> list[list[str]]:
-        """Each column as text, under its name."""
+    def _to_state(self) -> State:
+        return super()._to_state() | {"items": dict(self)}
+
+    def _from_state(self, state: State) -> None:
+        self.update(state.pop("items"))
+        super()._from_state(state)
+
+    def _as_text(self) -> list[list[str]]:
+        """Return each shown column as a list of strings, starting with its name."""
         names = list(self)
         columns: list[list[str]] = []
-        for j in ends(len(names), MAX_COLUMNS):
+        for j in shown_positions(len(names), MAX_COLUMNS):
             if j is None:
                 columns.append([ELLIPSIS] * len(columns[0]))
                 continue
             values = self[names[j]]
-            rows = ends(len(values), MAX_ROWS)
+            rows = shown_positions(len(values), MAX_ROWS)
             spec = self.formats.get(names[j]) or number_format(values)
             cells = (ELLIPSIS if i is None else format(values[i], spec) for i in rows)
             columns.append([printable(text) for text in (str(names[j]), *cells)])
         return columns
 
     def __repr__(self) -> str:
-        columns = [right_aligned(column) for column in self._shown()]
+        from shutil import get_terminal_size  # It is slow to import, and a fit has no use for it.
+
+        columns = [right_aligned(column) for column in self._as_text()]
         parts = (
             "\n".join(GAP.join(row).rstrip() for row in zip(*part, strict=True))
             for part in wrapped(columns, get_terminal_size((100, 24)).columns)
@@ -61,9 +98,11 @@ class Table(dict[str, NDArray[Any]]):
         return "\n".join(filter(None, [self.caption, "\n\n".join(parts)]))
 
     def _repr_html_(self) -> str:
+        from html import escape
+
         rows = [
             "".join(f"<{tag}>{escape(text)}</{tag}>" for text in row)
-            for i, row in enumerate(zip(*self._shown(), strict=True))
+            for i, row in enumerate(zip(*self._as_text(), strict=True))
             for tag in ["td" if i else "th"]
         ]
         caption = f"<caption>{escape(self.caption)}</caption>" if self.caption else ""
@@ -75,15 +114,18 @@ class Table(dict[str, NDArray[Any]]):
         )
 
 
-def ends(count: int, most: int) -> list[int | None]:
-    """The positions to show, with None where some are left out."""
-    if count <= most:
+def shown_positions(count: int, limit: int) -> list[int | None]:
+    """Return the positions to show, with None in place of those that are left out."""
+    if count <= limit:
         return list(range(count))
-    return [*range(most // 2), None, *range(count - most // 2, count)]
+    return [*range(limit // 2), None, *range(count - limit // 2, count)]
 
 
-def number_format(values: NDArray[Any]) -> str:
-    """One format for a column, with the digits that tell its values apart at any offset."""
+def number_format(values: Array) -> str:
+    """Return one format for a whole column.
+
+    Values that lie close together, far from zero, get the extra digits that tell them apart.
+    """
     if values.dtype.kind in "iu":
         return ",d"
     if values.dtype.kind != "f":
@@ -94,9 +136,9 @@ def number_format(values: NDArray[Any]) -> str:
     magnitude = floor(log10(np.abs(known).max()))
     spread = known.max() - known.min()
     # A spread within the type's rounding errors is not worth showing.
-    hidden = magnitude - floor(log10(spread)) if spread else 0
+    shared = magnitude - floor(log10(spread)) if spread else 0
     digits = (
-        max(DIGITS, hidden + DIGITS - 1) if hidden < np.finfo(values.dtype).precision else DIGITS
+        max(DIGITS, shared + DIGITS - 1) if shared < np.finfo(values.dtype).precision else DIGITS
     )
     if not -4 <= magnitude < 15:
         return f".{digits - 1}e"
@@ -105,12 +147,12 @@ def number_format(values: NDArray[Any]) -> str:
 
 
 def printable(text: str) -> str:
-    """The text, with line breaks and other control characters spelled out."""
+    """Return the text with its line breaks and other control characters spelled out."""
     return "".join(repr(c)[1:-1] if category(c) in UNPRINTABLE else c for c in text)
 
 
 def width_of(text: str) -> int:
-    """How many cells of a terminal the text takes."""
+    """Return how many cells of a terminal the text takes."""
     return sum(2 if east_asian_width(c) in "WF" else 1 for c in text if not combining(c))
 
 
@@ -120,7 +162,7 @@ def right_aligned(cells: list[str]) -> list[str]:
 
 
 def wrapped(columns: list[list[str]], width: int) -> Iterator[list[list[str]]]:
-    """Runs of columns that fit the width, each led by the first, which names the rows."""
+    """Yield groups of columns that fit the width. Each repeats the first, which names the rows."""
     part = columns[:1]
     for column in columns[1:]:
         if len(part) > 1 and width_of(GAP.join(c[0] for c in [*part, column])) > width:

@@ -37,5 +37,6 @@ Keep: TypeAlias = Literal["best", "most_common"]
 
 
 def frozen(array: Array) -> Array:
+    """Make the array read-only, and return it."""
     array.setflags(write=False)
     return array

@@ -7,36 +7,50 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._base.types import Array
+from kmeans_fast._base.pickling import Picklable
+from kmeans_fast._base.types import Array, Data
 from kmeans_fast._inputs.arrays import unwrapped
 
 
 class NoRows(ValueError):
-    """A stream is empty. A fit fails, but a query goes on with the empty array `rows`."""
+    """The error for a stream without rows. A query catches it, and uses the empty array `rows`."""
 
     def __init__(self, message: str, rows: Array | None = None) -> None:
         super().__init__(message)
         self.rows = rows
 
 
-class Chunks:
-    """Rows that do not fit in memory, as X for `kmeans` and for a model's methods.
+class Chunks(Picklable):
+    """Rows that do not fit in memory, for use as X in `kmeans` and in a model's methods.
 
-    Args:
-        open: a function that returns a fresh iterator of blocks of rows: arrays, frames or sparse
-            matrices, of any sizes. It is called once for each pass, and must give the same rows in
-            the same order every time. It and its iterator run in the caller's thread. Each block is
-            copied before the next is asked for, so the iterator may reuse its memory.
+    Parameters
+    ----------
+    open : callable
+        A function without arguments that returns a fresh iterator of blocks of rows. The blocks may
+        be arrays, frames or sparse matrices, of any lengths. The function is called once for each
+        pass, and must give the same rows in the same order every time. It and its iterator run in
+        the caller's thread. Each block is copied before the next is asked for, so the iterator may
+        reuse its memory.
 
+    Attributes
+    ----------
+    open : callable
+        The function that was given. The `Chunks` can be pickled if this can.
+
+    Raises
+    ------
+    TypeError
+        If `open` is not a function. An iterator will not do, since it can be read only once.
+
+    Examples
+    --------
     >>> import kmeans_fast as kf
     >>> rows = kf.Chunks(lambda: iter([[[1], [2], [10]], [[11]]]))
     >>> kf.kmeans(rows, 2, init=[0, 5]).centers.ravel()
     array([ 1.5, 10.5])
     """
 
-    __module__ = "kmeans_fast"
-
-    def __init__(self, open: Callable[[], Iterable[Any]]) -> None:
+    def __init__(self, open: Callable[[], Iterable[Data]]) -> None:
         if not callable(open):
             raise TypeError(
                 "Chunks needs a function that returns a fresh iterator of blocks for each pass, "
@@ -56,5 +70,5 @@ def is_dask(X: Any) -> bool:
 
 
 def is_streamed(X: Any) -> bool:
-    """Whether the rows come a block at a time."""
+    """Return whether the rows of X come a block at a time."""
     return type(X) is not np.ndarray and (isinstance(X, Chunks) or is_dask(X))

@@ -1,4 +1,4 @@
-"""The user's own dissimilarity and centre."""
+"""The public `Metric`, which holds a user's own functions, and the metrics that call them."""
 
 from __future__ import annotations
 
@@ -7,44 +7,65 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from kmeans_fast._base.pickling import Picklable
 from kmeans_fast._base.types import Array, Centers, Floats, Labels
 from kmeans_fast._inputs.arrays import MAX_VALUE, numbers
 from kmeans_fast._metrics.base import BaseMetric
-from kmeans_fast._metrics.built_in import BUILT_IN, built_in_metric
+from kmeans_fast._metrics.built_in import BUILT_IN, MetricName, built_in_metric
 from kmeans_fast._metrics.members import MemberSums
 from kmeans_fast._metrics.pairwise import FullScan, PairwiseMetric
 from kmeans_fast._rows.base import Assigner, Rows
 
-VALUES_SHOWN = 8  # of a row or a centre, in a message
+VALUES_SHOWN = 8  # A message abbreviates a row or a center that has more values than this.
 
 
 @dataclass(frozen=True, repr=False)
-class Metric:
-    """A dissimilarity of your own, and the centre that goes with it.
+class Metric(Picklable):
+    """A dissimilarity of your own, and the center that goes with it, for the `metric` option.
 
-    Both functions get float64 copies, in the units of X, or divided by the scale if there is one.
-    The inertia is the weighted sum of the plain dissimilarities. If the centre does not minimise
-    that, a run can go round in a cycle. It then stops, and returns the best state it has seen.
+    Both functions get float64 copies of the rows, in the units of X, or divided by the scale if
+    there is one. The inertia is the weighted sum of the dissimilarities, which are not squared. If
+    the center does not minimize that sum, a run can go round in a cycle. It then stops, and returns
+    the best state that it has seen.
 
-    Args:
-        distances: `distances(rows, centers)` returns a matrix with a row for each row and a
-            column for each centre. It is called on a block of rows at a time. It may also be the
-            name "euclidean", "cosine" or "manhattan".
-        center: `center(rows, weights)` returns the centre of one cluster's rows of positive
-            weight. By default it is their weighted mean.
+    Parameters
+    ----------
+    distances : callable or {"euclidean", "cosine", "manhattan"}
+        `distances(rows, centers)` returns a matrix with a row for each row and a column for each
+        center. Its values must be finite, and zero or more. It is called on a block of rows at a
+        time. A name stands for the distances of that built-in metric.
+    center : callable, optional
+        `center(rows, weights)` returns the center of one cluster, given its rows of positive
+        weight. By default, the center is their weighted mean.
 
-    >>> from kmeans_fast import kmeans
+    Attributes
+    ----------
+    distances : callable or str
+        The function or the name that was given. It cannot be changed.
+    center : callable or None
+        The function that was given. The metric can be pickled if its functions can.
+
+    Raises
+    ------
+    TypeError
+        If `distances` is neither a function nor a string, or `center` is not a function.
+    ValueError
+        If `distances` is an unknown name.
+
+    Examples
+    --------
+    >>> import kmeans_fast as kf
     >>> def largest_gap(rows, centers):
     ...     return abs(rows[:, None] - centers).max(axis=2)
-    >>> kmeans([[0, 0], [2, 1], [9, 9]], 2, metric=Metric(largest_gap), random_state=0).inertia
+    >>> metric = kf.Metric(largest_gap)
+    >>> kf.kmeans([[0, 0], [2, 1], [9, 9]], 2, metric=metric, random_state=0).inertia
     2.0
     """
 
-    __module__ = "kmeans_fast"
-
-    distances: str | Callable[[Floats, Floats], Any]
-    center: Callable[[Floats, Floats], Any] | None = None
+    distances: MetricName | Callable[[Floats, Floats], ArrayLike]
+    center: Callable[[Floats, Floats], ArrayLike] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.distances, str):
@@ -63,18 +84,20 @@ class Metric:
 
 
 def name_of(function: object) -> str:
+    """Return what a message calls this function."""
     function = getattr(function, "func", function)  # This unwraps a functools.partial.
     return getattr(function, "__name__", None) or repr(function)
 
 
-def shown(point: Array) -> str:
+def brief(point: Array) -> str:
     return np.array2string(point, threshold=VALUES_SHOWN, separator=", ")
 
 
-def checked_answer(caller: str, answer: Any, shape: tuple[int, ...], meaning: str) -> Floats:
-    if answer is None:
+def checked_result(caller: str, result: Any, shape: tuple[int, ...], meaning: str) -> Floats:
+    """Return what a user's function gave as float64, or raise if its type or shape is wrong."""
+    if result is None:
         raise TypeError(f"{caller} returned None; it must return {meaning}")
-    values = numbers(answer, f"the result of {caller}")
+    values = numbers(result, f"the result of {caller}")
     if values.shape != shape and not (shape == (1,) and values.ndim == 0):
         raise ValueError(
             f"{caller} returned shape {values.shape}; it must return {meaning}, here {shape}"
@@ -83,7 +106,7 @@ def checked_answer(caller: str, answer: Any, shape: tuple[int, ...], meaning: st
 
 
 class FunctionMetric(PairwiseMetric):
-    """It calls the functions of a `Metric`, and checks what they return."""
+    """The metric that calls the functions of a `Metric`, and checks what they return."""
 
     always_descends = False
 
@@ -94,7 +117,7 @@ class FunctionMetric(PairwiseMetric):
         function, shape = self.option.distances, (len(points), len(centers))
         caller = f"the distances function {name_of(function)}"
         meaning = "a row for each row and a column for each centre"
-        return checked_answer(caller, function(points, centers), shape, meaning)
+        return checked_result(caller, function(points, centers), shape, meaning)
 
     def piece_costs(self, piece: Rows, centers: Centers) -> Floats:
         costs = super().piece_costs(piece, centers)
@@ -104,7 +127,7 @@ class FunctionMetric(PairwiseMetric):
             fault = "NaN" if np.isnan(cost) else f"a negative value, {cost}," if cost < 0 else cost
             raise ValueError(
                 f"the distances function {name_of(self.option.distances)} returned {fault} for "
-                f"the row {shown(piece.data[row])} and the centre {shown(centers[center])}. "
+                f"the row {brief(piece.data[row])} and the centre {brief(centers[center])}. "
                 "Distances must be finite and zero or more; if rounding is the cause, clip them"
             )
         return costs
@@ -112,10 +135,10 @@ class FunctionMetric(PairwiseMetric):
     def center(self, points: Floats, weights: Floats) -> Floats:
         function, (n, d) = self.option.center, points.shape
         caller = f"the center function {name_of(function)}"
-        point = checked_answer(caller, function(points, weights), (d,), "one value for each column")
+        point = checked_result(caller, function(points, weights), (d,), "one value for each column")
         if not np.abs(point).max() <= MAX_VALUE:
             fault = "NaN" if np.isnan(point).any() else "a value that is infinite or too large"
-            raise ValueError(f"{caller} returned {fault} for a cluster of {n} rows: {shown(point)}")
+            raise ValueError(f"{caller} returned {fault} for a cluster of {n} rows: {brief(point)}")
         return point
 
     def recenter(self, sums: MemberSums, centers: Centers) -> Centers:
@@ -125,7 +148,7 @@ class FunctionMetric(PairwiseMetric):
 
 
 class NamedMetric(FunctionMetric):
-    """A `Metric` that pairs a built-in metric's distances with other centers."""
+    """The metric for a `Metric` that pairs a built-in metric's distances with other centers."""
 
     def __init__(self, option: Metric, scale: Floats | None) -> None:
         super().__init__(option, scale)

@@ -1,1 +1,1 @@
-"""The parts of a result: the clustering, its summary, and the model file."""
+"""This folder holds the parts of a result: the clustering, its summary, and the model file."""

@@ -1,4 +1,4 @@
-"""Rows, each given to one cluster."""
+"""The public `HardClustering`, and the last pass over the rows, which gathers its contents."""
 
 from __future__ import annotations
 
@@ -10,60 +10,131 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.pickling import Picklable, State
 from kmeans_fast._base.types import Array, Floats, Indices, Labels, frozen
 from kmeans_fast._rows.groups import Groups
 from kmeans_fast._sources.assignment import Assignment
 from kmeans_fast._sources.source import Source
 
-SIZES_SHOWN = 12
+MAX_SIZES_SHOWN = 12  # With more clusters than this, a repr gives only the range of their sizes.
 
 
-class Reading(NamedTuple):
+class Measurements(NamedTuple):
+    """What the last pass over the rows finds."""
+
     labels: Labels
     distances: Floats
     inertia: float
-    weights: Floats | None  # of each cluster, if the rows have any
+    weights: Floats | None  # This is each cluster's total weight, if the rows have weights.
 
 
-class HardClustering:
-    """Each row's cluster.
+class HardClustering(Picklable):
+    """The cluster of each row, with its distance to the center.
 
-    Attributes:
-        labels: each row's cluster, from 0 to k - 1, as int32.
-        distances: each row's distance to its centre, never squared.
-        inertia: the weighted sum of squared distances; for other metrics than the Euclidean,
-            of the plain ones.
+    `KMeansModel.assign` returns one, and a `Fit` is one. You do not construct it yourself.
 
-    For a Dask array, `labels` and `distances` are Dask arrays.
+    Attributes
+    ----------
+    k : int
+        The number of clusters.
+    labels : ndarray of int32, shape (n,)
+        Each row's cluster, from 0 to k - 1. For a Dask array, it is a Dask array.
+    distances : ndarray of float64, shape (n,)
+        Each row's distance to its center, never squared. For a Dask array, it is a Dask array.
+    inertia : float
+        The weighted sum of the squared distances. Under any metric but the Euclidean, the distances
+        are not squared.
+    sizes : ndarray of int, shape (k,)
+        The number of rows in each cluster.
+    representatives : ndarray of int, shape (k,)
+        The row that is closest to each center.
+
+    Examples
+    --------
+    >>> import kmeans_fast as kf
+    >>> clustering = kf.KMeansModel([0, 10]).assign([2, 9, 1, 3])
+    >>> clustering
+    <HardClustering: 4 rows in 2 clusters, sizes [3, 1], inertia 15>
+    >>> clustering.labels, clustering.distances
+    (array([0, 1, 0, 0], dtype=int32), array([2., 1., 1., 3.]))
     """
 
-    __module__ = "kmeans_fast"
-
-    def __init__(self, rows: Reading, k: int) -> None:
-        self.labels, self.distances, self.inertia, self._weights = rows
+    def __init__(self, measured: Measurements, k: int) -> None:
+        self.labels, self.distances, self.inertia, self._weights = measured
         self.k = k
 
     @cached_property
     def sizes(self) -> Indices:
-        """The number of rows in each cluster, whatever their weights."""
+        """The number of rows in each cluster, whatever their weights.
+
+        Returns
+        -------
+        ndarray of int, shape (k,)
+            The counts, which add up to the number of rows.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> clustering = kf.KMeansModel([0, 10]).assign([2, 9, 1, 3])
+        >>> clustering.sizes
+        array([3, 1])
+        """
         return np.asarray(np.bincount(self.labels, minlength=self.k))
 
     @cached_property
     def _grouping(self) -> tuple[Indices, Indices]:
-        """The rows in order of their clusters, and where each cluster starts."""
+        """The row numbers sorted by cluster, and the place where each cluster's rows start."""
         return Groups(np.asarray(self.labels), self.k).sorted
 
     def members(self, j: int) -> Indices:
-        """The rows of cluster j, in rising order."""
+        """Return the numbers of the rows in one cluster.
+
+        Parameters
+        ----------
+        j : int
+            The cluster, from 0 to k - 1.
+
+        Returns
+        -------
+        ndarray of int
+            The row numbers, in rising order. The array is a read-only copy.
+
+        Raises
+        ------
+        TypeError
+            If j is not a whole number.
+        ValueError
+            If there is no cluster j.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> clustering = kf.KMeansModel([0, 10]).assign([2, 9, 1, 3])
+        >>> clustering.members(0)
+        array([0, 2, 3])
+        """
         if whole_number("j", j, 0) >= self.k:
             raise ValueError(f"there is no cluster {j}: they run from 0 to {self.k - 1}")
         order, starts = self._grouping
-        # A copy, since some libraries write through the read-only flag.
+        # A view would not do, since some libraries write through the read-only flag.
         return frozen(order[starts[j] : starts[j + 1]].copy())
 
     @cached_property
     def representatives(self) -> Indices:
-        """For each cluster, the first of its rows closest to its centre; -1 if it has no rows."""
+        """The row of each cluster that is closest to its center.
+
+        Returns
+        -------
+        ndarray of int, shape (k,)
+            A row number for each cluster, or -1 if it has no rows. Ties go to the first row.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> clustering = kf.KMeansModel([0, 10]).assign([2, 9, 1, 3])
+        >>> clustering.representatives
+        array([2, 1])
+        """
         labels, distances = np.asarray(self.labels), np.asarray(self.distances)
         least = np.full(self.k, np.inf)
         np.minimum.at(least, labels, distances)
@@ -73,43 +144,41 @@ class HardClustering:
         rows[clusters] = closest[first]
         return rows
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_grouping"}
+    def _to_state(self) -> State:
+        state = super()._to_state()
+        state.pop("_grouping", None)  # It is as large as the labels, and quick to compute again.
+        return state
 
     def _described(self) -> str:
         sizes = self.sizes.tolist()
-        shown = f"{min(sizes)} to {max(sizes)}" if self.k > SIZES_SHOWN else sizes
+        shown = f"{min(sizes)} to {max(sizes)}" if self.k > MAX_SIZES_SHOWN else sizes
         return f"{sum(sizes)} rows in {self.k} clusters, sizes {shown}, inertia {self.inertia:.6g}"
 
     def __repr__(self) -> str:
         return f"<HardClustering: {self._described()}>"
 
 
-def read_off(
+def measure_rows(
     source: Source, state: Any, label: Callable[[Assignment], object] | None = None
-) -> Reading:
+) -> Measurements:
     """Measure the rows in one pass, as `state` has them assigned, or as `label` assigns them."""
 
-    def measure(block: Assignment) -> tuple[float, Array | None]:
+    def measure(assignment: Assignment) -> tuple[float, Array | None]:
         if label is not None:
-            label(block)
-        if (weights := block.rows.weights) is None:
-            return block.measure(), None
+            label(assignment)
+        if (weights := assignment.rows.weights) is None:
+            return assignment.measure(), None
         with np.errstate(over="ignore"):
-            return block.measure(), np.bincount(block.labels, weights, len(block.centers))
+            totals = np.bincount(assignment.labels, weights, len(assignment.centers))
+            return assignment.measure(), totals
 
     def merge(a: Any, b: Any) -> tuple[float, Array | None]:
         return a[0] + b[0], None if a[1] is None else a[1] + b[1]
 
     (inertia, weights), state = source.sweep(measure, merge, state)
-    check_inertia(inertia * max(source.weight_unit, 1))
-    labels, distances = source.collect(state, "labels"), source.collect(state, "distances")
-    return Reading(labels, distances, inertia, weights)
-
-
-def check_inertia(inertia: float) -> float:
-    if not isfinite(inertia):
+    if not isfinite(inertia * max(source.weight_unit, 1)):
         raise ValueError(
             "the inertia overflows float64. Divide X or sample_weight by a large number"
         )
-    return inertia
+    labels, distances = source.collect(state, "labels"), source.collect(state, "distances")
+    return Measurements(labels, distances, inertia, weights)

@@ -1,4 +1,4 @@
-"""Model files, as docs/file-format.md describes them."""
+"""Writing and reading model files, as docs/file-format.md describes them."""
 
 import io
 import json
@@ -7,35 +7,28 @@ import shutil
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from kmeans_fast._base.types import Array, Centers, Floats
+from kmeans_fast._base.pickling import State
+from kmeans_fast._base.types import Array
 from kmeans_fast._metrics.custom import Metric
 
 VERSION = 1
-HEADER = "kmeans_fast"  # the first member, whose name marks the file as ours
-NAME_OFFSET = 30  # where a zip file has the name of its first member
+HEADER = "kmeans_fast"  # This is the name of the first member, and it marks the file as ours.
+NAME_OFFSET = 30  # A zip file has the name of its first member at this byte.
 
 Model = TypeVar("Model")
 
 
-class Saved(NamedTuple):
-    """All that a model holds."""
-
-    centers: Centers
-    metric: Any
-    scale: Floats | None
-    columns: tuple[str, ...] | None
-
-
 class NewerFormat(Exception):
-    """Holds the version."""
+    """The error for a file from a later release. Its argument is the version of the file."""
 
 
-def write(saved: Saved, path: str | os.PathLike[str]) -> None:
-    metric, means = saved.metric, not isinstance(saved.metric, str)
+def write(state: State, path: str | os.PathLike[str]) -> None:
+    """Write the centers, metric, scale and columns of a model's state."""
+    metric, means = state["metric"], not isinstance(state["metric"], str)
     if means and (callable(metric.distances) or metric.center is not None):
         raise ValueError(
             "this model cannot be saved: its metric holds a function, and model files hold no "
@@ -45,41 +38,43 @@ def write(saved: Saved, path: str | os.PathLike[str]) -> None:
         "version": VERSION,
         "metric": metric.distances if means else metric,
         "means": means,
-        "scaled": saved.scale is not None,
-        "columns": saved.columns,
+        "scaled": state["scale"] is not None,
+        "columns": state["columns"],
     }
     text = json.dumps(header, ensure_ascii=False).encode("utf-8", "surrogatepass")
-    members: dict[str, Any] = {HEADER: np.frombuffer(text, np.uint8), "centers": saved.centers}
-    if saved.scale is not None:
-        members["scale"] = saved.scale
+    members = {HEADER: np.frombuffer(text, np.uint8), "centers": state["centers"]}
+    if state["scale"] is not None:
+        members["scale"] = state["scale"]
     write_atomically(os.fsdecode(path), members)
 
 
 def write_atomically(path: str, members: dict[str, Any]) -> None:
+    """Write a temporary file and rename it, so that no reader ever sees half a model."""
     if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
         raise ValueError(f"a model is saved to an ordinary file, which {path!r} is not")
-    target = os.path.realpath(path)  # A link stays a link.
-    draft = os.path.join(os.path.dirname(target), f".kmeans-fast-{os.urandom(8).hex()}.tmp")
+    target = os.path.realpath(path)  # Replacing the target leaves a symbolic link in place.
+    temporary = os.path.join(os.path.dirname(target), f".kmeans-fast-{os.urandom(8).hex()}.tmp")
     try:
         # Renaming asks only for the folder's permission, so the file's own is tested first.
         with suppress(FileNotFoundError):
             os.close(os.open(target, os.O_WRONLY))
-        with open(draft, "xb") as file:
+        with open(temporary, "xb") as file:
             with suppress(OSError):  # There is no older file, or its file system has no modes.
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             np.savez(file, **members)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        os.replace(temporary, target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, path) from None  # Not the draft's name.
+        # The error should name the user's path, not the temporary one.
+        raise OSError(error.errno, error.strerror, path) from None
     finally:
         with suppress(OSError):
-            os.remove(draft)
+            os.remove(temporary)
 
 
-def read(path: str | os.PathLike[str], build: Callable[[Saved], Model]) -> Model:
-    """What `build` refuses counts as damage too."""
+def read(path: str | os.PathLike[str], build: Callable[..., Model]) -> Model:
+    """Return `build(**state)` for the state in a file. If `build` raises, the file is damaged."""
     path = os.fsdecode(path)
     with open(path, "rb") as file:
         ours = file.read(NAME_OFFSET + len(HEADER))[NAME_OFFSET:] == HEADER.encode()
@@ -87,7 +82,7 @@ def read(path: str | os.PathLike[str], build: Callable[[Saved], Model]) -> Model
         try:
             with zipfile.ZipFile(file) as archive:
                 ours = ours or f"{HEADER}.npy" in archive.namelist()
-                return build(unpack(archive, size))
+                return build(**unpack(archive, size))
         except NewerFormat as newer:
             raise ValueError(
                 f"{path!r} is from a newer kmeans-fast: it has format {newer}, and this version "
@@ -102,7 +97,9 @@ def read(path: str | os.PathLike[str], build: Callable[[Saved], Model]) -> Model
             raise ValueError(f"{path!r} is a damaged kmeans-fast model file: {reason}") from error
 
 
-def unpack(archive: zipfile.ZipFile, size: int) -> Saved:
+def unpack(archive: zipfile.ZipFile, size: int) -> State:
+    """Return the model's state from an archive of `size` bytes."""
+
     def member(name: str, ndim: int, *dtypes: str) -> Array:
         array = read_member(archive, name, size)
         if array.ndim != ndim or array.dtype.name not in dtypes:
@@ -119,17 +116,17 @@ def unpack(archive: zipfile.ZipFile, size: int) -> Saved:
             "scaled": bool(scaled),
             "columns": None | list() as columns,
         } if all(isinstance(column, str) for column in columns or ()):
-            metric: Any = name
-            if header.get("means") is True:
-                metric = Metric(name)
-            centers = member("centers", 2, "float32", "float64")
-            scale = member("scale", 1, "float64") if scaled else None
-            return Saved(centers, metric, scale, None if columns is None else tuple(columns))
+            return {
+                "metric": Metric(cast(Any, name)) if header.get("means") is True else name,
+                "centers": member("centers", 2, "float32", "float64"),
+                "scale": member("scale", 1, "float64") if scaled else None,
+                "columns": columns,
+            }
     raise ValueError("its header lacks a field, or has one of the wrong type")
 
 
 def read_member(archive: zipfile.ZipFile, name: str, size: int) -> Array:
-    """It takes no more memory than the file's size, whatever the file claims."""
+    """Read one array, with no more memory than the file's size, whatever its headers claim."""
     entry = archive.getinfo(f"{name}.npy")
     if entry.compress_type != zipfile.ZIP_STORED:
         raise ValueError(f"{name} is compressed, which save never does")

@@ -12,22 +12,24 @@ from kmeans_fast._results.clustering import HardClustering
 
 
 def column_names(columns: tuple[str, ...] | None, d: int) -> tuple[str, ...]:
+    """Return the columns' own names, or else x0, x1 and so on."""
     return columns or tuple(f"x{j}" for j in range(d))
 
 
-def unused(name: str, taken: Container[str]) -> str:
+def unique_name(name: str, taken: Container[str]) -> str:
+    """Return the name, with as many underscores added as make it new."""
     while name in taken:
         name += "_"
     return name
 
 
 def summarize(clustering: HardClustering, values: Array, columns: tuple[str, ...] | None) -> Table:
-    """`values` has a row for each center, and a last one for the mean of all rows."""
+    """Build the table. `values` has a row for each center, and a last one for the overall mean."""
     centers: dict[str, Array] = {}
     names = column_names(columns, values.shape[1])
     given = set(names)
     for name, column in zip(names, values.T, strict=True):
-        centers[unused(name, given | centers.keys()) if name in centers else name] = column
+        centers[unique_name(name, given | centers.keys()) if name in centers else name] = column
 
     own = {
         "cluster": np.array([*map(str, range(clustering.k)), "all"]),
@@ -38,8 +40,8 @@ def summarize(clustering: HardClustering, values: Array, columns: tuple[str, ...
     amounts = own.get("weight", own["size"])
     own["share"] = amounts / amounts[-1]
     # Where names clash, the user's columns keep theirs.
-    own = {unused(name, centers): column for name, column in own.items()}
-    return Table(own | centers, formats={unused("share", centers): ".1%"})
+    own = {unique_name(name, centers): column for name, column in own.items()}
+    return Table(own | centers, formats={unique_name("share", centers): ".1%"})
 
 
 def with_total(amounts: Array) -> Array:

@@ -83,7 +83,7 @@ def test_odd_streams_are_not_terminals():
     closed.close()
     for stream in None, closed, object():
         with redirect_stderr(stream):
-            assert not clock.someone_is_watching()
+            assert not clock.is_interactive()
 
 
 def test_bar_changes_nothing_in_the_process():
