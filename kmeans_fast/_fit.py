@@ -225,7 +225,8 @@ def finish(run: Run) -> Fit:
 
 
 def in_given_weights(fit: Fit, weight_unit: float) -> Fit:
-    """Convert a fit's inertia and weights to the user's unit. It works in place, so call it
-    once.""" fit.inertia *= weight_unit if fit._weights is not None:
+    """Convert a fit's inertia and weights to the user's unit. It works in place: call it once."""
+    fit.inertia *= weight_unit
+    if fit._weights is not None:
         fit._weights = fit._weights * weight_unit
     return fit
