@@ -21,13 +21,15 @@ from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kmeans_fast._base.errors import KMeansWarning
-from kmeans_fast._base.types import Array, Random
+from kmeans_fast._base.pickling import Picklable, State
+from kmeans_fast._base.types import Array, Centers, Random
 from kmeans_fast._fit import Fit
 from kmeans_fast._inputs.arrays import NamedArray, center_type, numbers, read_table
 from kmeans_fast._inputs.chunks import is_dask, is_streamed
 from kmeans_fast._inputs.frames import holds_vectors, is_frame
 from kmeans_fast._inputs.identifiers import warn_of_identifiers
 from kmeans_fast._kmeans import find_clusters
+from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._options import DEFAULT_METRIC, Options
 from kmeans_fast._rows.base import Rows
@@ -92,6 +94,7 @@ def distances_to(model: KMeansModel, rows: Rows) -> Array:
 
 
 class CenterEstimator(
+    Picklable,  # It comes first, so that its pickling wins over scikit-learn's.
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
     ClusterMixin,  # type: ignore[misc]
@@ -117,7 +120,7 @@ class CenterEstimator(
     def model_(self) -> KMeansModel:
         """The predictor for `cluster_centers_` as they are now."""
         check_is_fitted(self)
-        metric, scale = getattr(self, "_measure", (self.metric, None))
+        metric, scale = getattr(self, "_metric_and_scale", (self.metric, None))
         columns = getattr(self, "feature_names_in_", None)
         return KMeansModel(self.cluster_centers_, metric, scale=scale, columns=columns)
 
@@ -223,7 +226,7 @@ class CenterEstimator(
         if fit._n_distinct is not None:
             warn_of_spare_centers(fit._n_distinct, fit.k)
         model = fit.model
-        self.cluster_centers_, self._measure = model._centers.copy(), (model.metric, model.scale)
+        self._set_centers(model._centers, model._metric)
         self.labels_, self.inertia_ = fit.labels, fit.inertia
         if not isinstance(rows, NamedArray):
             self.n_features_in_ = model.d
@@ -232,6 +235,26 @@ class CenterEstimator(
             if model.columns not in (None, tuple(map(str, range(model.d)))):
                 self.feature_names_in_ = np.array(model.columns, object)
         return fit
+
+    def _set_centers(self, centers: Centers, metric: BaseMetric) -> None:
+        self.cluster_centers_, self._metric_and_scale = (
+            centers.copy(),
+            (metric.option, metric.scale),
+        )
+
+    def _to_state(self) -> State:
+        """Return every attribute under its own name, as scikit-learn's estimators do.
+
+        Those are the parameters, the fitted attributes, and whatever a user or scikit-learn has
+        set. A fit adds two private keys:
+
+        - "_metric_and_scale", a pair of the metric's name or `Metric`, and the divisors or None;
+        - "_n_init", the number of starts that were tried.
+        """
+        return dict(vars(self))
+
+    def _from_state(self, state: State) -> None:
+        vars(self).update(state)
 
     @property
     def _n_features_out(self) -> int:

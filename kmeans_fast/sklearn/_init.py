@@ -18,12 +18,12 @@ from kmeans_fast._search.problem import Problem
 from kmeans_fast._search.starts import OwnStart, random_rows
 
 
-def translate_init(init: Any, k: int, rows: Any, centred: bool) -> Any:
-    """As `kmeans` takes it. With `centred`, a function sees dense rows about their mean."""
+def translate_init(init: Any, k: int, rows: Any, centered: bool) -> Any:
+    """As `kmeans` takes it. With `centered`, a function sees dense rows about their mean."""
     if isinstance(init, str):
         return OwnStart(chosen_rows) if init == "random" else init
     if callable(init):
-        return OwnStart(partial(ask_function, init, centred))
+        return OwnStart(partial(ask_function, init, centered))
     if not isinstance(rows, NamedArray):
         return init
     if not isinstance(init, KMeansModel):
@@ -58,13 +58,13 @@ def chosen_rows(problem: Problem, random: Random) -> Centers:
 
 
 def ask_function(
-    function: Callable[..., Any], centred: bool, problem: Problem, random: Random
+    function: Callable[..., Any], centered: bool, problem: Problem, random: Random
 ) -> Centers:
     source, k = problem.source, problem.k
     if source.whole is None:
         raise ValueError("init can be a function only where X is in memory")
     X, origin = source.whole.data.astype(problem.dtype), 0.0
-    if centred and problem.is_dense(source.whole) and problem.metric.is_euclidean:
+    if centered and problem.is_dense(source.whole) and problem.metric.is_euclidean:
         origin = X.mean(axis=0)
         X -= origin
     centers = read_centers(function(X, k, random_state=random), "init", problem.dtype)

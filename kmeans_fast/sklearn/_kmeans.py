@@ -65,7 +65,6 @@ class KMeans(CenterEstimator):
     array([1, 1, 0, 0], dtype=int32)
     """
 
-    __module__ = "kmeans_fast.sklearn"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **CenterEstimator._parameter_constraints,
         "copy_x": ["boolean"],
@@ -136,7 +135,7 @@ class KMeans(CenterEstimator):
         fit = self._run(
             rows,
             sample_weight=spread_weight(sample_weight, rows),
-            init=translate_init(self.init, self.n_clusters, rows, centred=True),
+            init=translate_init(self.init, self.n_clusters, rows, centered=True),
             n_init=self._n_init,
             stop=[tolerance, *([] if self.stop is None else read_rules(self.stop))],
             random_state=read_random(self.random_state),

@@ -8,7 +8,7 @@ import numpy as np
 
 from kmeans_fast._base.types import Floats, frozen
 from kmeans_fast._rows.moments import Moments
-from kmeans_fast._sources.source import Source
+from kmeans_fast._sources.array import ArraySource
 from kmeans_fast._sources.standard_scale import is_rounding_noise
 
 SETTLED_ROWS = 200  # These give a normal column's deviation to about 5%.
@@ -23,7 +23,7 @@ class RunningScale(NamedTuple):
     weight: float
     mean: Floats
     deviation: Floats
-    n_rows: Floats  # for each column, since it first varied
+    n_rows: Floats  # Each column counts the rows since it first varied.
 
     @staticmethod
     def start(d: int) -> RunningScale:
@@ -33,19 +33,20 @@ class RunningScale(NamedTuple):
     def is_settled(self) -> bool:
         return bool(self.n_rows.min() >= SETTLED_ROWS)
 
-    def after(self, batch: Source, scale: Floats) -> tuple[RunningScale, Floats]:
-        """Return the state and the divisors, with the batch counted in."""
-        block = batch.whole
-        assert block is not None
-        past = Moments(self.weight, self.mean, self.deviation)
-        weight, mean, deviation = past.merge(Moments.of(block))
+    def after(self, batch: ArraySource, scale: Floats) -> tuple[RunningScale, Floats]:
+        """Return the state and the divisors, with the batch counted in.
+
+        The first batch leaves the divisors as they are, since they were computed from it.
+        """
+        rows, past = batch.whole, Moments(self.weight, self.mean, self.deviation)
+        weight, mean, deviation = past.merge(rows.moments())
         is_noise = is_rounding_noise(batch, mean, deviation)
         is_open = (deviation > 0) & (self.n_rows < SETTLED_ROWS)
-        scale = np.where(is_open & ~is_noise, deviation, scale)
+        new = np.where(is_open & ~is_noise, deviation, scale)
         # As in `standard_scale`, rounding errors are divided by their column's size.
         size = np.maximum(np.abs(mean), 1)
-        scale = np.where(is_open & is_noise & (scale < size / 2), size, scale)
-        n = block.n if block.weights is None else np.count_nonzero(block.weights)
+        new = np.where(is_open & is_noise & (new < size / 2), size, new)
+        n = rows.n if rows.weights is None else np.count_nonzero(rows.weights)
         n = SETTLED_ROWS if n >= MIN_FIRST_ROWS and not self.weight else n
         n_rows = self.n_rows + n * (is_open & ~is_noise)
-        return RunningScale(weight, mean, deviation, n_rows), frozen(scale)
+        return RunningScale(weight, mean, deviation, n_rows), frozen(new) if self.weight else scale

@@ -1,19 +1,25 @@
-"""Ward's (1963) merging of weighted clusters: which to merge, and where their centres go."""
+"""Ward's (1963) merging of weighted clusters: which to merge, and where their centers go."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from kmeans_fast._base.types import Centers, Floats, Indices, frozen
-from kmeans_fast._metrics.base import Space
-from kmeans_fast._rows.base import Setting
+from kmeans_fast._metrics.base import BaseMetric
+from kmeans_fast._rows.base import Resources
+from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._search.split_merge import merge_costs
 
 
-def ward_groups(points: Centers, weights: Floats, count: int, setting: Setting) -> Indices:
-    """Merge the cheapest pair until `count` groups remain. A group is named by its first point."""
+def ward_groups(
+    points: Centers, weights: Floats, count: int, metric: BaseMetric, resources: Resources
+) -> Indices:
+    """Merge the cheapest pair until `count` groups remain, and return each point's group.
+
+    A group is named by the number of its first point.
+    """
     weights = weights / weights.sum()  # Shares cannot make a cost overflow.
-    gaps = setting.space.block(points, None, setting).all_costs(points)
+    gaps = metric.all_costs(DenseRows(points, None, resources), points)
     costs = merge_costs(weights[:, None], weights[None, :], gaps)
     np.fill_diagonal(costs, np.inf)
     groups, partners = np.arange(len(points)), costs.argmin(axis=1)
@@ -38,15 +44,20 @@ def ward_groups(points: Centers, weights: Floats, count: int, setting: Setting) 
 
 
 def absorbed(
-    centers: Centers, weights: Floats, rows: Centers, masses: Floats, hosts: Indices, space: Space
+    centers: Centers,
+    weights: Floats,
+    rows: Centers,
+    masses: Floats,
+    targets: Indices,
+    metric: BaseMetric,
 ) -> Centers:
-    """Return the centres after each row, of the given mass, has joined its host's cluster."""
-    changed, places = np.unique(hosts, return_inverse=True)
+    """Return the centers after each row, of the given mass, has joined its target cluster."""
+    changed, places = np.unique(targets, return_inverse=True)
     totals = weights[changed] + np.bincount(places, masses)
     means = centers[changed] * (weights[changed] / totals)[:, None]
     np.add.at(means, places, rows * (masses / totals[places])[:, None])
-    if space.unit:  # Opposite directions cancel, and then the centre stays where it is.
+    if not metric.can_be_centers(means):  # Where directions cancel, the center stays where it is.
         means = np.where(means.any(axis=1, keepdims=True), means, centers[changed])
     centers = centers.copy()
-    centers[changed] = space.tidy(means, centers.dtype)
+    centers[changed] = metric.centers_at(means, centers.dtype)
     return frozen(centers)

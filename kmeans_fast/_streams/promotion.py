@@ -1,0 +1,68 @@
+"""Decide which of a stream's candidates get centers, and which clusters merge to free those."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kmeans_fast._base.types import Centers, Floats, frozen
+from kmeans_fast._metrics.base import BaseMetric
+from kmeans_fast._rows.base import Resources
+from kmeans_fast._search.split_merge import merge_costs, nearest_others
+from kmeans_fast._streams.candidates import Candidates
+from kmeans_fast._streams.ward import absorbed, ward_groups
+
+
+def promoted(
+    centers: Centers,
+    weights: Floats,
+    candidates: Candidates,
+    floor: float,
+    metric: BaseMetric,
+    resources: Resources,
+) -> tuple[Centers, Floats, Candidates] | None:
+    """Return the new centers, their weights and the remaining candidates; None if nothing moves.
+
+    Clusters and candidates are merged, cheapest pair first, into as many groups as there are
+    centers. A group of candidates alone gets a center, if it weighs at least `floor`.
+    """
+    masses = candidates.weights
+    total = weights.sum() + masses.sum()
+    closest, gaps = candidates.closest(centers, metric, resources)
+    neighbors, spans = nearest_others(centers, np.arange(len(centers)), metric, resources)
+    losses = merge_costs(weights / total, weights[neighbors] / total, spans)
+    if (masses / total * gaps).sum() <= losses.min():  # No merge can pay for itself.
+        return None
+
+    # To keep Ward's table small, only the candidates' closest centers and cheap pairs take part.
+    cheap = losses.argsort(kind="stable")[: 2 * len(masses)]
+    pool = np.unique(np.concatenate([closest, cheap, neighbors[cheap]]))
+    unused, pool = pool[weights[pool] == 0], pool[weights[pool] > 0]
+    entrants = np.arange(len(masses))
+    while True:
+        points = frozen(np.vstack([centers[pool], candidates.means[entrants]]))
+        sizes = np.append(weights[pool], masses[entrants])
+        groups = ward_groups(points, sizes, len(pool) + len(unused), metric, resources)
+        is_new = groups >= len(pool)  # Centers come first, so they name the groups that have one.
+        outliers = is_new & (np.bincount(groups, sizes)[groups] < floor)
+        if not outliers.any():
+            break
+        if not len(entrants := entrants[~outliers[len(pool) :]]):
+            return None
+    # Candidates that outweigh their group's center take it over, even if another one is closer.
+    held = np.bincount(groups[len(pool) :], sizes[len(pool) :], len(groups))[groups]
+    joins = is_new | ((held >= floor) & (held > np.bincount(groups, sizes)[groups] / 2))
+    joins[: len(pool)] = False
+    if not joins.any():
+        return None
+
+    # Each new group takes the number of a center that was merged away, or of an unused one.
+    numbers, new_groups = np.append(pool, np.zeros_like(entrants)), np.unique(groups[is_new])
+    merged = np.flatnonzero(groups[: len(pool)] != np.arange(len(pool)))
+    numbers[new_groups] = np.append(pool[merged], unused)[: len(new_groups)]
+    moving = np.append(merged, np.flatnonzero(joins))
+    targets, weights = numbers[groups[moving]], weights.copy()
+    weights[numbers[new_groups]] = 0
+    centers = absorbed(centers, weights, points[moving], sizes[moving], targets, metric)
+    weights += np.bincount(targets, sizes[moving], len(centers))
+    others = np.delete(np.arange(len(masses)), entrants[joins[len(pool) :]])
+    return centers, weights, candidates.take(others)
