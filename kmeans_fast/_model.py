@@ -25,8 +25,10 @@ from kmeans_fast._inputs.queries import (
 )
 from kmeans_fast._inputs.scale import read_scale
 from kmeans_fast._lloyd.size_limits import read_limits
-from kmeans_fast._metrics import Metric, MetricName, make_metric
+from kmeans_fast._metrics import make_metric
 from kmeans_fast._metrics.base import BaseMetric
+from kmeans_fast._metrics.built_in import MetricName
+from kmeans_fast._metrics.custom import Metric
 from kmeans_fast._native.machine import thread_count
 from kmeans_fast._results.clustering import HardClustering, measure_rows
 from kmeans_fast._rows.base import Resources, Rows

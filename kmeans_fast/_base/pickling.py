@@ -45,7 +45,7 @@ def unpickle(name: str) -> Any:
     (True, 1)
     """
     found = attrgetter(name)(import_module("kmeans_fast"))
-    return found.__new__(found) if isinstance(found, type) else found
+    return found.__new__(found) if callable(found) else found
 
 
 # Pickle records a function under its module's name, and this one must have a public one.
@@ -67,7 +67,7 @@ class Picklable:
         """Return what the object holds, as plain values, arrays and other public objects."""
         state: Any = object.__getstate__(self)
         attributes, slots = state if isinstance(state, tuple) else (state, {})
-        return (attributes or {}) | slots
+        return {**(attributes or {}), **slots}
 
     def _from_state(self, state: State) -> None:
         """Fill an empty instance. The arrays may be read-only, or mapped from a file."""

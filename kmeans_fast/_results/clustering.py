@@ -176,9 +176,15 @@ def measure_rows(
         return a[0] + b[0], None if a[1] is None else a[1] + b[1]
 
     (inertia, weights), state = source.sweep(measure, merge, state)
-    if not isfinite(inertia * max(source.weight_unit, 1)):
+    check_inertia(inertia * max(source.weight_unit, 1))
+    labels, distances = source.collect(state, "labels"), source.collect(state, "distances")
+    return Measurements(labels, distances, inertia, weights)
+
+
+def check_inertia(inertia: float) -> float:
+    """Return the inertia, or raise if it has overflowed."""
+    if not isfinite(inertia):
         raise ValueError(
             "the inertia overflows float64. Divide X or sample_weight by a large number"
         )
-    labels, distances = source.collect(state, "labels"), source.collect(state, "distances")
-    return Measurements(labels, distances, inertia, weights)
+    return inertia
