@@ -254,7 +254,7 @@ class CenterEstimator(
         return dict(vars(self))
 
     def _from_state(self, state: State) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     @property
     def _n_features_out(self) -> int:

@@ -213,7 +213,7 @@ class MiniBatchKMeans(CenterEstimator):
             # If the inertia overflows, the labels are still right, so only `inertia_` may fail.
             with np.errstate(over="ignore"):
                 self._batch_inertia = metric.measure(batch, centers, self.labels_)[1]
-            vars(self).pop("_kept", None)
+            self.__dict__.pop("_kept", None)
 
     def _read_batch(self, X: Any, reset: bool) -> NamedArray:
         if is_streamed(X):
