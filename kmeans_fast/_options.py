@@ -1,4 +1,4 @@
-"""The options that `kmeans`, `choose_k` and the estimators share, and what they make of X."""
+"""The options that `kmeans`, `choose_k`, the scores and the estimators share."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from kmeans_fast.stop import Step, TimeLimit
 
 
 class Default(str):
-    """It reads as the name in a signature, yet can be told from the same name given outright."""
+    """A default that prints as a plain string, but that `is` can tell from one the user gave."""
 
 
 DEFAULT_METRIC: Any = Default("euclidean")
@@ -32,7 +32,11 @@ DEFAULT_METRIC: Any = Default("euclidean")
 
 @dataclass
 class Options:
-    """The options as `kmeans` documents them. Those that need no X are checked at once."""
+    """The options that `kmeans` documents, with methods that build the parts of a fit from them.
+
+    They are typed loosely because they are the user's unchecked values. Most of those that can be
+    checked without X are checked on construction, and the rest when they are first used.
+    """
 
     metric: Any = DEFAULT_METRIC
     scale: Any = None
@@ -68,25 +72,27 @@ class Options:
 
     @property
     def uses_default_rule(self) -> bool:
-        """A time limit only shortens a run, so it does not replace the default rule."""
+        """Whether the default stop rule applies. A time limit alone does not replace it."""
         only_time = bool(self.rules) and all(isinstance(rule, TimeLimit) for rule in self.rules)
         return self.stop is None or only_time
 
     def clock(self) -> Clock:
+        """Return a clock for the whole call, with its time limit and its progress line."""
         limits = [rule.seconds for rule in self.rules if isinstance(rule, TimeLimit)]
         return Clock(self.progress, min(limits, default=inf))
 
     def plan(self, n: int, gain: float, clock: Clock) -> Plan:
-        """Return the plan for n rows. The default rule ends a run that gains under `gain`."""
+        """Return the plan of the iterations on n rows. `gain` is the default rule's threshold."""
         rules = self.rules + default_rules(n, gain) if self.uses_default_rule else self.rules
         return Plan(rules, self.max_iter, clock, self.callback)
 
     def start(self) -> Start:
+        """Return the function that makes each run's first centers, as `init` asks."""
         init = ModelCenters(self.model._centers) if self.model else self.init
         return read_start(init, self.effort, self.n_init)
 
     def without_identifiers(self, X: Any) -> tuple[Any, Options]:
-        """Leave any identifiers out of X, and out of the options that go by column."""
+        """Drop identifier columns from X, and from the options that have a value per column."""
         if self.model is not None:  # A model brings its own columns.
             return X, self
         features = without_identifiers(X)
@@ -96,7 +102,7 @@ class Options:
         return features.X, replace(self, scale=scale, init=init)
 
     def open(self, X: Any) -> Source:
-        """Open X under the metric and scale of the options, or of the model that is the start."""
+        """Return X as a source. A model in `init` supplies the metric and the scale."""
         resources, model = Resources(thread_count(self.n_threads), self.max_memory), self.model
         if model is None:
             return open_rows(X, self.sample_weight, self.metric, self.scale, resources)

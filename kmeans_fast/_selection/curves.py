@@ -1,4 +1,4 @@
-"""The indices that judge a k by the whole curve of the inertia: the elbow and the gap."""
+"""The indices that score a k from the whole curve of the inertia: the elbow and the gap."""
 
 from __future__ import annotations
 
@@ -20,16 +20,18 @@ from kmeans_fast._search.starts import STARTS
 from kmeans_fast._selection.sweep import Sweep
 from kmeans_fast._sources.array import ArraySource
 
-LOOK_AHEAD = 3  # gains after an elbow; a single one may be small by chance
-N_REFERENCES = 10  # more steady the gap's standard error, and each costs a sweep
-# Rows of a reference: with fewer, its clusters fit noise, which counts against large k.
-MIN_REFERENCE_ROWS, REFERENCE_ROWS_A_CLUSTER = 3000, 50
-REFERENCE_ITERATIONS = 100
-GAP_ERRORS = 2  # gaps this close are as good; at 1, the best of many chance gaps often wins
+LOOK_AHEAD = 3  # An elbow is compared with this many later gains, as one may be small by chance.
+# A reference is a set of uniform random rows, with which the gap statistic compares X.
+N_REFERENCES = 10  # More would steady the gap's standard error, but each costs a sweep.
+# With fewer rows than these, a reference's clusters fit noise, which counts against large k.
+MIN_REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER = 3000, 50
+MAX_REFERENCE_ITERATIONS = 100
+# Gaps within this many standard errors count as equal. With 1, a gap often wins by chance.
+GAP_ERRORS = 2
 
 
-def with_neighbours(ks: Sequence[int], n: int) -> list[int]:
-    """The k that must be fitted to judge these, at their ends too: one before and a few after."""
+def with_neighbors(ks: Sequence[int], n: int) -> list[int]:
+    """Return `ks` with one k before them and a few after, which the elbows at the ends need."""
     first_step, last_step = (ks[1] - ks[0], ks[-1] - ks[-2]) if len(ks) > 1 else (1, 1)
     before, step = ks[0] - min(first_step, 1 + ks[0] // 10), min(last_step, 1 + ks[-1] // 10)
     after = range(ks[-1] + step, min(n, ks[-1] + LOOK_AHEAD * step) + 1, step)
@@ -37,9 +39,9 @@ def with_neighbours(ks: Sequence[int], n: int) -> list[int]:
 
 
 def elbows(inertias: Mapping[int, float]) -> dict[int, float]:
-    """What the step to each k gains, over the most that one of the next few steps does.
+    """Return what the step to each k gains, divided by the most that one of the next few gains.
 
-    A gain is the fall of the inertia's logarithm for each centre added.
+    A gain is the fall in the logarithm of the inertia, for each center added.
     """
     ks = sorted(inertias)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -50,21 +52,21 @@ def elbows(inertias: Mapping[int, float]) -> dict[int, float]:
         if inertias[k] == 0:
             found[k] = inf
         elif len(later := later[np.isfinite(later)]):
-            # Smaller gains are lost in what a run that stops early leaves undone.
+            # A gain under SMALL_GAIN is noise, since a run may stop with that much left to gain.
             found[k] = float(gains[i] / max(later.max(), SMALL_GAIN))
     return found
 
 
 def gaps(sweep: Sweep, inertias: Mapping[int, float]) -> dict[str, dict[int, float]]:
-    """The gap statistic (Tibshirani, Walther and Hastie, 2001), and its standard error.
+    """Return the gap statistic (Tibshirani, Walther and Hastie, 2001), and its standard error.
 
     It is how far the logarithm of the mean cost lies below that of rows without clusters.
     """
     source, random, ks = sweep.source, sweep.random, sorted(inertias)
-    size = max(MIN_REFERENCE_ROWS, REFERENCE_ROWS_A_CLUSTER * ks[-1])
+    size = max(MIN_REFERENCE_ROWS, REFERENCE_ROWS_PER_CLUSTER * ks[-1])
     sample = source.take(np.sort(shuffled_rows(source.n, sweep.weights, random).rows[:size]))
     middle, sides = bounding_box(sample, source.metric)
-    plan, metric = Plan([SmallGain()], REFERENCE_ITERATIONS, sweep.plan.clock), source.metric
+    plan, metric = Plan([SmallGain()], MAX_REFERENCE_ITERATIONS, sweep.plan.clock), source.metric
     logs = np.empty((N_REFERENCES, len(ks)))
     for row in logs:
         points = middle + (random.random((sample.n, len(sides))) - 0.5) @ sides
@@ -86,8 +88,10 @@ def gaps(sweep: Sweep, inertias: Mapping[int, float]) -> dict[str, dict[int, flo
 
 
 def bounding_box(rows: Rows, metric: BaseMetric) -> tuple[Floats, Floats]:
-    """Its middle and its sides. These follow the principal axes, lest one slanting cluster look
-    like several."""
+    """Return the middle of a box around the rows, and its sides as vectors.
+
+    The sides follow the principal axes. Otherwise one slanting cluster would look like several.
+    """
     points = metric.points(with_weight(rows, metric).dense())
     mean = points.mean(axis=0)
     points = points - mean
@@ -98,6 +102,10 @@ def bounding_box(rows: Rows, metric: BaseMetric) -> tuple[Floats, Floats]:
 
 
 def first_close_to_best(found: Floats, errors: Floats) -> int:
-    """Of the gaps (Dudoit and Fridlyand, 2002). The first local peak misses nested clusters."""
+    """Return the position of the first gap that is about as high as the highest.
+
+    This is the rule of Dudoit and Fridlyand (2002). Taking the first local peak instead would miss
+    clusters within clusters.
+    """
     best = np.nanargmax(found)
     return int(np.argmax(found >= found[best] - GAP_ERRORS * errors[best]))

@@ -1,7 +1,8 @@
-"""Fits for many k, each started from its neighbour's solution.
+"""Fit many k, starting each from the solution for the next larger one.
 
-The sweep runs downwards. Spare centres find every cluster, and merging the two that matter least
-needs no pass over the rows and leaves Lloyd's algorithm little to do.
+The sweep runs from the largest k down. With centers to spare, the first fit finds every cluster.
+Merging the two centers that matter least then needs no pass over the rows, and leaves Lloyd's
+algorithm little to do.
 """
 
 from __future__ import annotations
@@ -29,8 +30,8 @@ from kmeans_fast._sources.source import Source
 from kmeans_fast.stop import Record
 
 
-class Outline(NamedTuple):
-    """A fit without its rows, so that memory does not grow with the number of k."""
+class SavedFit(NamedTuple):
+    """A fit without its labels and distances, so that memory does not grow with each k."""
 
     model: KMeansModel
     inertia: float
@@ -39,25 +40,28 @@ class Outline(NamedTuple):
     agreement: float
 
     @staticmethod
-    def of(fit: Fit) -> Outline:
-        return Outline(fit.model, fit.inertia, fit.history, fit.stop_reason, fit.agreement)
+    def of(fit: Fit) -> SavedFit:
+        return SavedFit(fit.model, fit.inertia, fit.history, fit.stop_reason, fit.agreement)
 
 
 class Sweep(NamedTuple):
+    """The settings that all k share, with the methods that fit them."""
+
     source: Source
-    weights: Floats | None  # of all its rows
-    start: Start  # for the largest k, and for further runs
+    weights: Floats | None  # These are the source's weights, held in memory.
+    start: Start  # This starts the largest k, and every run of a k but the first.
     plan: Plan
     random: Random
-    effort: Effort | None = None  # of the search from each merged start, if there is to be one
+    effort: Effort | None = None  # If given, a search of this effort follows each merge.
     n_init: int = 1
     keep: str = "best"
     limits_for: Callable[[int], Constraint | None] | None = None  # It gives the size limits for k.
 
     def fits(self, ks: Sequence[int]) -> Iterator[Fit]:
-        """For rising `ks`, from the last. A k comes again if a smaller one has beaten it.
+        """Yield a fit for each of the rising `ks`, starting from the last.
 
-        Those beyond the number of distinct rows are left out.
+        If a smaller k reaches a lower inertia than a larger one, the larger is fitted again from
+        it, and yielded again. Any k beyond the number of distinct rows is left out.
         """
         inertias: dict[int, float] = {}
         above: Fit | None = None
@@ -72,7 +76,7 @@ class Sweep(NamedTuple):
             for smaller, larger in pairwise(sorted(inertias) if self.descends else ()):
                 if inertias[larger] <= inertias[smaller]:
                     break
-                # The repeated centres get no rows, so they move to the farthest ones.
+                # The repeated centers get no rows, so they move to the farthest ones.
                 repeated = frozen(np.resize(fit.model._centers, (larger, self.source.d)))
                 fit = finish(self.run(self.problem(larger), repeated))
                 inertias[larger] = fit.inertia
@@ -80,17 +84,18 @@ class Sweep(NamedTuple):
 
     @property
     def descends(self) -> bool:
-        """Whether a further centre can only help."""
+        """Whether one more center can never raise the inertia."""
         return (
             self.limits_for is None and self.keep == "best" and self.source.metric.always_descends
         )
 
     def fit(self, k: int, above: Fit | None) -> Fit:
+        """Fit k clusters. The first run starts from `above`, the fit of a larger k, if any."""
         problem = self.problem(k)
 
         def run(number: int) -> Run:
             if above is not None and number == 0:
-                return self.run(problem, self.improved(self.merged(above, k), problem))
+                return self.run(problem, self.merged_start(above, problem))
             return self.run(problem, self.start(problem, self.random))
 
         problem.clock.prefix = f"k={k}, "
@@ -101,7 +106,7 @@ class Sweep(NamedTuple):
         return Problem(self.source, k, self.plan.clock, limits)
 
     def allows(self, k: int) -> bool:
-        """Whether k clusters can meet the size limits."""
+        """Return whether k clusters can meet the size limits."""
         try:
             if self.limits_for is not None:
                 self.limits_for(k)
@@ -112,12 +117,14 @@ class Sweep(NamedTuple):
     def run(self, problem: Problem, start: Centers | Partition) -> Run:
         return lloyd(problem.partition(start), self.plan)
 
-    def merged(self, fit: Fit, k: int) -> Centers:
-        masses = self.groups(fit).masses
-        return merge_centers(fit.model._centers[masses > 0], masses[masses > 0], k, self.source)
+    def merged_start(self, above: Fit, problem: Problem) -> Centers | Partition:
+        """Merge the centers of a larger k into a start for this problem.
 
-    def improved(self, centers: Centers, problem: Problem) -> Centers | Partition:
-        """Merging cannot rearrange the clusters, so a search follows where it is cheap."""
+        Merging cannot rearrange the clusters, so a search follows where it is cheap.
+        """
+        masses = self.groups(above).masses
+        used = masses > 0
+        centers = merge_centers(above.model._centers[used], masses[used], problem.k, self.source)
         rows, effort = self.source.whole, self.effort
         if rows is None or effort is None or not problem.is_searchable or problem.clock.expired:
             return centers
@@ -125,44 +132,47 @@ class Sweep(NamedTuple):
             return centers
         if problem.is_one_dimensional:
             return self.start(problem, self.random)  # This solves one column exactly.
-        return relocate(problem, with_weight(rows, problem.metric), [centers], effort, self.random)[
-            0
-        ]
+        rows = with_weight(rows, problem.metric)
+        return relocate(problem, rows, [centers], effort, self.random)[0]
 
     def groups(self, fit: Fit) -> Groups:
         return Groups(np.asarray(fit.labels), fit.k, self.weights)
 
-    def restore(self, outline: Outline) -> Fit:
-        """The fit again, with its rows."""
+    def restore(self, saved: SavedFit) -> Fit:
+        """Label the rows again, to make a whole fit from a saved one."""
         plan = Plan([], 0, self.plan.clock)
-        fit = finish(lloyd(self.problem(outline.model.k).partition(outline.model._centers), plan))
-        fit.model, _, fit.history, fit.stop_reason, fit.agreement = outline
+        fit = finish(lloyd(self.problem(saved.model.k).partition(saved.model._centers), plan))
+        fit.model, _, fit.history, fit.stop_reason, fit.agreement = saved
         return in_given_weights(fit, self.source.weight_unit)
 
 
 def merge_centers(centers: Centers, masses: Floats, k: int, source: Source) -> Centers:
-    """Down to k, each time joining the pair that adds least to the inertia (Ward, 1963)."""
+    """Merge centers until k are left, each time the pair that adds least inertia (Ward, 1963).
+
+    Each center remembers its cheapest partner. After a merge, only the merged center and those
+    whose partner took part need to look for a new one.
+    """
     metric, centers, masses = source.metric, centers.copy(), masses.copy()
     alive = np.ones(len(centers), bool)
-    partners, prices = np.empty(len(centers), np.intp), np.empty(len(centers))
+    partners, merge_costs = np.empty(len(centers), np.intp), np.empty(len(centers))
 
     def find_partners(these: Indices) -> None:
-        now = centers.copy()  # The kernels count on centers never changing.
+        now = centers.copy()  # The kernels assume that an array of centers never changes.
         for place, piece in DenseRows(now[these], None, source.resources).pieces(len(now)):
             rows = these[place]
             costs = metric.all_costs(piece, now) / (1 / masses[rows, None] + 1 / masses)
             costs[:, ~alive] = costs[np.arange(piece.n), rows] = np.inf
-            partners[rows], prices[rows] = costs.argmin(axis=1), costs.min(axis=1)
+            partners[rows], merge_costs[rows] = costs.argmin(axis=1), costs.min(axis=1)
 
     find_partners(np.arange(len(centers)))
     for _ in range(len(centers) - k):
-        cheapest = int(prices.argmin())
+        cheapest = int(merge_costs.argmin())
         gone, kept = sorted((cheapest, partners[cheapest]), key=masses.__getitem__)
         masses[kept] += masses[gone]
         centers[kept] = metric.merged_center(
             centers[kept], centers[gone], masses[gone] / masses[kept]
         )
-        alive[gone], prices[gone] = False, np.inf
+        alive[gone], merge_costs[gone] = False, np.inf
         changed = (partners == gone) | (partners == kept)
         changed[kept] = True
         find_partners(np.flatnonzero(alive & changed))

@@ -28,14 +28,14 @@ def blobs(n=150, d=5, k=4):
 @pytest.mark.parametrize(("n", "d", "k"), [(3, 2, 2), (67, 3, 40), (1100, 3, 2), (70, 600, 5)])
 def test_silhouettes_equal_scikit_learns(instruction_set, metric, n, d, k):
     X, labels = blobs(n, d, k)
-    X[0] = 0  # has no direction
+    X[0] = 0  # A row of zeros has no direction.
     expected = metrics.silhouette_samples(X, labels, metric=metric)
     assert_allclose(scores.silhouette_samples(X, labels, metric=metric), expected, atol=1e-10)
     assert scores.silhouette(X, labels, metric=metric) == pytest.approx(expected.mean())
 
 
 @pytest.mark.parametrize(("n", "d", "k"), [(6, 1, 2), (300, 9, 3), (1200, 2, 1100)])
-def test_centre_scores_equal_scikit_learns(n, d, k):
+def test_center_scores_equal_scikit_learns(n, d, k):
     X, labels = blobs(n, d, k)
     assert scores.calinski_harabasz(X, labels) == pytest.approx(
         metrics.calinski_harabasz_score(X, labels)
@@ -143,7 +143,7 @@ def test_labels_of_any_kind(rename):
 
 def test_a_sample_keeps_small_clusters_without_overrating_them():
     X, labels = blobs(4000, 2, 2)
-    # The small cluster is the nearest neighbour of every other row, and scores 1 itself.
+    # The small cluster is the nearest neighbor of every other row, and scores 1 itself.
     X[:3], labels[:3] = -0.5, 2
     exact = scores.silhouette(X, labels)
     sampled = [scores.silhouette(X, labels, sample_size=300, random_state=s) for s in range(10)]
@@ -199,3 +199,24 @@ def test_a_sample_is_drawn_by_weight(kind, metric):
         for seed in range(5)
     ]
     assert_allclose(found, scores.silhouette(X, labels, **options), atol=0.04)
+
+
+@every_score
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("copies", [1e9, 1e12])
+def test_heavy_weights_on_huge_rows(score, form, copies):
+    X, labels = blobs()
+    weights = copies * (1 + np.arange(len(X)) % 3)
+    found = score(form(X * 9e148), labels, sample_weight=weights)
+    assert found == pytest.approx(score(X, labels, sample_weight=weights), rel=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1, 8e148])
+@pytest.mark.parametrize("copies", [1e9, 1e12])
+def test_a_heavy_weight_is_that_many_copies(unit, copies):
+    X, labels, weights = unit * np.array([0, 2, 10, 12]), [0, 0, 1, 1], np.full(4, copies)
+    found = [score(X, labels, sample_weight=weights) for score in SCORES]
+    # Within its cluster, a row is 2 from the copies of the other row, and 0 from its own.
+    own = 2 * copies / (2 * copies - 1)
+    expected = [1 - (own / 11 + own / 9) / 2, 25 * (4 * copies - 2), 0.2]
+    assert_allclose(found, expected, rtol=1e-14)

@@ -13,10 +13,9 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist
 
 import kmeans_fast as kf
-from kmeans_fast._rows.base import Setting
 from kmeans_fast._base.clock import Clock
-from kmeans_fast._selection.judge import INDICES
-from kmeans_fast._metrics.base import Space
+from kmeans_fast._options import Options
+from kmeans_fast._selection.comparison import INDICES
 from kmeans_fast._selection.sweep import merge_centers
 
 any_edge = pytest.mark.filterwarnings("ignore:.*edge of the range")
@@ -76,7 +75,7 @@ def test_inertia_never_rises_even_from_poor_fits(seed):
 @pytest.mark.parametrize("k", [1, 7, 29])
 def test_merging_is_wards(k):
     points = np.random.default_rng(2).normal(size=(30, 3))
-    merged = merge_centers(points, np.ones(30), k, Setting(Space("euclidean", None), 1))
+    merged = merge_centers(points, np.ones(30), k, Options().open(points))
     labels = fcluster(ward(points), k, "maxclust")
     expected = [points[labels == label].mean(axis=0) for label in set(labels)]
     assert_allclose(np.sort(merged, axis=0), np.sort(expected, axis=0))
@@ -248,3 +247,33 @@ def test_searching_improves_on_merging_alone():
 def test_constant_rows(ks, X, options, message):
     with pytest.raises(ValueError, match=f"{message}, so there is one cluster"):
         kf.choose_k(X, ks, **options)
+
+
+@pytest.mark.parametrize("index", INDICES)
+@pytest.mark.parametrize(
+    ("metric", "unit", "copies"),
+    [("euclidean", 2.0**488, 1e9), ("manhattan", 2.0**493, 1e9), ("euclidean", 2.0**482, 1e12)],
+)
+def test_heavy_weights_on_huge_rows(index, metric, unit, copies):
+    X, weights = blobs(3), copies * (1 + np.arange(120) % 3)
+    huge, plain = (
+        pd.DataFrame(choose(x, [2, 3, 4], index, metric=metric, sample_weight=weights).table)
+        for x in (X * unit, X)
+    )
+    plain["inertia"] *= unit ** (2 if metric == "euclidean" else 1)
+    pd.testing.assert_frame_equal(huge, plain, rtol=1e-9)
+
+
+@pytest.mark.parametrize("index", ["elbow", "silhouette"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_an_inertia_that_overflows_is_a_clear_error(index, form):
+    with pytest.raises(ValueError, match="the inertia overflows"):
+        choose(form(blobs() * 4e148), range(2, 9), index, sample_weight=np.full(200, 1e9))
+
+
+def test_a_heavy_weight_is_that_many_copies():
+    X, weights = blobs(), np.full(200, 1e12)
+    table, plain = choose(X, sample_weight=weights).table, choose(X).table
+    assert table["inertia"][3] == pytest.approx(1e12 * plain["inertia"][3])
+    ratio = table["calinski_harabasz"][3] / plain["calinski_harabasz"][3]
+    assert ratio == pytest.approx((200e12 - 5) / (200 - 5))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import nan
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -18,55 +19,63 @@ from kmeans_fast._scores.indices import (
 )
 from kmeans_fast._scores.silhouette import sampled_silhouette, shuffled_rows
 from kmeans_fast._selection.choice import Choice
-from kmeans_fast._selection.curves import elbows, first_close_to_best, gaps, with_neighbours
-from kmeans_fast._selection.sweep import Outline, Sweep
+from kmeans_fast._selection.curves import elbows, first_close_to_best, gaps, with_neighbors
+from kmeans_fast._selection.sweep import SavedFit, Sweep
 
-INDICES = ("elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "gap")
-SHARP_ELBOW = 4  # a blunter one is doubted if clusters beyond the range are tighter still
+IndexName = Literal["elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "gap"]
+INDICES = get_args(IndexName)
+SHARP_ELBOW = 4  # A lower elbow gets a warning if the clusters still improve beyond the range.
 
-Column = dict[int, float]  # by k
+Column = dict[int, float]  # A column maps each k to a value.
 
 
-class Judge:
+class Comparison:
+    """The scores of each k in a sweep. `choose` runs the sweep and picks the best k.
+
+    The fits are scored one at a time and then dropped, so that their labels do not pile up.
+    """
+
     def __init__(self, sweep: Sweep, ks: Sequence[int], index: str, sample_size: int) -> None:
         self.sweep, self.wanted, self.index, self.sample_size = sweep, ks, index, sample_size
         self.n_copies = count_copies(sweep.source, sweep.weights)
-        self.outlines: dict[int, Outline] = {}
-        self.squares: Column = {}
+        self.saved: dict[int, SavedFit] = {}
+        self.squares: Column = {}  # These are the sums of squared distances to the centers.
         self.overlaps: Column = {}
         self.silhouettes: Column = {}
         if index == "silhouette":
-            # Every k draws on one shuffle, so that chance favours none of them.
+            # Every k draws on one shuffle, so that chance favors none of them.
             self.shuffled = shuffled_rows(sweep.source.n, sweep.weights, sweep.random)
 
     def choose(self) -> Choice:
         sweep, index = self.sweep, self.index
-        curve = [k for k in with_neighbours(self.wanted, sweep.source.n) if sweep.allows(k)]
+        curve = [k for k in with_neighbors(self.wanted, sweep.source.n) if sweep.allows(k)]
         for fit in sweep.fits(sorted({1, *curve})):
             self.score(fit)
         if sweep.plan.clock.expired:
             warn("time ran out before every k had settled, so the choice is a rough one")
         ks = self.fitted_ks()
-        columns = self.columns([k for k in curve if k in self.outlines])
+        columns = self.columns([k for k in curve if k in self.saved])
         table = Table({"k": ks})
         for name, column in columns.items():
-            # Where every row is a cluster, there is nothing to judge.
-            judged = ks if name == "inertia" else [k for k in ks if k < self.n_copies]
-            table[name] = np.array([column.get(k, nan) if k in judged else nan for k in ks])
+            # Where every row is a cluster, there is nothing to score.
+            scored = ks if name == "inertia" else [k for k in ks if k < self.n_copies]
+            table[name] = np.array([column.get(k, nan) if k in scored else nan for k in ks])
+        # `columns` has undone a unit of weight over 1. A smaller one is undone only now, because
+        # the inertia may underflow, which would have spoiled the indices.
         table["inertia"] = table["inertia"] * min(sweep.source.weight_unit, 1)
         best = self.best(table)
-        doubt = self.doubt(best, table, columns)
-        table.caption = f"Best k by {index}: {best}" + (f". {doubt}" if doubt else "")
-        if doubt:
+        warning = self.edge_warning(best, table, columns)
+        table.caption = f"Best k by {index}: {best}" + (f". {warning}" if warning else "")
+        if warning:
             warn(table.caption)
-        models = {k: self.outlines[k].model for k in ks}
-        return Choice(sweep.restore(self.outlines[best]), models, table, index, bool(doubt))
+        models = {k: self.saved[k].model for k in ks}
+        return Choice(sweep.restore(self.saved[best]), models, table, index, bool(warning))
 
     def score(self, fit: Fit) -> None:
-        """While it still has its rows."""
+        """Save a fit, and compute the scores that need its labels and distances."""
         source, k = self.sweep.source, fit.k
         groups, distances = self.sweep.groups(fit), np.asarray(fit.distances)
-        self.outlines[k] = Outline.of(fit)
+        self.saved[k] = SavedFit.of(fit)
         self.squares[k] = source.metric.sum_of_squares(fit.inertia, distances, groups)
         if k == 1 or k not in self.wanted:
             return
@@ -77,9 +86,10 @@ class Judge:
             )
 
     def fitted_ks(self) -> list[int]:
-        ks = [k for k in self.wanted if k in self.outlines]
-        source, gap_judges_one = self.sweep.source, self.index == "gap" and ks == [1]
-        if self.outlines[1].inertia <= source.fixed_cost() and not gap_judges_one:
+        """Return the wanted k that were fitted. Warn or raise if X had too few distinct rows."""
+        ks = [k for k in self.wanted if k in self.saved]
+        source, only_tests_one = self.sweep.source, self.index == "gap" and ks == [1]
+        if self.saved[1].inertia <= source.fixed_cost() and not only_tests_one:
             rows = "rows of X" if self.sweep.weights is None else "rows of X that have weight"
             raise ValueError(
                 f"all {rows} {source.metric.alike}, so there is one cluster and no k to choose"
@@ -92,12 +102,11 @@ class Judge:
         return ks
 
     def columns(self, curve: list[int]) -> dict[str, Column]:
-        """The chosen index, and then the cheap ones."""
+        """Return the chosen index first, then the inertia and the indices that cost no more."""
         one_row = weight_of_one_row(self.sweep.source)
-        inertias = {k: self.outlines[k].inertia / one_row for k in curve}
+        inertias = {k: self.saved[k].inertia / one_row for k in curve}
         total, squares = self.squares[1], self.squares
         columns = {
-            "silhouette": self.silhouettes,
             "inertia": inertias,
             "elbow": elbows(inertias),
             "calinski_harabasz": {
@@ -109,11 +118,12 @@ class Judge:
         }
         if self.index == "gap":
             columns = gaps(self.sweep, inertias) | columns
-        if self.index != "silhouette":
-            del columns["silhouette"]
+        elif self.index == "silhouette":
+            columns["silhouette"] = self.silhouettes
         return {self.index: columns[self.index]} | columns
 
     def best(self, table: Table) -> int:
+        """Return the k that the chosen index prefers."""
         values = table[self.index]
         if np.isnan(values).all():
             raise ValueError(
@@ -124,18 +134,18 @@ class Judge:
             return int(table["k"][first_close_to_best(values, table["gap_error"])])
         return int(table["k"][np.nanargmax(-values if self.index == "davies_bouldin" else values)])
 
-    def doubt(self, best: int, table: Table, columns: dict[str, Column]) -> str:
-        """Why a k beyond the range might be better, if it might."""
-        judged = table["k"][~np.isnan(table[self.index])]
-        if best == 1 or self.outlines[best].inertia == 0:
+    def edge_warning(self, best: int, table: Table, columns: dict[str, Column]) -> str:
+        """Return why a k beyond the range might be better, or "" if nothing suggests that."""
+        scored = table["k"][~np.isnan(table[self.index])]
+        if best == 1 or self.saved[best].inertia == 0:
             return ""
-        if best == judged[-1]:
+        if best == scored[-1]:
             return "That is at the upper edge of the range: try larger k too"
         ratios = columns["calinski_harabasz"]
-        is_blunt = self.index == "elbow" and columns["elbow"][best] < SHARP_ELBOW
-        if is_blunt and max(ratios, key=ratios.__getitem__) > judged[-1]:
+        is_faint = self.index == "elbow" and columns["elbow"][best] < SHARP_ELBOW
+        if is_faint and max(ratios, key=ratios.__getitem__) > scored[-1]:
             return "But clusters still improve at the upper edge of the range: try larger k too"
-        if best == judged[0]:
+        if best == scored[0]:
             remedy = "try smaller k too" if best > 2 else "index='gap' can test it against k=1"
             return f"That is at the lower edge of the range: {remedy}"
         return ""
