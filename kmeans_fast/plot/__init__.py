@@ -1,7 +1,7 @@
-"""Pictures of clusters, drawn with Matplotlib.
+"""Pictures of clusters, drawn with Matplotlib. They need the `plot` extra.
 
-Each function takes `ax=`, returns its axes and never calls `show`. A cluster has the same colour
-in all of them, which `colors` gives.
+Each function that draws takes `ax=`, returns its axes and never calls `show`. A cluster has the
+same color in every picture, which `colors` gives. Every row counts once, whatever its weight.
 """
 
 from kmeans_fast._base.errors import import_extra

@@ -1,4 +1,4 @@
-"""What all the pictures share: axes, colours, and the user's words as plain text."""
+"""What all the pictures share: making axes, the clusters' colors, and wrapping column names."""
 
 import re
 from typing import Any
@@ -12,14 +12,15 @@ from kmeans_fast._base.errors import whole_number
 from kmeans_fast._base.table import printable
 from kmeans_fast._base.types import Floats
 
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that "$" is a dollar
+# Column names are drawn as plain text, so that a "$" does not start a formula.
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Multiples of these, modulo 1, spread evenly over hue, saturation and value.
 COLOR_STEPS = np.array([0.6180339887, 0.7548776662, 0.5698402910])
-PALEST, DARKEST = 0.35, 0.5  # the least saturation and value that show on white and under black
+MIN_SATURATION, MIN_VALUE = 0.35, 0.5  # Paler colors vanish on white, and darker ones under black.
 
 
 def axes_for(ax: Axes | None, size: tuple[float, float] = (6.4, 4.8), **options: Any) -> Axes:
-    """The axes given, or those of a new figure."""
+    """Return the given axes, or those of a new figure of this size in inches."""
     if ax is None:
         ax = pyplot.figure(figsize=size, layout="constrained").add_subplot(**options)
     if not isinstance(ax, Axes):
@@ -28,23 +29,47 @@ def axes_for(ax: Axes | None, size: tuple[float, float] = (6.4, 4.8), **options:
 
 
 def colors(k: int) -> Floats:
-    """The colours of clusters 0 to k - 1, as rows of RGB. A cluster's does not depend on k.
+    """Return the colors that the pictures give to clusters 0 to k - 1.
 
-    >>> colors(40)[:3].tolist() == colors(3).tolist()
+    A cluster's color does not depend on k. The first ten are Matplotlib's usual ones.
+
+    Parameters
+    ----------
+    k : int
+        The number of clusters.
+
+    Returns
+    -------
+    ndarray of shape (k, 3)
+        The red, green and blue of each cluster, from 0 to 1.
+
+    Raises
+    ------
+    ValueError
+        If k is negative.
+    TypeError
+        If k is not a whole number.
+
+    Examples
+    --------
+    >>> import kmeans_fast as kf
+    >>> kf.plot.colors(3).shape
+    (3, 3)
+    >>> kf.plot.colors(40)[:3].tolist() == kf.plot.colors(3).tolist()
     True
     """
     usual = to_rgba_array(list(TABLEAU_COLORS.values()))[:, :3]
     spread = np.arange(1, whole_number("k", k, 0) + 1)[:, None] * COLOR_STEPS % 1
-    least = np.array([0, PALEST, DARKEST])
+    least = np.array([0, MIN_SATURATION, MIN_VALUE])
     return np.vstack([usual, hsv_to_rgb(least + spread * (1 - least))])[:k]
 
 
-def fitted(name: str, width: int, most_lines: int) -> str:
-    """A name broken into lines. One that is too long loses its middle, since ends tell apart."""
+def wrap_name(name: str, width: int, max_lines: int) -> str:
+    """Break a name into lines. If it is too long, drop its middle: the ends tell names apart."""
     name = printable(name)
     # A line ends with the name, or after a separator, or else where it is full.
     line = rf".{{1,{width}}}$|.{{1,{width - 1}}}[ _/.-]|.{{{width}}}"
     lines = [text.strip() for text in re.findall(line, name)]
-    if len(lines) <= most_lines:
+    if len(lines) <= max_lines:
         return "\n".join(lines)
-    return "\n".join([*lines[: most_lines - 1], f"…{name[1 - width :].lstrip()}"])
+    return "\n".join([*lines[: max_lines - 1], f"…{name[1 - width :].lstrip()}"])

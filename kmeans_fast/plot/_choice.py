@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from kmeans_fast._base.table import Table
 from kmeans_fast.plot._canvas import axes_for
 
-MAX_MARKED = 60  # values of k; more dots run together
+MAX_MARKED = 60  # With more values of k than this, their markers would run together.
 TITLES = {
     "elbow": "elbow (higher is sharper)",
     "silhouette": "silhouette (higher is better)",
@@ -20,6 +20,7 @@ TITLES = {
 
 
 def draw_choice(table: Table, index: str, best_k: int, at_edge: bool, ax: Axes | None) -> Axes:
+    """Draw the index by k, with the inertia on a second axis and the best k marked."""
     ax = axes_for(ax)
     ks, values, inertias = table["k"], table[index], table["inertia"]
     marker = "o" if len(ks) <= MAX_MARKED else ""
@@ -47,5 +48,5 @@ def title(table: Table, best_k: int, at_edge: bool) -> str:
     best, ks = f"best k = {best_k}", table["k"]
     if at_edge:
         return f"{best} ({'edge of range' if best_k in (2, ks[0], ks[-1]) else 'or larger'})"
-    # An infinite index draws no point.
+    # At an inertia of 0 the index may be infinite and draw no point, so the title explains it.
     return f"{best} (inertia 0)" if table["inertia"][ks == best_k][0] == 0 else best

@@ -10,22 +10,48 @@ from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator
 
 from kmeans_fast import scores
 from kmeans_fast._base.errors import whole_number
-from kmeans_fast._base.types import Floats
+from kmeans_fast._base.types import Data, Floats
 from kmeans_fast._fit import Fit
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._rows.groups import Groups
 from kmeans_fast.plot._canvas import axes_for, colors
-from kmeans_fast.plot._rows import labels_of, model_of, open_rows, some_rows
+from kmeans_fast.plot._rows import labels_of, model_of, open_rows, sample_indices
 
-MAX_MARKED = 40  # iterations; the markers of more would merge
-BAND_INCHES, MAX_INCHES = 0.19, 10  # the height of a silhouette, for each cluster and in all
-LEAST_SAMPLED = 5  # rows of a cluster, so that a small one still shows
+MAX_MARKED = 40  # With more iterations than this, their markers would run together.
+BAND_INCHES, MAX_INCHES = 0.19, 10  # These are a silhouette plot's height per cluster and in all.
+MIN_SAMPLED = 5  # A cluster gives at min_gap this many rows, so that a small one still shows.
 
 
 def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
-    """The inertia by iteration, with what `stop.Shift` and `stop.InertiaChange` would see.
+    """Draw the inertia at each iteration of a fit.
 
-    Those two share a logarithmic axis on the right, which leaves out zeros.
+    A logarithmic axis on the right shows the largest shift of a center and the relative change of
+    the inertia, leaving out zeros. You can read a tolerance for `kf.stop.Shift` or
+    `kf.stop.InertiaChange` from them.
+
+    Parameters
+    ----------
+    fit : Fit
+        The result of `kf.kmeans`. A model will not do, since it has no history.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw in. By default, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes of the inertia.
+
+    Raises
+    ------
+    TypeError
+        If `fit` is not a fit, or `ax` is not one Axes.
+
+    Examples
+    --------
+    >>> import kmeans_fast as kf
+    >>> ax = kf.plot.convergence(kf.kmeans(range(10), 2, init=[0, 1]))
+    >>> ax.get_xlabel()
+    'iteration (stopped: unchanged)'
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"expected a fit from kmeans, with its history, not {type(fit).__name__}")
@@ -46,26 +72,58 @@ def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
         shown = values > 0
         lines += right.plot(iteration[1:][shown], values[shown], style, c=color, ms=4, label=name)
     legend: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1}
-    # It sits above the axis's own note of an offset.
+    # The padding keeps the legend above the offset that the y axis may print.
     legend |= {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 1.2}
     ax.legend(handles=lines, ncols=3 if ax.bbox.width > 3.5 * ax.figure.dpi else 1, **legend)
     return ax
 
 
 def silhouette(
-    fit: Fit | KMeansModel, X: Any, *, sample_size: int | None = 10_000, ax: Axes | None = None
+    fit: Fit | KMeansModel, X: Data, *, sample_size: int | None = 10_000, ax: Axes | None = None
 ) -> Axes:
-    """Each row's silhouette under the fit's metric and scale, as one band for each cluster.
+    """Draw each row's silhouette, as one band for each cluster, with the mean dashed.
 
-    The time grows as the square of the rows, so of more than `sample_size` about that many are
-    drawn, from each cluster in proportion; None draws them all.
+    Distances use the fit's metric and scale. A row near 0 lies between two clusters; see
+    `kf.scores.silhouette_samples`.
+
+    Parameters
+    ----------
+    fit : Fit or KMeansModel
+        The result of `kf.kmeans`, or its model.
+    X : array-like, data frame, sparse matrix or Chunks of shape (n, d)
+        The fitted rows, or new ones. A frame's columns are matched by name.
+    sample_size : int or None, default=10000
+        If X has more rows than this, about this many are drawn, from each cluster in proportion.
+        None draws them all, in time that grows with the square of their number.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw in. By default, a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn in.
+
+    Raises
+    ------
+    ValueError
+        If X does not have the model's columns, or if its rows fall in fewer than two clusters, or
+        each in its own.
+    TypeError
+        If `fit` is neither a fit nor a model, or `ax` is not one Axes.
+
+    Examples
+    --------
+    >>> import kmeans_fast as kf
+    >>> X = [[0, 0], [0, 1], [9, 9], [9, 8]]
+    >>> kf.plot.silhouette(kf.kmeans(X, 2, random_state=0), X).get_xlabel()
+    'silhouette (mean 0.92)'
     """
     model = model_of(fit)
     source = open_rows(model, X)
     labels, n = labels_of(fit, source), source.n
     share = 1 if sample_size is None else whole_number("sample_size", sample_size, 2) / n
     members = Groups(labels, model.k).split(np.arange(n))
-    drawn = [m[some_rows(len(m), max(LEAST_SAMPLED, round(share * len(m))))] for m in members]
+    drawn = [m[sample_indices(len(m), max(MIN_SAMPLED, round(share * len(m))))] for m in members]
     rows = np.sort(np.concatenate(drawn))
     values = scores.silhouette_samples(
         source.take(rows).data, labels[rows], metric=model.metric, scale=model.scale
@@ -75,7 +133,7 @@ def silhouette(
 
     ax = axes_for(ax, (6.4, min(MAX_INCHES, max(4.8, 1 + BAND_INCHES * model.k))))
     average = len(rows) / model.k
-    # A small cluster gets a taller slot than its band, for the sake of its number.
+    # A small cluster gets a taller slot than its band, so that its number has room.
     slots = np.maximum([len(band) for band in bands], 0.8 * average) + 0.1 * average
     middles = slots.cumsum() - slots / 2
     for band, middle, color in zip(bands, middles, colors(model.k), strict=True):
@@ -93,7 +151,7 @@ def silhouette(
 
 
 class SpacedLocator(Locator):
-    """Ticks at those of some rising positions whose labels have room."""
+    """A locator that puts ticks at given rising positions, where their labels have room."""
 
     def __init__(self, positions: Floats) -> None:
         self.positions = positions
@@ -101,9 +159,9 @@ class SpacedLocator(Locator):
     def __call__(self) -> list[float]:
         axis: Any = self.axis
         # The axis counts two lines of text for each tick, and one is enough.
-        least = np.ptp(axis.get_view_interval()) / max(1, 2 * axis.get_tick_space())
+        min_gap = np.ptp(axis.get_view_interval()) / max(1, 2 * axis.get_tick_space())
         ticks = [self.positions[0]]
         for position in self.positions:
-            if position - ticks[-1] >= least:
+            if position - ticks[-1] >= min_gap:
                 ticks.append(position)
         return ticks

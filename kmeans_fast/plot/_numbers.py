@@ -1,4 +1,4 @@
-"""The clusters' numbers, each beside its centre and clear of the others."""
+"""The artist that writes each cluster's number beside its center, clear of the others."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,15 +16,16 @@ from mpl_toolkits.mplot3d.proj3d import proj_transform  # type: ignore[import-un
 from kmeans_fast._base.types import Floats
 
 FONT_SIZE = 9
-# In points: the room that a number takes, and how far from its centre it may go.
+# These sizes of a digit and of a center's marker are in points, like the offsets below.
 DIGIT_WIDTH, HEIGHT, MARKER = 6.5, 10.0, 7.0
+# A number goes to the first free place on rings around its center, nearest ring first.
 RADII = np.arange(11, 70, 6)
 ANGLES = np.radians(45 + 22.5 * np.arange(16))
 OFFSETS = (RADII[:, None, None] * np.c_[np.cos(ANGLES), np.sin(ANGLES)]).reshape(-1, 2)
 
 
 class Numbers(Artist):
-    """They are placed as they are drawn, so they stay apart at any size, zoom or rotation."""
+    """The numbers are placed when drawn, so they stay apart at any size, zoom or rotation."""
 
     zorder = 10
 
@@ -34,6 +35,7 @@ class Numbers(Artist):
         self.set_in_layout(False)
 
     def on_screen(self) -> Floats:
+        """Return the positions of the centers, in pixels."""
         flat = self.centers
         if flat.shape[1] == 3:
             ax: Any = self.ax
@@ -41,7 +43,10 @@ class Numbers(Artist):
         return self.ax.transData.transform(flat)
 
     def places(self, point: float) -> Iterator[tuple[int, Floats, Floats]]:
-        """Each number that finds room, its centre and its place, where a point has these pixels."""
+        """Yield each number that finds room, with the pixel positions of its center and itself.
+
+        `point` is the number of pixels in a typographic point.
+        """
         centers, frame = self.on_screen(), self.ax.bbox
         taken, sizes = centers, np.full(centers.shape, MARKER * point)
         for j, center in enumerate(centers):
@@ -60,6 +65,7 @@ class Numbers(Artist):
         point = self.ax.figure.dpi / 72
         parts: list[Artist] = []
         for j, center, spot in self.places(point):
+            # A number beyond the nearest ring is joined to its center by a line.
             if (length := np.hypot(*(spot - center)) / point) > RADII[0] + 1:
                 tip = spot + (center - spot) * HEIGHT / 2 / length
                 parts.insert(0, Line2D(*np.c_[center, tip], color="black", linewidth=0.5))

@@ -1,4 +1,4 @@
-"""The centres as polygons, with one spoke for each column."""
+"""The radar chart, which draws the centers as polygons with one spoke for each column."""
 
 from __future__ import annotations
 
@@ -15,50 +15,75 @@ from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Affine2DBase
 
 from kmeans_fast._base.errors import whole_number
-from kmeans_fast._base.types import Floats, Indices
+from kmeans_fast._base.types import Data, Floats, Indices
 from kmeans_fast._fit import Fit
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._results.summary import column_names
-from kmeans_fast.plot._canvas import PLAIN, axes_for, colors, fitted
+from kmeans_fast.plot._canvas import PLAIN_TEXT, axes_for, colors, wrap_name
 from kmeans_fast.plot._rows import columns_of, model_of, open_rows, sample_of
 
-MAX_SPOKES = 48  # whose names fit round the rim
-MAX_UPRIGHT = 10  # spokes whose names can lie level; more point outwards
-MAX_FILLED = 6  # polygons; the fills of more would turn to mud
+MAX_SPOKES = 48  # No more names than this fit around the rim.
+MAX_UPRIGHT = 10  # With more spokes than this, the names point outwards instead of lying level.
+MAX_FILLED = 6  # With more polygons than this, their fills would blend into one color.
 MAX_IN_LEGEND, LEGEND_ROWS = 60, 20
-HUB = 0.12  # the radius of the lowest value, so that a polygon keeps a shape
+HUB = 0.12  # The lowest value lies at this radius rather than 0, so that a polygon keeps a shape.
 RINGS = (0, 0.25, 0.5, 0.75, 1)
-NAME_WIDTH, FONT_SIZE, NAME_GAP = 22, 9, 6  # letters in a line; points; points from the rim
-DIAMETER, LEGEND_WIDTH = 4.2, 0.75  # inches, the second for each column
-LEAST_DISC = 0.3  # of the axes, however much room the names want
+NAME_WIDTH = 22  # A line of a name has at most this many letters.
+FONT_SIZE, NAME_GAP = 9, 6  # These are in points. The gap lies between the rim and a name.
+DIAMETER, LEGEND_WIDTH = 4.2, 0.75  # These are in inches. The width is that of one legend column.
+MIN_DISC = 0.3  # The disc keeps this share of the axes, however much room the names need.
 
 
 def radar(
     fit: Fit | KMeansModel,
-    X: Any = None,
+    X: Data | None = None,
     *,
     clusters: Iterable[int] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """One polygon for each centre, with a named spoke for each column.
+    """Draw one polygon for each center, with a named spoke for each column.
 
-    Args:
-        fit: a fit or a model. Of more than 48 columns, those in which its centres differ most
-            are drawn.
-        X: the rows. A spoke then shows a centre's percentile among them; without them, it runs
-            from the lowest centre to the highest.
-        clusters: the ones to draw; by default all.
-        ax: ordinary or polar axes.
+    Of more than 48 columns, the 48 in which the centers differ most are drawn.
+
+    Parameters
+    ----------
+    fit : Fit or KMeansModel
+        The result of `kf.kmeans`, or its model.
+    X : array-like, data frame, sparse matrix or Chunks of shape (n, d), optional
+        The fitted rows, or new ones. A frame's columns are matched by name. If given, a spoke
+        shows a center's percentile among the rows, and the darker ring is the median. Otherwise a
+        spoke runs from the lowest center to the highest.
+    clusters : iterable of int, optional
+        The numbers of the clusters to draw. By default, all are drawn.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw in. By default, a new figure is made. They may be ordinary or polar.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn in.
+
+    Raises
+    ------
+    ValueError
+        If X does not have the model's columns, or `clusters` names one that does not exist.
+    TypeError
+        If `fit` is neither a fit nor a model, or `ax` is not one Axes.
+
+    Examples
+    --------
+    >>> import kmeans_fast as kf
+    >>> model = kf.KMeansModel([[1, 5, 2], [4, 1, 3]], columns=["sweet", "sour", "salty"])
+    >>> [text.get_text() for text in kf.plot.radar(model).texts]
+    ['sweet', 'sour', 'salty']
     """
     model = model_of(fit)
     chosen = range(model.k) if clusters is None else [cluster_number(j, model.k) for j in clusters]
     centers = model._metric.points(model.centers)
-    columns = most_telling(centers)
+    columns = most_varied_columns(centers)
     if X is None:
-        heights, caption = (
-            among_centers(centers[:, columns]),
-            "From the lowest centre to the highest",
-        )
+        heights = min_max_scaled(centers[:, columns])
+        caption = "From the lowest centre to the highest"
     else:
         rows = columns_of(sample_of(open_rows(model, X)), model, columns)
         heights = np.column_stack(list(map(percentiles, centers[:, columns].T, rows.T)))
@@ -67,8 +92,8 @@ def radar(
         caption += f"\nThe {len(columns)} of {model.d:,} columns in which the centres differ most"
 
     all_names, upright = column_names(model.columns, model.d), len(columns) <= MAX_UPRIGHT
-    names = [fitted(all_names[j], NAME_WIDTH, 3 if upright else 2) for j in columns]
-    # In inches, how far the names reach past the rim.
+    names = [wrap_name(all_names[j], NAME_WIDTH, 3 if upright else 2) for j in columns]
+    # The names reach this many inches past the rim, sideways and upwards.
     across = (max(map(width_of, names)) + 2 * NAME_GAP) / 72
     above = 0.2 + 0.15 * max(name.count("\n") + 1 for name in names) if upright else across
     legend_columns = ceil(len(chosen) / LEGEND_ROWS) if len(chosen) <= MAX_IN_LEGEND else 0
@@ -81,7 +106,7 @@ def radar(
     angles = np.pi / 2 - np.arange(len(columns)) * 2 * np.pi / max(len(columns), 3)
     spokes = np.column_stack([np.cos(angles), np.sin(angles)])
     disc = Disc(ax, (across, above), (across + beside, above))
-    draw_web(ax, spokes, disc)
+    draw_grid(ax, spokes, disc)
     name_spokes(ax, spokes, names, upright, disc)
     palette, lines, few = colors(model.k), [], len(chosen) <= MAX_FILLED
     for j in chosen:
@@ -91,15 +116,17 @@ def radar(
         if few:
             ax.fill(*corners.T, alpha=0.1, linewidth=0, **style)
     if legend_columns:
-        look: dict[str, Any] = {"fontsize": FONT_SIZE, "columnspacing": 1, "frameon": False}
-        ax.legend(handles=lines, title="cluster", ncols=legend_columns, loc="center right", **look)
+        legend: dict[str, Any] = {"fontsize": FONT_SIZE, "columnspacing": 1, "frameon": False}
+        ax.legend(
+            handles=lines, title="cluster", ncols=legend_columns, loc="center right", **legend
+        )
     return ax
 
 
 class Disc(Affine2DBase):
-    """Makes the unit circle as large as fits in the axes, within margins in inches.
+    """A transform that makes the unit circle as large as fits in the axes, less some margins.
 
-    The names then lie inside the axes, so no layout of the figure cuts them off.
+    The margins are in inches. They keep the names inside the axes, where no layout cuts them off.
     """
 
     def __init__(self, ax: Axes, before: tuple[float, float], after: tuple[float, float]) -> None:
@@ -109,7 +136,7 @@ class Disc(Affine2DBase):
 
     def get_matrix(self) -> Floats:
         low, high = self.ax.bbox.get_points() + self.margins * self.ax.figure.dpi
-        radius = max((high - low).min(), LEAST_DISC * min(self.ax.bbox.size)) / 2
+        radius = max((high - low).min(), MIN_DISC * min(self.ax.bbox.size)) / 2
         self._inverted = None
         return Affine2D().scale(radius).translate(*(low + high) / 2).get_matrix()
 
@@ -120,18 +147,21 @@ def cluster_number(j: Any, k: int) -> int:
     return int(j)
 
 
-def most_telling(centers: Floats) -> Indices:
+def most_varied_columns(centers: Floats) -> Indices:
     return np.sort(np.argsort(-centers.std(axis=0), kind="stable")[:MAX_SPOKES])
 
 
 def percentiles(values: Floats, column: Floats) -> Floats:
-    """From 0 to 1. Ties share their middle rank, and values between ranks stay distinct."""
+    """Return each value's rank in the column, from 0 to 1.
+
+    Ties share their middle rank. Ranks are interpolated, so that values in between stay distinct.
+    """
     levels, counts = np.unique(column, return_counts=True)
     return np.asarray(np.interp(values, levels, (counts.cumsum() - counts / 2) / len(column)))
 
 
-def among_centers(centers: Floats) -> Floats:
-    """From 0 to 1; a half where all are alike."""
+def min_max_scaled(centers: Floats) -> Floats:
+    """Scale each column to run from 0 to 1. A constant column becomes 0.5."""
     width = np.ptp(centers, axis=0)
     heights = np.full(centers.shape, 0.5)
     np.divide(centers - centers.min(axis=0), width, out=heights, where=width > 0)
@@ -143,13 +173,13 @@ def radius_of(height: Any) -> Any:
 
 
 def width_of(name: str) -> float:
-    """In points."""
+    """Return the width of a name's longest line, in points."""
     font = FontProperties(size=FONT_SIZE)
     measure = text_to_path.get_text_width_height_descent
     return max(measure(line, font, ismath=False)[0] for line in name.split("\n"))
 
 
-def draw_web(ax: Axes, spokes: Floats, disc: Disc) -> None:
+def draw_grid(ax: Axes, spokes: Floats, disc: Disc) -> None:
     style: dict[str, Any] = {"transform": disc, "clip_on": False, "linewidth": 0.8, "zorder": 1}
     for ring in RINGS:
         shade = "0.55" if ring == 0.5 else "0.85"
@@ -162,11 +192,13 @@ def name_spokes(ax: Axes, spokes: Floats, names: list[str], upright: bool, disc:
     for (x, y), name in zip(spokes.round(6), names, strict=True):
         if upright:
             side, level = int(np.sign(x)), int(np.sign(round(y)))
-            pose: dict[str, Any] = {"ha": ("center", "left", "right")[side]}
-            pose["va"] = ("center", "bottom", "top")[level]
+            alignment: dict[str, Any] = {"ha": ("center", "left", "right")[side]}
+            alignment["va"] = ("center", "bottom", "top")[level]
         else:
             turn = np.degrees(np.arctan2(y, x)) + (180 if x < 0 else 0)
-            pose = {"ha": "right" if x < 0 else "left", "va": "center", "rotation": turn}
-            pose |= {"rotation_mode": "anchor"}
+            alignment = {"ha": "right" if x < 0 else "left", "va": "center", "rotation": turn}
+            alignment |= {"rotation_mode": "anchor"}
         gap = (NAME_GAP * x, NAME_GAP * y)
-        ax.annotate(name, (x, y), gap, disc, "offset points", size=FONT_SIZE, **pose, **PLAIN)
+        ax.annotate(
+            name, (x, y), gap, disc, "offset points", size=FONT_SIZE, **alignment, **PLAIN_TEXT
+        )

@@ -1,4 +1,4 @@
-"""The user's rows, and their places in a picture."""
+"""Read the user's rows for a picture, label them, and work out where each one is drawn."""
 
 from __future__ import annotations
 
@@ -19,10 +19,11 @@ from kmeans_fast._rows.base import Resources, Rows
 from kmeans_fast._sources import open_source
 from kmeans_fast._sources.source import Source
 
-SAMPLED_ROWS = 10_000  # fix percentiles and components more finely than the eye can see
-SAMPLED_ELEMENTS = 4_000_000  # but fewer rows must do when they are wide
-CHECKED_ROWS = 64  # to tell whether X holds the rows that were fitted
-# Subspace iteration is exact up to this many columns; the rounds refine it beyond.
+MAX_SAMPLED_ROWS = 10_000  # These fix percentiles and components more finely than the eye can see.
+MAX_SAMPLED_ELEMENTS = 4_000_000  # Fewer wide rows are sampled, to limit the time and memory.
+CHECKED_ROWS = 64  # So many rows tell how wide the rows are, and whether they are the fitted ones.
+# Subspace iteration follows this many directions, so it is exact for up to this many columns.
+# With more columns, each round brings it closer.
 TRIAL_DIRECTIONS, POWER_ROUNDS = 24, 4
 
 
@@ -34,6 +35,7 @@ def model_of(fit: Any) -> KMeansModel:
 
 
 def open_rows(model: KMeansModel, X: Any) -> Source:
+    """Return X as a validated source, under the model's metric and with its columns."""
     source = open_source(X, None, model._metric, Resources(thread_count(None)), model.columns)
     if source.d != model.d:
         raise ValueError(f"X has {source.d} columns, but the model's centres have {model.d}")
@@ -43,29 +45,33 @@ def open_rows(model: KMeansModel, X: Any) -> Source:
     return source
 
 
-def model_at(centers: Centers, X: Any) -> tuple[KMeansModel, Any]:
-    """Return a model of bare centres, and the columns of X that a fit of that width has used."""
+def model_from_centers(centers: Centers, X: Any) -> tuple[KMeansModel, Any]:
+    """Return a model of bare centers, and the columns of X that a fit of that width has used."""
     if is_frame(X) and len(expanded_names(X)) != centers.shape[1]:
         X = without_identifiers(X, quiet=True).X
     names = expanded_names(X) if is_frame(X) else ()
     return KMeansModel(centers, columns=names if len(names) == centers.shape[1] else None), X
 
 
-def some_rows(n: int, most: int) -> Indices:
-    """A fair sample in rising order, the same every time."""
+def sample_indices(n: int, most: int) -> Indices:
+    """Return up to `most` random row numbers in rising order, the same ones every time."""
     return np.sort(np.random.default_rng(0).choice(n, min(n, most), replace=False))
 
 
 def sample_of(source: Source) -> Rows:
-    row_size = source.take(some_rows(source.n, CHECKED_ROWS)).row_size
-    return source.take(some_rows(source.n, min(SAMPLED_ROWS, SAMPLED_ELEMENTS // row_size + 2)))
+    row_size = source.take(sample_indices(source.n, CHECKED_ROWS)).row_size
+    size = min(MAX_SAMPLED_ROWS, MAX_SAMPLED_ELEMENTS // row_size + 2)
+    return source.take(sample_indices(source.n, size))
 
 
 def labels_of(fit: Fit | KMeansModel, source: Source) -> Labels:
-    """The fit's own labels, which size limits may have set, if these are its rows."""
+    """Return the fit's own labels if these are its rows, and otherwise the closest centers.
+
+    The two can differ under size limits.
+    """
     model = model_of(fit)
     if isinstance(fit, Fit) and len(fit.labels) == source.n:
-        labels, rows = np.asarray(fit.labels), some_rows(source.n, CHECKED_ROWS)
+        labels, rows = np.asarray(fit.labels), sample_indices(source.n, CHECKED_ROWS)
         distances, _ = model._metric.measure(source.take(rows), model._centers, labels[rows])
         if np.allclose(distances, np.asarray(fit.distances[rows]), atol=0):
             return labels
@@ -83,10 +89,11 @@ def columns_of(rows: Rows, model: KMeansModel, columns: Indices) -> Floats:
 
 
 class Placement:
-    """It places rows in a picture by their own columns."""
+    """The positions of rows and centers in a picture whose axes are the columns themselves."""
 
     def __init__(self, model: KMeansModel, source: Source) -> None:
         self.names, self.metric = list(column_names(model.columns, model.d)), model._metric
+        # A cosine center is only a direction, so it is drawn at the rows' typical length.
         self.length = self.metric.typical_length(lambda: sample_of(source))
 
     def place(self, rows: Rows) -> Floats:
@@ -104,7 +111,7 @@ class Placement:
 
 
 class Components(Placement):
-    """It places rows by their first principal components, as the metric sees them."""
+    """The positions along the first principal components of the rows, as the metric sees them."""
 
     def __init__(self, model: KMeansModel, source: Source, count: int) -> None:
         self.metric, sample = model._metric, sample_of(source)
@@ -126,9 +133,9 @@ class Components(Placement):
 
 
 def placement_of(model: KMeansModel, source: Source, dimensions: int) -> Placement:
-    return (
-        Placement(model, source) if model.d <= dimensions else Components(model, source, dimensions)
-    )
+    if model.d <= dimensions:
+        return Placement(model, source)
+    return Components(model, source, dimensions)
 
 
 def centered_product(points: Any, mean: Floats, directions: Floats) -> Floats:
@@ -137,7 +144,10 @@ def centered_product(points: Any, mean: Floats, directions: Floats) -> Floats:
 
 
 def principal_components(points: Any, mean: Floats, count: int) -> tuple[Floats, Array]:
-    """Directions as columns, and each one's share of the variance, by subspace iteration."""
+    """Return the first components as columns, and each one's share of the variance.
+
+    Subspace iteration needs only products with the points, so sparse points stay sparse.
+    """
     n, d = points.shape
     total = (points * points).sum() - n * mean @ mean
     basis = np.random.default_rng(0).standard_normal((d, min(d, TRIAL_DIRECTIONS)))
@@ -145,8 +155,8 @@ def principal_components(points: Any, mean: Floats, count: int) -> tuple[Floats,
         images = centered_product(points, mean, basis)
         basis = np.linalg.qr(points.T @ images - np.outer(mean, images.sum(axis=0)))[0]
     images = centered_product(points, mean, basis)
-    variances, turns = np.linalg.eigh(images.T @ images)
-    directions = basis @ turns[:, ::-1][:, :count]
+    variances, rotation = np.linalg.eigh(images.T @ images)
+    directions = basis @ rotation[:, ::-1][:, :count]
     # The sign is free; fixing it keeps the pictures of similar data alike.
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), range(count)])
     return directions, variances[::-1][:count].clip(0) / (total or 1)

@@ -17,7 +17,7 @@ from scipy import sparse
 
 import kmeans_fast as kf
 from kmeans_fast import plot
-from kmeans_fast.plot._canvas import fitted
+from kmeans_fast.plot._canvas import wrap_name
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
@@ -32,7 +32,7 @@ def fit_of(X, k=3, **options):
 
 
 def dots(ax, layer=0):
-    """Places and RGB colours in one table, in order of the places. Layer 1 is the centres."""
+    """Return positions and RGB colors in one table, sorted by position. Layer 1 is the centers."""
     drawn = ax.collections[layer]
     return in_order(drawn.get_offsets(), drawn.get_facecolor()[:, :3])
 
@@ -42,7 +42,7 @@ def in_order(places, colors):
 
 
 def radii(ax):
-    """Of each polygon's corners, from 0 at the hub to 1 at the rim."""
+    """Return the radii of each polygon's corners, from 0 at the hub to 1 at the rim."""
     polygons = [line.get_xydata()[1:] for line in ax.get_legend_handles_labels()[0]]
     return (np.linalg.norm(polygons, axis=2) - plot._radar.HUB) / (1 - plot._radar.HUB)
 
@@ -176,7 +176,7 @@ def test_silhouette_uses_the_scale_and_samples_every_cluster():
 
 
 def drawn_texts(figure, monkeypatch):
-    """The words and the box of each text that reaches the picture."""
+    """Return the words and the box of each text that reaches the picture."""
     found, draw = {}, Text.draw
 
     def note(text, renderer):
@@ -217,8 +217,8 @@ def test_words_are_plain_whole_and_apart(name, d, k, monkeypatch):
 
 
 def test_long_names_keep_both_ends():
-    assert fitted("CASH_ADVANCE_FREQUENCY", 14, 2) == "CASH_ADVANCE_\nFREQUENCY"
-    assert fitted("a" * 50 + "xyz", 6, 2) == "aaaaaa\n…aaxyz"
+    assert wrap_name("CASH_ADVANCE_FREQUENCY", 14, 2) == "CASH_ADVANCE_\nFREQUENCY"
+    assert wrap_name("a" * 50 + "xyz", 6, 2) == "aaaaaa\n…aaxyz"
 
 
 def test_degenerate_fits_draw_and_figures_pickle():
