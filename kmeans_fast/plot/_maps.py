@@ -258,7 +258,7 @@ def spaced(count: int, most: int) -> list[int]:
 
 
 def padded_range(places: Floats, margins: int) -> tuple[Floats, Floats]:
-    """Return the lowest and highest corner of a box around the places, with some margins."""
+    """Return the two corners of a box around the places, with some margins."""
     low, high = places.min(axis=0), places.max(axis=0)
     width = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
     return low - margins * MARGIN * width, high + margins * MARGIN * width

@@ -126,7 +126,7 @@ def radar(
 class Disc(Affine2DBase):
     """A transform that makes the unit circle as large as fits in the axes, less some margins.
 
-    The margins are in inches. They keep the names inside the axes, where no layout cuts them off.
+    The margins are in inches. They keep the names inside the axes, where no layout clips them.
     """
 
     def __init__(self, ax: Axes, before: tuple[float, float], after: tuple[float, float]) -> None:
