@@ -33,9 +33,13 @@ def extension(source, flags=(), macros=()):
     return Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=["kmeans_fast/kernels"],
-        depends=["kmeans_fast/kernels/vector.h"],
-        define_macros=[("Py_LIMITED_API", "0x030B0000"), *macros],
+        include_dirs=["kmeans_fast/kernels/simd"],
+        depends=["kmeans_fast/kernels/simd/vector.h"],
+        define_macros=[
+            ("Py_LIMITED_API", "0x030B0000"),
+            ("KMEANS_FAST_CHECKED", str(int(CHECKED))),
+            *macros,
+        ],
         extra_compile_args=[*FLAGS, *flags],
         libraries=["pthread"] if WINDOWS else [],
         py_limited_api=True,
@@ -86,6 +90,7 @@ setup(
             "boundscheck": CHECKED,
             "wraparound": False,
             "initializedcheck": CHECKED,
+            "infer_types": True,  # so a loop over a range needs no declaration
             "cdivision": True,
             "auto_pickle": False,
         },

@@ -1,7 +1,6 @@
-from libc.stdint cimport int32_t
-
 from kmeans_fast.kernels.distance cimport norms
-from kmeans_fast.kernels.rows cimport CentersView, DistanceJob, Nearest, RowsView
+from kmeans_fast.kernels.distance.jobs cimport DistanceJob, Nearest
+from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
 from kmeans_fast.kernels.task cimport Stripes
 
 
@@ -39,7 +38,7 @@ cdef class DensePoints:
     cdef int threads_for(self, double work) noexcept
     cdef Stripes share(self, Py_ssize_t count, double work_each, Py_ssize_t longest=*) noexcept
     cdef read_into(self, double* out)
-    cdef DistanceJob distance_job(self, PlacedCenters centers, double work_each) noexcept
+    cdef DistanceJob distance_job(self, PlacedCenters centers) noexcept
     cdef bint is_outnumbered(self, PlacedCenters centers) noexcept
     cdef compare(self, PlacedCenters centers, bint halved, bint rooted)
 

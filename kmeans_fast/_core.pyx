@@ -3,13 +3,13 @@
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport sqrt
+from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from kmeans_fast._native.runner cimport address_of, allocate, grain, run
-from kmeans_fast.kernels cimport rows as kinds
-from kmeans_fast.kernels.rows cimport (
-    CANONICAL_LANES, LEAD_BYTES, MAX_INSERTED, RankJob, ReadJob, ShiftJob, SurveyJob,
-)
+from kmeans_fast._native.runner cimport address_of, allocate, grain, kernels, run
+from kmeans_fast.kernels.distance.jobs cimport RankJob, ShiftJob
+from kmeans_fast.kernels.rows cimport jobs as kinds
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, LEAD_BYTES, MAX_INSERTED, ReadJob
 from kmeans_fast.kernels.task cimport CACHE_LINE, ceil_div, round_up, stripes_of
 
 import numpy as np
@@ -107,22 +107,21 @@ cdef class Coordinates:
     def label_few(self, stored, array):
         """An int for one query, labels for a few, and otherwise None."""
         cdef DensePoints rows = self.few_rows(stored, array)
-        cdef DistanceJob job
         cdef int32_t label
         if rows is None:
             return None
         cdef bint single = array.ndim == 1 and rows.view.d > 1
         labels = None if single else empty(rows.view.n, int32)
         cdef PlacedCenters centers = self.place(stored)
-        job = rows.distance_job(centers, 1)
+        cdef DistanceJob job = rows.distance_job(centers)
         job.labels = &label if single else <int32_t*>address_of(labels)
-        run("exact_scan", &job, job.stripes.count, 1)
+        run(kernels.exact_scan, &job, rows.share(rows.view.n, 1), 1)
         return None if rows.view.may_be_out_of_range else label if single else labels
 
     def largest_move(self, old, new):
         cdef PlacedCenters start = self.place(old), end = self.place(new)
         cdef ShiftJob job = ShiftJob(start.view, end.view, 0)
-        run("largest_move", &job, 1, 1)
+        run(kernels.largest_move, &job, stripes_of(1, 1), 1)
         return sqrt(job.largest)
 
 
@@ -177,8 +176,9 @@ cdef class DensePoints:
         return stripes_of(count, ceil_div(count, n_stripes))
 
     cdef read_into(self, double* out):
-        cdef ReadJob job = ReadJob(&self.view, self.share(self.view.n, 16 * self.view.width), out)
-        run("read_stripe", &job, job.stripes.count, self.threads_for(16.0 * self.view.n * self.view.width))
+        cdef double work_each = 16.0 * self.view.width
+        cdef ReadJob job = ReadJob(&self.view, out)
+        run(kernels.read_stripe, &job, self.share(self.view.n, work_each), self.threads_for(self.view.n * work_each))
 
     def read(self):
         """All rows as points, in float64. One that has no direction to normalise is NaN."""
@@ -189,38 +189,34 @@ cdef class DensePoints:
     def packed(self):
         """A copy in C order. NumPy takes several times as long to turn columns into rows."""
         out = empty(self.data.shape, self.data.dtype)
-        cdef ReadJob job = ReadJob(&self.view, self.share(self.view.n, 16 * self.view.width), address_of(out))
-        run("pack_stripe", &job, job.stripes.count, self.n_threads)
+        cdef ReadJob job = ReadJob(&self.view, address_of(out))
+        run(kernels.pack_stripe, &job, self.share(self.view.n, 16 * self.view.width), self.n_threads)
         return out
 
     def extremes(self):
         """Each column's least and greatest value. A NaN or an infinity leaves NaN in the first."""
-        cdef SurveyJob job
-        cdef double[:, :, ::1] found
-        cdef Py_ssize_t stripe, j
-        job.rows, job.stripes = &self.view, self.share(self.view.n, 16 * self.view.width, 1 << 18)
-        found = out = empty((job.stripes.count, 2, self.view.width), float64)
-        job.extremes = &found[0, 0, 0]
-        run("survey", &job, job.stripes.count, self.n_threads)
-        for stripe in range(1, job.stripes.count):
+        cdef Stripes stripes = self.share(self.view.n, 16 * self.view.width, 1 << 18)
+        cdef double[:, :, ::1] found = empty((stripes.count, 2, self.view.width), float64)
+        cdef ReadJob job = ReadJob(&self.view, &found[0, 0, 0])
+        run(kernels.survey, &job, stripes, self.n_threads)
+        for stripe in range(1, stripes.count):
             for j in range(self.view.d):
                 if found[stripe, 0, j] < found[0, 0, j] or found[stripe, 0, j] != found[stripe, 0, j]:
                     found[0, 0, j] = found[stripe, 0, j]
                 found[0, 1, j] = max(found[0, 1, j], found[stripe, 1, j])
-        return out[0, :, :self.view.d]
+        return found.base[0, :, :self.view.d]
 
     def zero_rows(self):
         """Which rows are all zeros."""
         out = empty(self.view.n, bool)
-        cdef ReadJob job = ReadJob(&self.view, self.share(self.view.n, 64), address_of(out))
-        run("find_blanks", &job, job.stripes.count, self.n_threads)
+        cdef ReadJob job = ReadJob(&self.view, address_of(out))
+        run(kernels.find_blanks, &job, self.share(self.view.n, 64), self.n_threads)
         return out
 
-    cdef DistanceJob distance_job(self, PlacedCenters centers, double work_each) noexcept:
+    cdef DistanceJob distance_job(self, PlacedCenters centers) noexcept:
         cdef DistanceJob job
         memset(&job, 0, sizeof(job))
         job.rows, job.centers, job.stored = &self.view, centers.view, &centers.rows.view
-        job.stripes = self.share(self.view.n, work_each)
         return job
 
     cdef bint is_outnumbered(self, PlacedCenters centers) noexcept:
@@ -230,28 +226,25 @@ cdef class DensePoints:
     def label(self, centers, int32_t[::1] labels not None):
         """By brute force, which is quickest for a handful of rows."""
         cdef PlacedCenters placed = self.place(centers)
-        cdef DistanceJob job = self.distance_job(placed, 8.0 * placed.view.k * self.view.width)
+        cdef DistanceJob job = self.distance_job(placed)
         if self.is_outnumbered(placed):
             np.asarray(labels)[:] = self.compare(placed, False, False).argmin(axis=1)
             return self.view.n * placed.view.k
         job.labels = &labels[0]
-        return run("exact_scan", &job, job.stripes.count, self.n_threads)
+        return run(kernels.exact_scan, &job, self.share(self.view.n, 8.0 * placed.view.k * self.view.width), self.n_threads)
 
     def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
         """Each row's cost at its own centre (or its root), and their weighted sum."""
         cdef PlacedCenters placed = self.place(centers)
-        cdef DistanceJob job
-        cdef list memory = []
-        cdef double total = 0
-        cdef Py_ssize_t stripe
-        out = empty(self.view.n, float64)
-        job.rows, job.centers, job.labels = &self.view, placed.view, <int32_t*>&labels[0]
-        job.out, job.weights, job.rooted = <double*>address_of(out), <double*>address_of(weights), rooted
+        cdef DistanceJob job = self.distance_job(placed)
         # The shape alone fixes the stripes, and so the order of the sum.
-        job.stripes = stripes_of(self.view.n, max(64, (1 << 16) // self.view.width))
-        job.totals = <double*>allocate(memory, job.stripes.count, 8)
-        run("own_costs", &job, job.stripes.count, self.threads_for(16.0 * self.view.n * self.view.width))
-        for stripe in range(job.stripes.count):
+        cdef Stripes stripes = stripes_of(self.view.n, max(64, (1 << 16) // self.view.width))
+        cdef double total = 0
+        out, totals = empty(self.view.n, float64), empty(stripes.count, float64)
+        job.labels, job.weights, job.rooted = <int32_t*>&labels[0], <double*>address_of(weights), rooted
+        job.out, job.totals = <double*>address_of(out), <double*>address_of(totals)
+        run(kernels.own_costs, &job, stripes, self.threads_for(16.0 * self.view.n * self.view.width))
+        for stripe in range(stripes.count):
             total += job.totals[stripe]
         return out, total
 
@@ -260,15 +253,15 @@ cdef class DensePoints:
         return self.compare(self.place(centers), self.view.unit, rooted)
 
     cdef compare(self, PlacedCenters centers, bint halved, bint rooted):
-        cdef DistanceJob job = self.distance_job(centers, 16.0 * centers.view.k * self.view.width)
-        out, panels = empty((self.view.n, centers.view.k), float64), centers.panels(self.view.n)
+        cdef DistanceJob job = self.distance_job(centers)
+        cdef Py_ssize_t n = self.view.n, k = centers.view.k
+        out, panels = empty((n, k), float64), centers.panels(n)
         job.out, job.panels = <double*>address_of(out), <double*>address_of(panels)
         job.halved, job.rooted = halved, rooted
         if self.is_outnumbered(centers):
-            job.stripes = self.share(centers.view.k, 16.0 * self.view.n * self.view.width)
-            run("costs_of_few", &job, job.stripes.count, self.n_threads)
+            run(kernels.costs_of_few, &job, self.share(k, 16.0 * n * self.view.width), self.n_threads)
         else:
-            run("all_costs", &job, job.stripes.count, self.n_threads)
+            run(kernels.all_costs, &job, self.share(n, 16.0 * k * self.view.width), self.n_threads)
         return out
 
     def nearest(self, centers, Py_ssize_t count, bint rooted):
@@ -279,10 +272,10 @@ cdef class DensePoints:
             return rank_costs(self.compare(placed, self.view.unit, False), count, rooted, self.n_threads)
         found = open_ranking(&job.ranking, self.view.n, placed.view.k, count)
         panels = placed.panels(self.view.n)
-        job.distances = self.distance_job(placed, 16.0 * placed.view.k * (self.view.width + 8))
+        job.distances, job.ranking.rooted = self.distance_job(placed), rooted
         job.distances.panels, job.distances.halved = <double*>address_of(panels), self.view.unit
-        job.ranking.rooted = rooted
-        run("rank_exactly", &job, job.distances.stripes.count, self.n_threads)
+        stripes = self.share(self.view.n, 16.0 * placed.view.k * (self.view.width + 8))
+        run(kernels.rank_exactly, &job, stripes, self.n_threads)
         return found
 
 
@@ -302,6 +295,5 @@ def rank_costs(const double[:, ::1] costs not None, Py_ssize_t count, bint roote
     found = open_ranking(&job.ranking, costs.shape[0], costs.shape[1], count)
     job.ranking.rooted, job.distances.centers.k = rooted, costs.shape[1]
     job.distances.out = <double*>address_of(costs.base)
-    job.distances.stripes = stripes_of(costs.shape[0], 16384 // costs.shape[1])
-    run("rank_costs", &job, job.distances.stripes.count, n_threads)
+    run(kernels.rank_costs, &job, stripes_of(costs.shape[0], 16384 // costs.shape[1]), n_threads)
     return found

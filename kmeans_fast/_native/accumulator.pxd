@@ -1,5 +1,5 @@
 from kmeans_fast._core cimport Coordinates
-from kmeans_fast.kernels.tally cimport SumsHeader
+from kmeans_fast.kernels.update.jobs cimport SumsHeader
 
 
 cdef class Accumulator:

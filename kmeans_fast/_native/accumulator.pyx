@@ -4,9 +4,9 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport DensePoints, PlacedCenters
-from kmeans_fast._native.runner cimport address_of, allocate, run
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES
-from kmeans_fast.kernels.tally cimport MeansJob, MergeJob, TallyJob, header_of, sums_of
+from kmeans_fast._native.runner cimport address_of, allocate, kernels, run
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
+from kmeans_fast.kernels.update.jobs cimport MeansJob, MergeJob, TallyJob, header_of, sums_of
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
 
 import numpy as np
@@ -143,10 +143,10 @@ cdef class DenseAccumulator(Accumulator):
 
     cdef add(self, SumsHeader* sources, Py_ssize_t n_sources):
         cdef MergeJob job = MergeJob(
-            target=self.first_header, sources=sources, n_sources=n_sources, d=self.d, width=self.width,
-            clusters=stripes_of(self.k, TASK_ELEMENTS // (self.width * n_sources)),
+            target=self.first_header, sources=sources, n_sources=n_sources, k=self.k, d=self.d, width=self.width
         )
-        self.is_inexact = run("merge_accounts", &job, job.clusters.count, self.n_threads) > 0
+        clusters = stripes_of(self.k, TASK_ELEMENTS // (self.width * n_sources))
+        self.is_inexact = run(kernels.merge_accounts, &job, clusters, self.n_threads) > 0
 
     def merge(self, Accumulator other not None):
         """Add another's sums to these, in place."""
@@ -186,11 +186,10 @@ cdef class DenseAccumulator(Accumulator):
         stored = empty(centers.shape, centers.dtype)
         cdef PlacedCenters new = self.coordinates.blank(stored)
         cdef MeansJob job = MeansJob(
-            self.first_header, old.view, new.view, &old.rows.view, &new.rows.view,
-            stripes_of(self.k, TASK_ELEMENTS // self.width),
+            accounts=self.first_header, old=old.view, new=new.view, old_stored=&old.rows.view, new_stored=&new.rows.view
         )
         self.max_inertia = max(self.max_inertia, self.inertia)
-        run("move_to_means", &job, job.clusters.count, self.n_threads)
+        run(kernels.move_to_means, &job, stripes_of(self.k, TASK_ELEMENTS // self.width), self.n_threads)
         self.coordinates.remember(new)
         stored.setflags(False)
         return stored
@@ -218,10 +217,9 @@ def accumulate(
     job.before, job.labels, job.afresh = <int32_t*>address_of(before), &labels[0], afresh
     job.stripes, job.clusters = stripes_of(n, ceil_div(n, n_stripes)), stripes_of(k, ceil_div(k, n_ranges))
     job.accounts = sums.first_header if n_stripes == 1 else <SumsHeader*>allocate(memory, n_stripes, table_bytes)
-    job.lap_start, job.lap_length = 0, max(1, LONGEST_TASK // width)
-    while job.lap_start < job.stripes.length:
-        sums.n_moved += run("tally_rows", &job, job.stripes.count * job.clusters.count, n_threads)
-        job.lap_start += job.lap_length
+    job.lap_length = max(1, LONGEST_TASK // width)
+    for job.lap_start in range(0, job.stripes.length, job.lap_length):
+        sums.n_moved += run(kernels.tally_rows, &job, stripes_of(job.stripes.count * job.clusters.count, 1), n_threads)
     if n_stripes > 1 or n == 0:
         sums.table[:, :sizeof(SumsHeader) // 8] = 0
     if n_stripes > 1:

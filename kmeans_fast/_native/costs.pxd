@@ -1,6 +1,5 @@
 from kmeans_fast._core cimport PlacedCenters, DensePoints
-from kmeans_fast.kernels.task cimport Kernel
-from kmeans_fast.kernels.transport cimport PriceJob, PriceScreen
+from kmeans_fast.kernels.assign.jobs cimport PriceJob, PriceScreen
 
 
 cdef class Costs:
@@ -11,7 +10,6 @@ cdef class Costs:
     cdef const double[:, ::1] table
     cdef DensePoints rows
     cdef PlacedCenters placed
-    cdef Kernel kernel
     cdef PriceJob job
     cdef list memory
 

@@ -2,18 +2,17 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uintptr_t
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from kmeans_fast._native.runner cimport address_of, allocate, run
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES
-from kmeans_fast.kernels.task cimport Scratch, give_back, round_up, stripes_of
+from kmeans_fast._native.runner cimport address_of, allocate, kernels, run, run_here
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
+from kmeans_fast.kernels.task cimport round_up, stripes_of
 
 from math import frexp, ldexp
 
 import numpy as np
 
-from kmeans_fast._native import runner
 
 
 cdef enum:
@@ -63,7 +62,6 @@ cdef class Costs:
         memcpy(address_of(points), self.placed.view.values, points.nbytes)
         self.job.rows, self.job.centers = &self.rows.view, self.placed.view
         self.job.panels = <double*>keep(self.memory, in_panels(points, CANONICAL_LANES, np.float64))
-        self.kernel = <Kernel><uintptr_t>runner.table.KERNELS["listed_costs"]
         if self.n * self.k * width >= MIN_FILTER_WORK and width <= WIDEST_SCREEN and not self.rows.view.manhattan:
             self.prepare_screen(points)
 
@@ -101,32 +99,26 @@ cdef class Costs:
         if job.screen.pairs != NULL:
             self.price_screen(&job.screen, prices[:self.k], memory)
         if self.rows is not None:
-            job.stripes = self.rows.share(self.n, 4.0 * (self.k + 16) * job.centers.width)
-            run("choose_cheapest", &job, job.stripes.count, self.rows.n_threads)
+            stripes = self.rows.share(self.n, 4.0 * (self.k + 16) * job.centers.width)
+            run(kernels.choose_cheapest, &job, stripes, self.rows.n_threads)
             return
         length = max(1, CALLBACK_PIECE // self.k if self.table is None else self.n)
         for first in range(0, self.n, length):
             rows = slice(first, first + length)
             costs = np.ascontiguousarray(self.all_costs(rows) if self.table is None else self.table)
-            job.costs, job.stripes = <double*>address_of(costs), stripes_of(len(costs), len(costs))
-            job.labels, job.margins = &labels[first], &margins[first]
+            job.costs, job.labels, job.margins = <double*>address_of(costs), &labels[first], &margins[first]
             if self.job.weights != NULL:
                 job.weights = self.job.weights + first
-            run("choose_cheapest", &job, 1, 1)
+            run(kernels.choose_cheapest, &job, stripes_of(len(costs), len(costs)), 1)
 
     cdef double* of(self, const Py_ssize_t* listed, Py_ssize_t count) except NULL nogil:
         """k costs for each listed row, which last until the next call."""
-        cdef Scratch scratch = Scratch(NULL, False, NULL, NULL)
         cdef Py_ssize_t i, center, k = self.k
         cdef double* costs = self.job.costs
         cdef double weight
-        if self.kernel != NULL:
+        if self.rows is not None:
             self.job.listed = listed
-            self.kernel(&self.job, count, &scratch)
-            give_back(&scratch)
-            if scratch.exhausted:
-                with gil:
-                    raise MemoryError("no memory left for a kernel's working space")
+            run_here(kernels.listed_costs, &self.job, count)
         elif self.table is not None:
             for i in range(count):
                 memcpy(costs + i * k, &self.table[listed[i], 0], 8 * k)

@@ -1,5 +1,5 @@
 from kmeans_fast._core cimport DensePoints
-from kmeans_fast.kernels.screens cimport ByteCenters, ByteRows, Frame
+from kmeans_fast.kernels.assign.jobs cimport ByteCenters, ByteRows, Frame
 
 
 cdef make_frame(Frame* frame, DensePoints rows, list owner)

@@ -5,12 +5,12 @@ from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t
 
 from kmeans_fast._core cimport PlacedCenters, open_ranking
-from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, run
-from kmeans_fast.kernels.rows cimport WIDEST_VECTOR
-from kmeans_fast.kernels.screens cimport (
+from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
+from kmeans_fast.kernels.rows.jobs cimport WIDEST_VECTOR
+from kmeans_fast.kernels.assign.jobs cimport (
     ByteScan, FloatScan, FrameJob, Neighbourhood, Quantized, Scan, ShortlistJob,
 )
-from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
+from kmeans_fast.kernels.task cimport Stripes, ceil_div, round_up, stripes_of
 
 from kmeans_fast._native import runner
 
@@ -45,7 +45,7 @@ cdef make_frame(Frame* frame, DensePoints rows, list owner):
     frame.float_origin = <float*>allocate(owner, frame.width, 4)
     frame.gamma = error_factor * ldexp(1.1 * (rows.view.d + 4), -24)
     frame.scale, frame.manhattan = 0, rows.view.manhattan
-    run("find_origin", &job, 1, 1)
+    run(kernels.find_origin, &job, stripes_of(1, 1), 1)
 
 
 cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept:
@@ -127,25 +127,21 @@ cdef class Filter:
         scan.previous.values = NULL
         if scan.before != NULL:
             scan.previous = self.previous.view
-        scan.centers, scan.clusters = placed.view, self.rows.share(placed.view.k, 64.0 * scan.rows.d)
+        scan.centers = placed.view
         self.replaced, self.previous = self.previous, placed
         return reframed
 
-    cdef label(self, str kernel, int32_t[::1] labels):
-        cdef Scan* scan = self.scan
-        cdef list counts = []
-        cdef Py_ssize_t stripe
-        if labels.shape[0] != scan.rows.n:
+    cdef Stripes center_stripes(self) noexcept:
+        return self.rows.share(self.scan.centers.k, 64.0 * self.scan.rows.d)
+
+    cdef start_pass(self, int32_t[::1] labels):
+        if labels.shape[0] != self.scan.rows.n:
             raise ValueError("this assigner was made for another shape")
-        scan.labels = &labels[0]
-        scan.examined = <int64_t*>allocate(counts, 2 * scan.stripes.count, 8)
-        scan.rechecked = scan.examined + scan.stripes.count
-        self.filtered = run(kernel, scan, scan.stripes.count, self.rows.n_threads)
+        self.scan.labels, self.scan.examined, self.scan.rechecked = &labels[0], 0, 0
+
+    cdef end_pass(self, int64_t filtered):
+        self.filtered, self.examined, self.rechecked = filtered, self.scan.examined, self.scan.rechecked
         self.passes += 1
-        self.examined = self.rechecked = 0
-        for stripe in range(scan.stripes.count):
-            self.examined += scan.examined[stripe]
-            self.rechecked += scan.rechecked[stripe]
 
 
 @cython.final
@@ -177,12 +173,12 @@ cdef class FloatFilter(Filter):
             self.job.by_cluster = self.sorting_pays(n_scouts)
         if scan.before != NULL or self.job.by_cluster:
             self.sample_reaches()
-            scan.clusters = self.rows.share(k, 2.0 * k * (d + 8))
-            run("survey_neighbourhoods", &self.job, scan.clusters.count, self.rows.n_threads)
+            run(kernels.survey_neighbourhoods, &self.job, self.rows.share(k, 2.0 * k * (d + 8)), self.rows.n_threads)
         if self.job.by_cluster:
             longest = min(max(longest, CLUSTER_ROWS_A_STRIPE * k), LONGEST_STRIPE)
-        scan.stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), longest)
-        self.label("float_scan", labels)
+        stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), longest)
+        self.start_pass(labels)
+        self.end_pass(run(kernels.float_scan, &self.job, stripes, self.rows.n_threads))
 
     def nearest(self, centers, Py_ssize_t count, bint rooted):
         """As `DensePoints.nearest`. It keeps no bounds."""
@@ -191,14 +187,14 @@ cdef class FloatFilter(Filter):
         found = open_ranking(&job.ranking, scan.rows.n, scan.centers.k, count)
         job.screen, job.ranking.rooted = &self.job, rooted
         self.pack(centers, None)
-        scan.stripes = self.rows.share(scan.rows.n, (scan.centers.k + 16.0 * count) * (scan.rows.d + 8))
-        self.rechecked = run("rank_shortlists", &job, scan.stripes.count, self.rows.n_threads)
+        stripes = self.rows.share(scan.rows.n, (scan.centers.k + 16.0 * count) * (scan.rows.d + 8))
+        self.rechecked = run(kernels.rank_shortlists, &job, stripes, self.rows.n_threads)
         self.previous = None
         return found
 
     cdef pack(self, centers, before):
         self.begin(centers, before)
-        run("pack_floats", &self.job, self.scan.clusters.count, self.rows.n_threads)
+        run(kernels.pack_floats, &self.job, self.center_stripes(), self.rows.n_threads)
         self.replaced = None
 
     cdef bint sorting_pays(self, Py_ssize_t n_scouts) except -1:
@@ -216,10 +212,10 @@ cdef class FloatFilter(Filter):
         self.job.scouts, self.job.n_scouts = self.job.everyone + k + WIDEST_VECTOR, n_scouts
         for i in range(n_scouts):
             self.job.scouts[i] = i * k // n_scouts
-        scan.stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
+        stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
         cdef int n_threads = self.rows.threads_for(4.0 * PROBED_ROWS * k * d)
-        cdef double met = run("probe_neighbours", &self.job, scan.stripes.count, n_threads)
-        return (met / scan.stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
+        cdef double met = run(kernels.probe_neighbours, &self.job, stripes, n_threads)
+        return (met / stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
 
     cdef sample_reaches(self):
         """A centre that is farther than upper + lower cannot lower a row's bound."""
@@ -266,12 +262,13 @@ cdef class ByteFilter(Filter):
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, slot, group
         if self.begin(centers, before):
             job.cache.filled = False
-        run("pack_bytes", job, scan.clusters.count, self.rows.n_threads)
+        run(kernels.pack_bytes, job, self.center_stripes(), self.rows.n_threads)
         self.replaced = None
         for group in range(job.n_groups):
             job.group_drifts[group] = 0
             for slot in range(group * job.group_slots, min(k, (group + 1) * job.group_slots)):
                 job.group_drifts[group] = max(job.group_drifts[group], scan.drifts[job.center_in[slot]])
-        scan.stripes = self.rows.share(scan.rows.n, (k / 3.0 + 16) * d, 2048)
-        self.label("byte_scan", labels)
+        stripes = self.rows.share(scan.rows.n, (k / 3.0 + 16) * d, 2048)
+        self.start_pass(labels)
+        self.end_pass(run(kernels.byte_scan, job, stripes, self.rows.n_threads))
         job.cache.filled = job.cache.bytes != NULL

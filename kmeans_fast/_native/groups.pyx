@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
 from kmeans_fast._core cimport DensePoints
-from kmeans_fast._native.runner cimport address_of, run
-from kmeans_fast.kernels.medians cimport MedianJob
+from kmeans_fast._native.runner cimport address_of, kernels, run
+from kmeans_fast.kernels.update.jobs cimport MedianJob
 from kmeans_fast.kernels.task cimport ceil_div, stripes_of
 
 import numpy as np
@@ -103,5 +103,5 @@ def medians(DensePoints points not None, centers, weights, order, starts):
         starts=<Py_ssize_t*>address_of(starts), columns=stripes_of(d, ceil_div(d, n_stripes)),
         medians=<double*>address_of(moved),
     )
-    run("find_medians", &job, k * job.columns.count, n_threads)
+    run(kernels.find_medians, &job, stripes_of(k * job.columns.count, 1), n_threads)
     return moved.astype(centers.dtype, copy=False)

@@ -12,7 +12,7 @@ from libc.stdlib cimport calloc, free
 
 from kmeans_fast._native.runner cimport allocate
 from kmeans_fast._native.heap cimport Entry, append, keep_least, pop, push, reserve
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
 
 
 cdef enum:

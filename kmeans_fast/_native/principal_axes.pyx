@@ -3,9 +3,9 @@
 cimport cython
 
 from kmeans_fast._core cimport PlacedCenters, DensePoints
-from kmeans_fast._native.runner cimport address_of, run
-from kmeans_fast.kernels.axes cimport AxesJob
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES
+from kmeans_fast._native.runner cimport address_of, kernels, run
+from kmeans_fast.kernels.search.jobs cimport AxesJob
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
 from kmeans_fast.kernels.task cimport round_up
 
 import numpy as np
@@ -28,8 +28,8 @@ cdef class PrincipalAxes:
             raise ValueError("these axes were made for another shape")
         cdef double work_each = 32.0 * placed.view.width * (2 + rows.view.n / <double>placed.view.k)
         cdef AxesJob job = AxesJob(
-            &rows.view, placed.view, <double*>address_of(weights), &order[0], &starts[0], decay,
-            <double*>address_of(self.directions), <double*>address_of(self.spreads),
-            rows.share(placed.view.k, work_each, 64),
+            rows=&rows.view, centers=placed.view, weights=<double*>address_of(weights), order=&order[0],
+            starts=&starts[0], decay=decay, directions=<double*>address_of(self.directions),
+            spreads=<double*>address_of(self.spreads),
         )
-        run("turn_axes", &job, job.clusters.count, rows.threads_for(work_each * placed.view.k))
+        run(kernels.turn_axes, &job, rows.share(placed.view.k, work_each, 64), rows.threads_for(work_each * placed.view.k))

@@ -1,6 +1,7 @@
 from types import ModuleType
 
 table: ModuleType
+is_checked: bool
 
 def has_openmp() -> bool: ...
 def openmp_threads() -> int: ...

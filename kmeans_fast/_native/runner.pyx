@@ -3,13 +3,14 @@
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from cython.parallel cimport parallel, prange, threadid
-from libc.stdint cimport uintptr_t
+from libc.setjmp cimport setjmp
 from libc.string cimport memset
 
 from kmeans_fast._native.threads cimport has_lost_its_team, team_size, watch_for_forks
-from kmeans_fast.kernels cimport vector
-from kmeans_fast.kernels.task cimport CACHE_LINE, Kernel, Scratch, aligned, give_back, must_stop
+from kmeans_fast.kernels.simd cimport vector
+from kmeans_fast.kernels.task cimport CACHE_LINE, CHECKED, aligned, give_back, stripe_length
 
 from importlib import import_module
 
@@ -38,8 +39,8 @@ cdef double grain = 1e6  # less than this does not repay waking a thread
 
 cdef object empty = np.empty
 cdef object uint8 = np.dtype(np.uint8)
-cdef dict kernels = {}
 table = None
+is_checked = CHECKED
 
 watch_for_forks()
 
@@ -71,8 +72,12 @@ def instruction_sets():
 
 def use_instruction_set(str name):
     global table, kernels
-    table = import_module(f"kmeans_fast.kernels.isa.{name}")
-    kernels = table.KERNELS
+    module = import_module(f"kmeans_fast.kernels.isa.{name}")
+    cdef void** entries = <void**>PyCapsule_GetPointer(module.KERNELS, NULL)
+    for i in range(sizeof(Kernels) // sizeof(void*)):
+        if entries[i] == NULL:
+            raise ImportError(f"kernel {i} of table.pxd is not filled in by {module.__name__}")
+    table, kernels = module, (<Kernels*>entries)[0]
 
 
 def set_grain(double work):
@@ -95,54 +100,74 @@ cdef inline double seconds() noexcept nogil:
     return now.tv_sec + 1e-9 * now.tv_nsec
 
 
+cdef int64_t call_kernel(AnyKernel kernel, void* job, Task* task) noexcept nogil:
+    """This is where a task that cannot go on jumps back to."""
+    task.newest, task.is_out_of_memory, task.broken_invariant = NULL, False, NULL
+    if setjmp(task.exit):
+        return 0
+    return kernel(job, task)
+
+
+cdef int raise_failure(bint is_out_of_memory, const char* broken_invariant) except -1:
+    if is_out_of_memory:
+        raise MemoryError("no memory left for a kernel's working space")
+    if broken_invariant != NULL:
+        raise AssertionError(f"a kernel broke the invariant that {broken_invariant.decode()}")
+    return 0
+
+
 @cython.final
 cdef class Team:
     """Threads that share a job's tasks. The caller's thread looks for signals between its own."""
 
-    cdef Kernel kernel
+    cdef AnyKernel kernel
     cdef void* job
-    cdef Py_ssize_t n_tasks
+    cdef Stripes stripes
     cdef int n_threads
-    cdef bint cancelled, exhausted
+    cdef bint cancelled, is_out_of_memory
+    cdef const char* broken_invariant
     cdef object error
     cdef int64_t total
-    cdef double looked  # when
+    cdef double last_signal_check
 
-    cdef int64_t do(self, Py_ssize_t task, bint watchful) noexcept nogil:
-        cdef Scratch scratch = Scratch(NULL, False, <void*>self, is_cancelled)
-        cdef int64_t count
+    cdef int64_t run_task(self, Py_ssize_t index, bint is_caller) noexcept nogil:
         if self.cancelled:
             return 0
-        if watchful:
-            scratch.is_cancelled = look_for_signals
-        count = self.kernel(self.job, task, &scratch)
-        give_back(&scratch)
-        if scratch.exhausted:  # A worker cannot raise: taking the GIL would need memory too.
-            self.exhausted = self.cancelled = True
-        must_stop(&scratch)
+        cdef Task task
+        task.index, task.start = index, index * self.stripes.length
+        task.length = stripe_length(&self.stripes, index)
+        task.end, task.team, task.is_cancelled = task.start + task.length, <void*>self, is_cancelled
+        if is_caller:
+            task.is_cancelled = poll_signals
+        cdef int64_t count = call_kernel(self.kernel, self.job, &task)
+        give_back(&task, NULL)
+        if task.is_out_of_memory:
+            self.is_out_of_memory = self.cancelled = True
+        if task.broken_invariant != NULL:
+            self.broken_invariant, self.cancelled = task.broken_invariant, True
+        task.is_cancelled(task.team)
         return count
 
-    cdef void look(self) noexcept:
+    cdef void check_signals(self) noexcept:
         try:
             PyErr_CheckSignals()
         except BaseException as error:
             self.error, self.cancelled = error, True
 
     cdef void share_tasks(self) noexcept nogil:
-        cdef Py_ssize_t task
+        cdef Py_ssize_t index
         cdef int64_t total = 0
-        for task in prange(self.n_tasks, schedule="dynamic", num_threads=self.n_threads):
-            total += self.do(task, threadid() == 0)
+        for index in prange(self.stripes.count, schedule="dynamic", num_threads=self.n_threads):
+            total += self.run_task(index, threadid() == 0)
         self.total = total
 
-    cdef void work(self) noexcept nogil:
-        cdef Py_ssize_t task
-        self.looked = seconds()
+    cdef void run_tasks(self) noexcept nogil:
+        self.last_signal_check = seconds()
         if self.n_threads > 1:
             self.n_threads = team_size(self.n_threads)
         if self.n_threads == 1:
-            for task in range(self.n_tasks):
-                self.total += self.do(task, True)
+            for index in range(self.stripes.count):
+                self.total += self.run_task(index, True)
         elif has_lost_its_team():
             with parallel(num_threads=1):  # A nested loop starts threads of its own.
                 self.share_tasks()
@@ -151,33 +176,42 @@ cdef class Team:
 
 
 cdef bint is_cancelled(void* team) noexcept nogil:
-    return (<Team>team).cancelled
+    return team != NULL and (<Team>team).cancelled
 
 
-cdef bint look_for_signals(void* team) noexcept nogil:
+cdef bint poll_signals(void* team) noexcept nogil:
     # Taking the GIL can cost a busy program milliseconds, so it is done sparingly.
     cdef double now = seconds()
-    if now - (<Team>team).looked >= 0.05:
-        (<Team>team).looked = now
+    if now - (<Team>team).last_signal_check >= 0.05:
+        (<Team>team).last_signal_check = now
         with gil:
-            (<Team>team).look()
+            (<Team>team).check_signals()
     return is_cancelled(team)
 
 
-cdef int64_t run(str kernel, void* job, Py_ssize_t n_tasks, int n_threads) except -1:
-    """Do a job's tasks without the GIL. Returns the sum of their counts."""
+cdef int64_t run_on_team(AnyKernel kernel, void* job, Stripes stripes, int n_threads) except -1:
     cdef Team team = Team.__new__(Team)
-    team.kernel, team.job = <Kernel><uintptr_t>kernels[kernel], job
-    # A team of one size throughout lets OpenMP keep its threads.
-    team.n_tasks, team.n_threads = n_tasks, n_threads if n_tasks > 1 else 1
+    team.kernel, team.job, team.stripes = kernel, job, stripes
+    team.n_threads = n_threads if stripes.count > 1 else 1  # A team of one size lets OpenMP keep its threads.
     with nogil:
-        team.work()
+        team.run_tasks()
     if team.error is not None:
         raise team.error
-    if team.exhausted:
-        raise MemoryError("no memory left for a kernel's working space")
+    raise_failure(team.is_out_of_memory, team.broken_invariant)
     PyErr_CheckSignals()  # for loops of short jobs
     return team.total
+
+
+cdef int64_t run_on_caller(AnyKernel kernel, void* job, Py_ssize_t count) except -1 nogil:
+    cdef Task task
+    task.index, task.start, task.end, task.length = 0, 0, count, count
+    task.team, task.is_cancelled = NULL, is_cancelled
+    cdef int64_t total = call_kernel(kernel, job, &task)
+    give_back(&task, NULL)
+    if task.is_out_of_memory or task.broken_invariant != NULL:
+        with gil:
+            raise_failure(task.is_out_of_memory, task.broken_invariant)
+    return total
 
 
 cdef void* address_of(array) except? NULL:

@@ -6,11 +6,11 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from kmeans_fast._core cimport DensePoints
-from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, run
+from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
 from kmeans_fast._native.filters cimport make_bytes, make_frame, scale_frame
-from kmeans_fast.kernels.rows cimport ReadJob, RowsView
-from kmeans_fast.kernels.seeding cimport MAX_TRIALS, SeedJob
-from kmeans_fast.kernels.task cimport round_up, stripe_length, stripes_of
+from kmeans_fast.kernels.rows.jobs cimport ReadJob, RowsView
+from kmeans_fast.kernels.search.jobs cimport MAX_TRIALS, SeedJob
+from kmeans_fast.kernels.task cimport Stripes, round_up, stripe_length, stripes_of
 
 
 cdef enum:
@@ -21,6 +21,7 @@ cdef enum:
 @cython.final
 cdef class Seeder:
     cdef SeedJob job
+    cdef Stripes stripes
     cdef DensePoints rows
     cdef list memory
 
@@ -30,7 +31,7 @@ cdef class Seeder:
         self.rows, self.memory = rows, [weights]
         job.rows, job.weights = &rows.view, <double*>address_of(weights)
         # The shape alone fixes the stripes, and so the order of every sum.
-        job.stripes = stripes_of(n, round_up(max(128, 16384 // width, min(n // MAX_STRIPES, 1 << 16)), 16))
+        self.stripes = stripes_of(n, round_up(max(128, 16384 // width, min(n // MAX_STRIPES, 1 << 16)), 16))
         job.seeds.width = job.trials.width = width
         job.seeds.manhattan = job.trials.manhattan = rows.view.manhattan
         job.seeds.values = <double*>allocate(self.memory, (k + MAX_TRIALS) * width + k, 8)
@@ -39,8 +40,8 @@ cdef class Seeder:
         job.costs = <double*>allocate(self.memory, n, 16)
         job.labels = <int32_t*>(job.costs + n)
         job.wooers = <uint32_t*>(job.labels + n)
-        job.gains = <double*>allocate(self.memory, job.stripes.count * (MAX_TRIALS + 1), 8)
-        job.potentials = job.gains + job.stripes.count * MAX_TRIALS
+        job.gains = <double*>allocate(self.memory, self.stripes.count * (MAX_TRIALS + 1), 8)
+        job.potentials = job.gains + self.stripes.count * MAX_TRIALS
         if filtered and not rows.view.manhattan:
             make_frame(&job.frame, rows, self.memory)
             make_bytes(&job.cache, &job.packed, rows, MAX_TRIALS, True, self.memory)
@@ -49,9 +50,9 @@ cdef class Seeder:
 
     cdef read(self, Py_ssize_t row, double* out):
         cdef RowsView one = self.rows.view
-        cdef ReadJob job = ReadJob(&one, stripes_of(1, 1), out)
+        cdef ReadJob job = ReadJob(&one, out)
         one.data += row * one.row_step
-        run("read_stripe", &job, 1, 1)
+        run(kernels.read_stripe, &job, stripes_of(1, 1), 1)
 
     cdef double typical_extent(self) except -1:
         """Of a few rows about the origin. Rows that are a million times larger go unscreened."""
@@ -69,10 +70,10 @@ cdef class Seeder:
         cdef SeedJob* job = &self.job
         cdef Py_ssize_t stripe, chosen = -1, row, first
         cdef double total = 0, target, share
-        for stripe in range(job.stripes.count):
+        for stripe in range(self.stripes.count):
             total += job.potentials[stripe]
         target, total = uniform * total, 0
-        for stripe in range(job.stripes.count):
+        for stripe in range(self.stripes.count):
             if job.potentials[stripe] > 0:
                 chosen, share = stripe, total
                 total += job.potentials[stripe]
@@ -80,8 +81,8 @@ cdef class Seeder:
                     break
         if chosen < 0:
             return -1
-        first, total = chosen * job.stripes.length, share
-        for row in range(first, first + stripe_length(&job.stripes, chosen)):
+        first, total = chosen * self.stripes.length, share
+        for row in range(first, first + stripe_length(&self.stripes, chosen)):
             share = job.costs[row] if job.weights == NULL else job.costs[row] * job.weights[row]
             if share > 0:
                 chosen, total = row, total + share
@@ -94,7 +95,7 @@ cdef class Seeder:
         cdef double[MAX_TRIALS] gains
         cdef Py_ssize_t stripe, trial, best = 0
         memset(gains, 0, sizeof(gains))
-        for stripe in range(job.stripes.count):
+        for stripe in range(self.stripes.count):
             for trial in range(job.trials.k):
                 gains[trial] += job.gains[stripe * MAX_TRIALS + trial]
         for trial in range(job.trials.k):
@@ -114,14 +115,14 @@ cdef class Seeder:
         if job.cache.bytes != NULL:
             scale_frame(&job.frame, job.rows.d, self.typical_extent())
         for round_ in range(uniforms.shape[0]):
-            run("admit_seed", job, job.stripes.count, n_threads)
+            run(kernels.admit_seed, job, self.stripes, n_threads)
             for trial in range(job.trials.k):
                 drawn[trial] = self.draw(uniforms[round_, trial])
                 if drawn[trial] < 0:
                     return chosen
                 self.read(drawn[trial], job.trials.values + trial * width)
-            run("prepare_trials", job, 1, 1)
-            run("weigh_trials", job, job.stripes.count, n_threads)
+            run(kernels.prepare_trials, job, stripes_of(1, 1), 1)
+            run(kernels.weigh_trials, job, self.stripes, n_threads)
             job.winner = self.best_trial()
             chosen.append(drawn[job.winner])
             memcpy(job.seeds.values + job.seeds.k * width, job.trials.values + job.winner * width, 8 * width)

@@ -69,7 +69,7 @@ cdef class Line:
         self.best = <Prefix*>allocate(self.memory, self.n + 1, sizeof(Prefix))
         self.queue = <Candidate*>allocate(self.memory, self.n + 1, sizeof(Candidate))
         cdef Py_ssize_t first
-        for first from 0 <= first < self.n by STRETCH:
+        for first in range(0, self.n, <int>STRETCH):
             with nogil:
                 self.sum_blocks(first, min(first + STRETCH, self.n))
             PyErr_CheckSignals()
@@ -79,14 +79,15 @@ cdef class Line:
             PyErr_CheckSignals()
 
     cdef inline Run single(self, Py_ssize_t i) noexcept nogil:
-        return Run(self.weights[i], 0, 0, 0)
+        return Run(weight=self.weights[i], head=0, tail=0, cost=0)
 
     cdef inline Run join(self, Run left, Py_ssize_t cut, Run right) noexcept nogil:
         cdef double apart = left.tail + self.gaps[cut - 1] + right.head
         cdef double weight = left.weight + right.weight, each = 1 / weight
         cdef double rise = apart * (right.weight * each), fall = apart * (left.weight * each)
         return Run(
-            weight, left.head + rise, right.tail + fall, left.cost + right.cost + rise * apart * left.weight
+            weight=weight, head=left.head + rise, tail=right.tail + fall,
+            cost=left.cost + right.cost + rise * apart * left.weight,
         )
 
     cdef void sum_blocks(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -192,7 +193,7 @@ cdef class Line:
         """
         cdef Py_ssize_t first, place, cut = self.n
         self.best[0], self.queue[0], self.front, self.back = Prefix(0, 0, 0), Candidate(0, 1), 0, 0
-        for first from 0 <= first < self.n by STRETCH:
+        for first in range(0, self.n, <int>STRETCH):
             with nogil:
                 self.extend(first, min(first + STRETCH, self.n), penalty)
             PyErr_CheckSignals()

@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport DensePoints
-from kmeans_fast._native.runner cimport address_of, run
-from kmeans_fast.kernels.silhouette cimport WIDEST_QUERY_TILE, PairsJob
+from kmeans_fast._native.runner cimport address_of, kernels, run
+from kmeans_fast.kernels.distance.jobs cimport WIDEST_QUERY_TILE, PairsJob
 from kmeans_fast.kernels.task cimport round_up, stripes_of
 
 import numpy as np
@@ -43,8 +43,8 @@ cdef class Pairs:
         own, other = np.empty((2, self.n))
         job.starts, job.count, job.masses = &starts[0], masses.shape[0], &masses[0]
         job.own, job.other = <double*>address_of(own), <double*>address_of(other)
-        job.stripes = stripes_of(self.n, round_up(length, WIDEST_QUERY_TILE))
-        run("pair_stripe", &job, job.stripes.count, self.rows.threads_for(self.n * self.work_each))
+        stripes = stripes_of(self.n, round_up(length, WIDEST_QUERY_TILE))
+        run(kernels.pair_stripe, &job, stripes, self.rows.threads_for(self.n * self.work_each))
         return own, other
 
     def all_sums(self, starts):
@@ -59,5 +59,5 @@ cdef class Pairs:
         job.starts, job.clusters, job.count = &firsts[0], &clusters[0], clusters.shape[0]
         job.sums = <double*>address_of(sums)
         for job.round in range(job.count):
-            run("pair_parts", &job, job.count, self.rows.threads_for(self.n * self.work_each / job.count))
+            run(kernels.pair_parts, &job, stripes_of(job.count, 1), self.rows.threads_for(self.n * self.work_each / job.count))
         return sums

@@ -5,12 +5,12 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from kmeans_fast._core cimport Coordinates
 from kmeans_fast._native.accumulator cimport Accumulator, DenseAccumulator
-from kmeans_fast._native.runner cimport address_of, run
+from kmeans_fast._native.runner cimport address_of, kernels, run
 from kmeans_fast._native.sparse_points cimport SparseLayout, SparsePoints, layout_for, share_clusters
-from kmeans_fast.kernels.sparse cimport (
-    WORD, JoinJob, MoveJob, PostJob, SparseMeansJob, Sums, bit_of, count_columns, list_columns,
+from kmeans_fast.kernels.sparse.jobs cimport (
+    WORD, JoinJob, PostJob, SparseMeansJob, Sums, bit_of, count_columns, list_columns,
 )
-from kmeans_fast.kernels.tally cimport SumsHeader
+from kmeans_fast.kernels.update.jobs cimport SumsHeader
 from kmeans_fast.kernels.task cimport ceil_div, stripes_of
 
 import weakref
@@ -111,12 +111,9 @@ cdef class SparseAccumulator(Accumulator):
                 first.supports + cluster * words, second.supports + cluster * words, words
             )
         joined.make_room()
-        cdef JoinJob job = JoinJob(
-            first=first, second=second, joined=joined.view(), words=words,
-            clusters=share_clusters(self.k, len(joined.pairs)),
-        )
+        cdef JoinJob job = JoinJob(first=first, second=second, joined=joined.view(), words=words)
         job.joined.accounts = self.first_header
-        self.is_inexact = run("join_sums", &job, job.clusters.count, self.n_threads) > 0
+        self.is_inexact = run(kernels.join_sums, &job, share_clusters(self.k, len(joined.pairs)), self.n_threads) > 0
         self.supports, self.counts = joined.supports, joined.counts
         self.starts, self.pairs = joined.starts, joined.pairs
         self.n_moved += more.n_moved
@@ -136,11 +133,11 @@ cdef class SparseAccumulator(Accumulator):
         cdef SparseLayout new = SparseLayout(means, self.coordinates)
         new.moved_from, new.squared_moves = weakref.ref(centers), np.zeros(self.k)
         cdef SparseMeansJob job = SparseMeansJob(
-            sums=self.view(), old=old.view, new=new.view, squared_moves=<double*>address_of(new.squared_moves),
-            clusters=share_clusters(self.k, len(self.pairs) + centers.size / WORD),
+            sums=self.view(), old=old.view, new=new.view, squared_moves=<double*>address_of(new.squared_moves)
         )
+        clusters = share_clusters(self.k, len(self.pairs) + centers.size / WORD)
         self.max_inertia = max(self.max_inertia, self.inertia)
-        run("move_to_sparse_means", &job, job.clusters.count, self.n_threads)
+        run(kernels.move_to_sparse_means, &job, clusters, self.n_threads)
         new.remember(self.coordinates)
         means.setflags(False)
         return means
@@ -148,15 +145,12 @@ cdef class SparseAccumulator(Accumulator):
     def largest_move(self, before, after):
         """Neither set of centres is copied, and the moves of an update are already known."""
         cdef SparseLayout old, new = layout_for(after, self.coordinates, 1)
-        cdef MoveJob job
+        cdef SparseMeansJob job
         squared = new.squared_moves
         if new.moved_from is None or new.moved_from() is not before:
             old, squared = layout_for(before, self.coordinates, 1), np.empty(new.view.k)
-            job = MoveJob(
-                old=old.view, new=new.view, clusters=stripes_of(old.view.k, 1),
-                squared_moves=<double*>address_of(squared),
-            )
-            run("sparse_moves", &job, job.clusters.count, 1)
+            job.old, job.new, job.squared_moves = old.view, new.view, <double*>address_of(squared)
+            run(kernels.sparse_moves, &job, stripes_of(new.view.k, 1), 1)
         return float(np.sqrt(squared.max()))
 
 
@@ -169,11 +163,11 @@ def accumulate(SparsePoints points not None, weights, centers, before, labels, b
     postings, starts = group_by_label(labels, k, weights, None, None if afresh else before)
     cdef PostJob job = PostJob(
         rows=&points.view, centers=layout.view, weights=<double*>address_of(weights),
-        postings=<Py_ssize_t*>address_of(postings), starts=<Py_ssize_t*>address_of(starts),
-        sums=sums.view(), clusters=share_clusters(k, len(postings) * points.row_work),
+        postings=<Py_ssize_t*>address_of(postings), starts=<Py_ssize_t*>address_of(starts), sums=sums.view(),
     )
-    run("mark_postings", &job, job.clusters.count, sums.n_threads)
+    clusters = share_clusters(k, len(postings) * points.row_work)
+    run(kernels.mark_postings, &job, clusters, sums.n_threads)
     sums.make_room()
     job.sums = sums.view()
-    run("post_sparse_rows", &job, job.clusters.count, sums.n_threads)
+    run(kernels.post_sparse_rows, &job, clusters, sums.n_threads)
     return sums

@@ -1,9 +1,11 @@
 from libc.stdint cimport int64_t
 
 from kmeans_fast._core cimport Coordinates, DensePoints
-from kmeans_fast.kernels.sparse cimport Matrix, Outlined, SparseJob
-from kmeans_fast.kernels.task cimport Stripes
+from kmeans_fast.kernels.sparse.jobs cimport Matrix, Outlined, SparseJob
+from kmeans_fast.kernels.task cimport Stripes, Task
 
+
+ctypedef int64_t (*SparseKernel)(SparseJob*, Task*) noexcept nogil
 
 cdef class SparseLayout:
     cdef Outlined view
@@ -22,9 +24,9 @@ cdef class SparsePoints:
     cdef double row_work
 
     cdef SparseLayout layout(self, centers)
-    cdef int64_t sweep(self, str kernel, SparseJob* job, double work_a_value) except -1
+    cdef int64_t sweep(self, SparseKernel kernel, SparseJob* job, double work_a_value) except -1
     cdef measure_by_columns(self, SparseJob* job)
-    cdef Py_ssize_t screen(self, str kernel, SparseJob* job, centers) except -1
+    cdef Py_ssize_t screen(self, SparseKernel kernel, SparseJob* job, centers) except -1
 
 
 cdef SparseLayout layout_for(centers, Coordinates coordinates, int n_threads)

@@ -6,8 +6,9 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from kmeans_fast._core cimport PlacedCenters, DensePoints
-from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, run
-from kmeans_fast.kernels.swaps cimport Cluster, SwapSearch, goes_on
+from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
+from kmeans_fast.kernels.search.jobs cimport Cluster, SwapSearch, goes_on
+from kmeans_fast.kernels.task cimport stripes_of
 
 import numpy as np
 
@@ -56,7 +57,7 @@ cdef class SwapSearches:
         for i in range(self.count):
             self.searches[i].uniforms, self.searches[i].n_trials = &uniforms[i, 0, 0], uniforms.shape[1]
             self.searches[i].work_limit = work_limit
-        return run("search_swaps", self.searches, self.count, self.rows.n_threads) > 0
+        return run(kernels.search_swaps, self.searches, stripes_of(self.count, 1), self.rows.n_threads) > 0
 
     @property
     def work(self):

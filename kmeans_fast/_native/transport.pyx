@@ -7,17 +7,13 @@ node, the outlet. Rows beyond that are excess, and travel to a node that is shor
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uintptr_t
 
-from kmeans_fast._native.runner cimport allocate, allocate_zeros
+from kmeans_fast._native.runner cimport allocate, allocate_zeros, kernels
 from kmeans_fast._native.moves cimport Moves
-from kmeans_fast.kernels.rows cimport CANONICAL_LANES
-from kmeans_fast.kernels.task cimport Kernel
-from kmeans_fast.kernels.transport cimport RelaxJob
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
+from kmeans_fast.kernels.assign.jobs cimport RelaxJob
 
 import numpy as np
-
-from kmeans_fast._native import runner
 
 
 cdef struct Visit:
@@ -36,7 +32,6 @@ cdef class Network:
     cdef const Py_ssize_t[::1] least, most
     cdef Py_ssize_t[::1] intake, excess
     cdef list memory
-    cdef Kernel relax
     cdef Visit* visits  # of the last search, in order
     # For each node:
     cdef double* distances
@@ -50,7 +45,6 @@ cdef class Network:
         self.moves, self.outlet, self.prices, self.memory = moves, moves.k, prices, []
         self.least, self.most, self.intake = least, most, intake
         self.excess = np.append(sizes - intake, intake.sum() - moves.costs.n)
-        self.relax = <Kernel><uintptr_t>runner.table.KERNELS["relax"]
         cdef Py_ssize_t room = moves.k + CANONICAL_LANES
         self.visits = <Visit*>allocate(self.memory, room, sizeof(Visit))
         self.parents = <Py_ssize_t*>allocate(self.memory, room, sizeof(Py_ssize_t))
@@ -74,7 +68,10 @@ cdef class Network:
         """Dijkstra's, to the nearest node that is short. The prices of the nearer nodes then rise
         until every step of the path is free."""
         cdef Py_ssize_t n_nodes = self.outlet + 1, n_visits = 0, node, i
-        cdef RelaxJob job = RelaxJob(n_nodes, self.distances, self.open_prices, self.handicaps, NULL, 0, 0)
+        cdef RelaxJob job = RelaxJob(
+            n_nodes=n_nodes, distances=self.distances, prices=self.open_prices, handicaps=self.handicaps,
+            steps=NULL, distance=0, price=0,
+        )
         for node in range(n_nodes):
             self.distances[node], self.open_prices[node] = INFINITY, self.prices[node]
             self.handicaps[node] = 0 if self.excess[node] < 0 else INFINITY
@@ -86,7 +83,7 @@ cdef class Network:
             job.steps, job.price = self.steps_from(node), self.prices[node]
             self.visits[n_visits] = Visit(node, job.distance, job.steps)
             n_visits += 1
-            node = self.relax(&job, 0, NULL)
+            node = kernels.relax(&job, NULL)
             job.distance = self.distances[node]
             if not job.distance < INFINITY:
                 with gil:

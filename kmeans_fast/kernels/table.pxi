@@ -1,47 +1,53 @@
-# All kernels, compiled once for each instruction set. `runner.run` finds them here by name.
+# All kernels, compiled once for each instruction set. The files below are pasted into one module, so
+# each may call any other, and starts by naming those that it needs. All may use what is cimported here.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
+from cpython.pycapsule cimport PyCapsule_New
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, NAN, copysign, fabs, fma, frexp, ldexp, rint, sqrt, sqrtf
+from libc.stdint cimport *
+from libc.string cimport memcpy, memset
 
+from kmeans_fast.kernels.simd.vector cimport *
+from kmeans_fast.kernels.table cimport *
 from kmeans_fast.kernels.task cimport *
-from kmeans_fast.kernels.vector cimport *
 
-KERNELS = {}
+
+cdef double LARGEST_VALUE = 1e150
+cdef Kernels kernels  # Each file ends by filling in its own.
+
+KERNELS = PyCapsule_New(&kernels, NULL, NULL)
 VECTOR_LANES = LANES
 HAS_BYTE_DOT = CENTER_LEVELS > 0
 
-cdef double LARGEST_VALUE = 1e150
-
-
-cdef publish(str name, Kernel kernel):
-    KERNELS[name] = <uintptr_t>kernel
-
-
-include "fetch.pxi"
-include "numbers.pxi"
-include "read.pxi"
-include "pack.pxi"
-include "survey.pxi"
-include "canonical.pxi"
-include "measure.pxi"
-include "ranking.pxi"
-include "tally.pxi"
-include "frame.pxi"
-include "float_screen.pxi"
-include "neighbours.pxi"
-include "float_bounds.pxi"
-include "float_scan.pxi"
-include "shortlist.pxi"
-include "byte_screen.pxi"
-include "byte_scan.pxi"
-include "seeding.pxi"
-include "axes.pxi"
-include "hartigan.pxi"
-include "swaps.pxi"
-include "manhattan.pxi"
-include "medians.pxi"
-include "sparse.pxi"
-include "sparse_columns.pxi"
-include "sparse_screen.pxi"
-include "sparse_tally.pxi"
-include "silhouette.pxi"
-include "transport.pxi"
+include "rows/prefetch.pxi"
+include "rows/numbers.pxi"
+include "rows/read.pxi"
+include "rows/pack.pxi"
+include "rows/extremes.pxi"
+include "distance/canonical.pxi"
+include "distance/costs.pxi"
+include "distance/ranking.pxi"
+include "distance/silhouette.pxi"
+include "assign/centering.pxi"
+include "assign/checks.pxi"
+include "assign/float_filter.pxi"
+include "assign/difference_filter.pxi"
+include "assign/phillips.pxi"
+include "assign/hamerly.pxi"
+include "assign/float_scan.pxi"
+include "assign/shortlist.pxi"
+include "assign/byte_filter.pxi"
+include "assign/yinyang.pxi"
+include "assign/prices.pxi"
+include "assign/dijkstra.pxi"
+include "update/sums.pxi"
+include "update/means.pxi"
+include "update/medians.pxi"
+include "search/plus_plus.pxi"
+include "search/power_iteration.pxi"
+include "search/hartigan.pxi"
+include "search/random_swap.pxi"
+include "sparse/canonical.pxi"
+include "sparse/by_columns.pxi"
+include "sparse/int16_filter.pxi"
+include "sparse/sums.pxi"

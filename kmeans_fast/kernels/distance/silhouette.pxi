@@ -1,0 +1,145 @@
+# The distances between all pairs of rows, summed by cluster as they are made.
+#
+# They come from float64 differences, so an offset costs no digits. Each lane holds one query and
+# adds its columns, and then the members of a cluster, in rising order. A member's mirrored sum
+# runs over the queries in the canonical eight lanes. So the width of a vector changes no bit.
+
+cdef enum:
+    QUERY_VECTORS = 4
+    QUERY_TILE = QUERY_VECTORS * DOUBLE_LANES
+    MEMBER_TILE = REGISTERS // 8  # so that half the registers hold sums
+    MEMBER_BATCH = 16  # rows that are read at once, and stay in the first cache
+
+cdef struct Pairing:
+    Py_ssize_t n_queries  # padded to whole tiles, with rows of no weight
+    double* queries  # tiles, each column by column
+    double* query_weights
+    double* query_sums
+    double* members  # a batch
+    const double* member_weights
+    vd* member_sums  # PARTS vectors for each
+    const int32_t* upcoming  # the rows of the next batch
+    Py_ssize_t n_upcoming
+
+
+cdef void read_queries(
+    PairsJob* job, Py_ssize_t first, Py_ssize_t count, Pairing* pairing, Task* task
+) noexcept nogil:
+    cdef Py_ssize_t done, i, j, d = job.rows.d, width = job.rows.width
+    cdef const int32_t* order = job.order + first
+    cdef double* lanes
+    pairing.n_queries = round_up(count, QUERY_TILE)
+    pairing.queries = <double*>borrow(task, pairing.n_queries * d, 8)
+    pairing.query_weights = <double*>borrow(task, pairing.n_queries, 8)
+    pairing.query_sums = <double*>borrow(task, pairing.n_queries, 8)
+    pairing.members = <double*>borrow(task, MEMBER_BATCH * width, 8)
+    pairing.member_sums = <vd*>borrow(task, MEMBER_BATCH * CANONICAL_LANES, 8)
+    for i in range(pairing.n_queries):
+        pairing.query_weights[i] = job.weights[first + i] if i < count else 0
+    # Rows are turned a cache line's worth at a time.
+    for done from 0 <= done < pairing.n_queries by CANONICAL_LANES:
+        for i in range(CANONICAL_LANES):
+            prefetch_rows(job.rows, 0, order + min(done + i + CANONICAL_LANES, count - 1), 1)
+            read_exact(job.rows, 0, order + min(done + i, count - 1), 1, pairing.members + i * width)
+        lanes = pairing.queries + done // QUERY_TILE * QUERY_TILE * d + done % QUERY_TILE
+        for j in range(d):
+            for i in range(CANONICAL_LANES):
+                lanes[j * QUERY_TILE + i] = pairing.members[i * width + j]
+
+
+cdef inline void pair_tiles(
+    const RowsView* rows, Pairing* pairing, Py_ssize_t query, Py_ssize_t member, int n_members, bint manhattan
+) noexcept nogil:
+    cdef const double* queries = pairing.queries + query * rows.d
+    cdef const double* members = pairing.members + member * rows.width
+    cdef const double* member_weights = pairing.member_weights + member
+    cdef vd* mirrored = pairing.member_sums + member * PARTS
+    cdef vd[4][QUERY_VECTORS] totals
+    cdef vd gap, distance, total, weight
+    cdef Py_ssize_t j, m, v
+    for m in range(n_members):
+        for v in range(QUERY_VECTORS):
+            totals[m][v] = d_splat(0)
+    for j in range(rows.d):
+        for m in range(n_members):
+            for v in range(QUERY_VECTORS):
+                gap = d_load(queries + j * QUERY_TILE + v * DOUBLE_LANES)
+                gap = gap - d_splat(members[m * rows.width + j])
+                totals[m][v] = totals[m][v] + d_abs(gap) if manhattan else d_fma(gap, gap, totals[m][v])
+    for v in range(QUERY_VECTORS):
+        total = d_load(pairing.query_sums + query + v * DOUBLE_LANES)
+        weight = d_load(pairing.query_weights + query + v * DOUBLE_LANES)
+        for m in range(n_members):
+            distance = totals[m][v] if manhattan else d_sqrt(totals[m][v])
+            total = total + distance * d_splat(member_weights[m])
+            mirrored[m * PARTS + v % PARTS] += distance * weight
+        d_store(pairing.query_sums + query + v * DOUBLE_LANES, total)
+
+
+cdef inline void pair_batch(
+    const RowsView* rows, Pairing* pairing, Py_ssize_t count, bint manhattan
+) noexcept nogil:
+    cdef Py_ssize_t query, member, tiled = count - count % MEMBER_TILE
+    for query from 0 <= query < pairing.n_queries by QUERY_TILE:
+        if query // QUERY_TILE < pairing.n_upcoming:  # One at a time, so that the work hides it.
+            prefetch_rows(rows, 0, pairing.upcoming + query // QUERY_TILE, 1)
+        for member from 0 <= member < tiled by MEMBER_TILE:
+            pair_tiles(rows, pairing, query, member, MEMBER_TILE, manhattan)
+        for member in range(tiled, count):
+            pair_tiles(rows, pairing, query, member, 1, manhattan)
+
+
+cdef void pair_with(PairsJob* job, Pairing* pairing, Py_ssize_t part, double* mirrored) noexcept nogil:
+    """Sum each query's distances to a part or a cluster. Add each member's to `mirrored`, if any."""
+    cdef Py_ssize_t i, place, count, end = job.starts[part + 1]
+    for i in range(pairing.n_queries):
+        pairing.query_sums[i] = 0
+    for place from job.starts[part] <= place < end by MEMBER_BATCH:
+        count, pairing.member_weights = min(MEMBER_BATCH, end - place), job.weights + place
+        pairing.upcoming, pairing.n_upcoming = job.order + place + count, min(count, end - place - count)
+        read_exact(job.rows, 0, job.order + place, count, pairing.members)
+        for i in range(count * PARTS):
+            pairing.member_sums[i] = d_splat(0)
+        if job.manhattan:
+            pair_batch(job.rows, pairing, count, True)
+        else:
+            pair_batch(job.rows, pairing, count, False)
+        for i in range(0 if mirrored == NULL else count):
+            mirrored[place + i] += fold_lanes(pairing.member_sums + i * PARTS)
+
+
+cdef int64_t pair_stripe(PairsJob* job, Task* task) noexcept nogil:
+    cdef Py_ssize_t first = task.start, count = task.length
+    cdef Py_ssize_t i, cluster
+    cdef Pairing pairing
+    read_queries(job, first, count, &pairing, task)
+    for i in range(first, first + count):
+        job.own[i], job.other[i] = 0, INFINITY
+    for cluster in range(job.count):
+        if job.masses[cluster] == 0:
+            continue
+        pair_with(job, &pairing, cluster, NULL)
+        for i in range(first, first + count):
+            if job.starts[cluster] <= i < job.starts[cluster + 1]:
+                job.own[i] = pairing.query_sums[i - first]
+            else:
+                job.other[i] = min(job.other[i], pairing.query_sums[i - first] / job.masses[cluster])
+    return 0
+
+
+cdef int64_t pair_parts(PairsJob* job, Task* task) noexcept nogil:
+    """A part has one partner in each round, so no two tasks write to the same place."""
+    cdef Py_ssize_t part = task.index, partner = (job.count + job.round - part) % job.count, n = job.rows.n, i
+    cdef Py_ssize_t first = job.starts[part], count = job.starts[part + 1] - first
+    cdef Pairing pairing
+    if partner < part:
+        return 0
+    read_queries(job, first, count, &pairing, task)
+    pair_with(job, &pairing, partner, NULL if partner == part else job.sums + job.clusters[part] * n)
+    for i in range(count):
+        job.sums[job.clusters[partner] * n + first + i] += pairing.query_sums[i]
+    return 0
+
+
+kernels.pair_stripe = pair_stripe
+kernels.pair_parts = pair_parts

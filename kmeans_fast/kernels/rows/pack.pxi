@@ -1,0 +1,32 @@
+# A copy of rows in C order.
+
+cdef enum:
+    TURNED_ROWS = 16  # of a column at a time, which is a cache line or two
+
+
+cdef inline void copy_items(const ReadJob* job, const Task* task, Py_ssize_t size) noexcept nogil:
+    cdef RowsView view = job.rows[0]
+    cdef Py_ssize_t first, i, j
+    cdef const char* column
+    cdef char* out
+    for first from task.start <= first < task.end by TURNED_ROWS:
+        for j in range(view.d):
+            column = row_address(&view, first, NULL, 0) + j * view.column_step
+            out = <char*>job.out + (first * view.d + j) * size
+            prefetch(column + 4 * TURNED_ROWS * view.row_step)
+            for i in range(min(TURNED_ROWS, task.end - first)):
+                memcpy(out + i * view.d * size, column + i * view.row_step, size)
+
+
+cdef int64_t pack_stripe(ReadJob* job, Task* task) noexcept nogil:
+    """Copy the numbers as they are, row after row."""
+    if job.rows.itemsize == 4:
+        copy_items(job, task, 4)
+    elif job.rows.itemsize == 8:
+        copy_items(job, task, 8)
+    else:
+        copy_items(job, task, job.rows.itemsize)
+    return 0
+
+
+kernels.pack_stripe = pack_stripe

@@ -1,0 +1,56 @@
+# One step of power iteration in every cluster, on a batch of rows.
+#
+# With y a row's offset from its centre and u the old direction, the faded sum of (y.u) y leans
+# further towards the longest axis, and its length is the spread along it. The sums have the order
+# of the canonical distance, so the bits are the same everywhere.
+
+
+cdef inline void add_multiple(
+    double* total, const double* row, double factor, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j from 0 <= j < width by DOUBLE_LANES:
+        d_store(total + j, d_load(total + j) + d_load(row + j) * d_splat(factor))
+
+
+cdef inline bint aim(double* direction, const double* along, Py_ssize_t width) noexcept nogil:
+    """Returns whether there was a direction to take. If not, it is left as zeros."""
+    memcpy(direction, along, width * 8)
+    normalize(direction, width)
+    if squared_length(direction, width) > 0:
+        return True
+    memset(direction, 0, width * 8)
+    return False
+
+
+cdef int64_t turn_axes(AxesJob* job, Task* task) noexcept nogil:
+    cdef Py_ssize_t width = job.centers.width, cluster, place
+    cdef int32_t row
+    cdef double* offset = <double*>borrow(task, 2 * width, 8)
+    cdef double* total = offset + width
+    cdef double* direction
+    cdef double weight
+    cdef bint aimed
+    for cluster in range(task.start, task.end):
+        direction = job.directions + cluster * width
+        aimed = squared_length(direction, width) > 0
+        memset(total, 0, width * 8)
+        add_multiple(total, direction, job.decay * job.spreads[cluster], width)
+        for place in range(job.starts[cluster], job.starts[cluster + 1]):
+            row = job.order[place]
+            prefetch_rows(job.rows, job.order[min(place + 2, job.rows.n - 1)], NULL, 1)
+            weight = 1 if job.weights == NULL else job.weights[row]
+            if weight > 0:
+                read_exact(job.rows, 0, &row, 1, offset)
+                add_multiple(offset, job.centers.values + cluster * width, -1, width)
+                if aimed:
+                    add_multiple(total, offset, weight * canonical_dot(offset, direction, width), width)
+                else:
+                    aimed = aim(direction, offset, width)
+        job.spreads[cluster] = 0
+        if canonical_dot(total, direction, width) > 0 and aim(direction, total, width):
+            job.spreads[cluster] = canonical_dot(total, direction, width)
+    return 0
+
+
+kernels.turn_axes = turn_axes

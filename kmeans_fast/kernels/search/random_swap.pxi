@@ -1,0 +1,135 @@
+# Centre swaps (Fränti, "Efficiency of random swap clustering", 2018): dissolve a cluster that is
+# cheap to lose, restart it inside a costly one, descend, and keep the result if it is better.
+
+
+cdef int32_t draw_cluster(
+    SwapSearch* search, double uniform, bint costly, int32_t barred, double* odds
+) noexcept nogil:
+    """Strongly favours those that are costly, or else cheap to merge, and have seldom failed."""
+    cdef const int32_t* failures = search.failures + (0 if costly else search.k)
+    cdef Cluster* cluster
+    cdef int32_t index, chosen = 0
+    cdef double top = 0, total = 0
+    for index in range(search.k):
+        cluster = search.clusters + index
+        if costly:
+            odds[index] = cluster.cost / search.best_cost
+        else:
+            odds[index] = 1 / (cluster.merge_cost / search.best_cost + 1e-30)
+        odds[index] = odds[index] / (1 + failures[index]) if index != barred else 0
+        top = max(top, odds[index])
+    for index in range(search.k):
+        odds[index] = (odds[index] / top) * (odds[index] / top)
+        odds[index] *= odds[index]
+        total += odds[index]
+    total *= uniform
+    for index in range(search.k):
+        if odds[index] > 0:
+            chosen, total = index, total - odds[index]
+            if total < 0:
+                break
+    return chosen
+
+
+cdef int32_t draw_member(SwapSearch* search, int32_t index, double uniform) noexcept nogil:
+    """In proportion to its cost."""
+    cdef int32_t point = search.following[search.n + index]
+    cdef double rest = uniform * search.clusters[index].cost
+    while search.following[point] < search.n:
+        rest -= search.weights[point] * search.costs[point]
+        if rest < 0:
+            break
+        point = search.following[point]
+    return point
+
+
+cdef inline int32_t nearest_cluster(SwapSearch* search, int32_t point, int32_t barred) noexcept nogil:
+    cdef int32_t index, nearest = barred == 0
+    cdef double squared, least = INFINITY
+    for index in range(search.k):
+        if index == barred:
+            continue
+        squared = canonical(point_at(search, point), center_at(search, index), search.width)
+        nearest, least = index if squared < least else nearest, min(least, squared)
+    search.work += search.k
+    return nearest
+
+
+cdef void restart_cluster(SwapSearch* search, int32_t index, int32_t seed, int32_t host) noexcept nogil:
+    """Its points go to their next centres, and it takes those of the host that prefer the seed."""
+    cdef int32_t point, following = search.following[search.n + index]
+    while following < search.n:
+        point, following = following, search.following[following]
+        relink(search, point, nearest_cluster(search, point, index))
+    following = search.following[search.n + host]
+    while following < search.n:
+        point, following = following, search.following[following]
+        if search.clusters[host].size > 1 and search.accepted_labels[point] == host and canonical(
+            point_at(search, point), point_at(search, seed), search.width
+        ) < search.costs[point]:
+            relink(search, point, index)
+
+
+cdef void conclude(SwapSearch* search, double cost, int64_t began, bint accept, double* work) noexcept nogil:
+    """Keep or undo what has changed since a trial began."""
+    cdef int32_t index, point, following
+    for index in range(search.k):
+        if search.clusters[index].changed < began:
+            continue
+        following = search.following[search.n + index]
+        while following < search.n:
+            point, following = following, search.following[following]
+            if accept:
+                search.accepted_labels[point] = index
+            elif search.accepted_labels[point] != index:
+                relink(search, point, search.accepted_labels[point])
+        if accept and cost < search.best_cost * (1 - 1e-9):
+            search.failures[index] = search.failures[search.k + index] = 0
+    if accept:
+        memcpy(search.accepted_clusters, search.clusters, search.k * sizeof(Cluster))
+    else:
+        recompute_changed(search, work)
+        memcpy(search.clusters, search.accepted_clusters, search.k * sizeof(Cluster))
+    if accept and cost < search.best_cost:
+        if cost < search.best_cost * (1 - search.notable):
+            search.last_success = search.trials
+        search.best_cost = cost
+        memcpy(search.best_centers, search.centers, search.k * search.width * 8)
+
+
+cdef void try_swap(SwapSearch* search, const double* uniforms, Rival* rivals, double* work) noexcept nogil:
+    cdef int32_t host = draw_cluster(search, uniforms[0], True, -1, work)
+    cdef int32_t spare = draw_cluster(search, uniforms[1], False, host, work)
+    cdef double goal = search.best_cost * (1 + search.tolerance), cost
+    cdef int64_t began = search.clock
+    search.trials += 1
+    search.work += 4 * search.k
+    search.failures[host] += 1
+    search.failures[search.k + spare] += 1
+    restart_cluster(search, spare, draw_member(search, host, uniforms[2]), host)
+    cost = descend(search, goal, rivals, work)
+    conclude(search, cost, began, cost < goal, work)
+
+
+cdef int64_t search_swaps(SwapSearch* searches, Task* task) noexcept nogil:
+    """Go on with one search, for its uniforms or its work. Returns whether it is worth more."""
+    cdef SwapSearch* search = searches + task.index
+    cdef Rival* rivals = <Rival*>borrow(task, search.k + 1, sizeof(Rival))
+    cdef double* work = <double*>borrow(task, max(search.width, search.k), 8)
+    cdef Py_ssize_t i
+    if search.clock == 0:
+        for i in range(search.n, search.n + search.k):
+            search.following[i] = search.preceding[i] = i
+        for i in range(search.n):
+            link(search, i, nearest_cluster(search, i, -1))
+        conclude(search, descend(search, INFINITY, rivals, work), 0, True, work)
+    for i in range(search.n_trials + 1):
+        if not goes_on(search):
+            return 0
+        if i == search.n_trials or search.work >= search.work_limit:
+            break
+        try_swap(search, search.uniforms + 3 * i, rivals, work)
+    return 1
+
+
+kernels.search_swaps = search_swaps

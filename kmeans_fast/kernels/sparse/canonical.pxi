@@ -1,0 +1,311 @@
+# Sparse rows, and their canonical distance to a dense centre.
+#
+# That is the squared differences at the row's columns, plus the centre's squares at all others:
+# its squared length, less its squares at the row's columns. So that a large column cannot spoil
+# the subtraction, each square is split at a fixed place (Rump, Ogita and Oishi, 2008). The high
+# parts sum exactly. Where the low parts' rounding could still show, the other columns are
+# summed one by one.
+
+cdef double FAINTEST_SHARE = 1.0 / 16  # of the noise; a smaller distance is summed directly
+
+cdef struct SparseRow:
+    Py_ssize_t count, width  # of the values that are not zero; they are padded to the width
+    const int32_t* columns
+    double* values
+    double* met  # room for a centre's values in those columns
+    int32_t* listed  # room for columns that cannot be read in place
+    bint blank  # whether it has no direction to normalise
+
+
+cdef inline Py_ssize_t row_start(const Matrix* rows, Py_ssize_t row) noexcept nogil:
+    return index_at(rows.starts, rows.wide, row)
+
+
+cdef inline Py_ssize_t row_length(const Matrix* rows, Py_ssize_t row) noexcept nogil:
+    return row_start(rows, row + 1) - row_start(rows, row)
+
+
+cdef Py_ssize_t longest_row(const Matrix* rows, const Task* task) noexcept nogil:
+    cdef Py_ssize_t i, longest = 0
+    for i in range(task.start, task.end):
+        longest = max(longest, row_length(rows, i))
+    return longest
+
+
+cdef SparseRow room_for_row(Py_ssize_t longest, Task* task) noexcept nogil:
+    return SparseRow(
+        count=0, width=0, columns=NULL, blank=False, listed=<int32_t*>borrow(task, longest, 4),
+        values=<double*>borrow(task, longest, 8), met=<double*>borrow(task, longest, 8),
+    )
+
+
+cdef inline Py_ssize_t pad_with_zeros(double* values, Py_ssize_t count) noexcept nogil:
+    memset(values + count, 0, 8 * CANONICAL_LANES)
+    return round_up(count, CANONICAL_LANES)
+
+
+cdef inline void drop_zeros(SparseRow* row) noexcept nogil:
+    """So that storing them changes no bit."""
+    cdef Py_ssize_t p, kept = 0
+    for p from 0 <= p < row.width by DOUBLE_LANES:
+        kept += count_bits(d_less_bits(d_splat(0), d_abs(d_load(row.values + p))))
+    if kept < row.count:
+        kept = 0
+        for p in range(row.count):
+            row.values[kept], row.listed[kept] = row.values[p], row.columns[p]
+            kept += row.values[kept] != 0
+        row.columns, row.count, row.width = row.listed, kept, pad_with_zeros(row.values, kept)
+
+
+cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
+    """In the coordinates of the canonical distance: divided, then normalised."""
+    cdef Py_ssize_t start = row_start(rows, i), count = row_length(rows, i), p
+    cdef RowsView stored = rows.values
+    row.count, row.width = count, round_up(count, CANONICAL_LANES)
+    row.columns = row.listed if rows.wide else <int32_t*>rows.columns + start
+    for p in range(count if rows.wide else 0):
+        row.listed[p] = (<const int64_t*>rows.columns)[start + p]
+    if count:
+        stored.data, stored.d, stored.width = stored.data + start * stored.column_step, count, row.width
+        read_exact(&stored, 0, NULL, 1, row.values)
+    drop_zeros(row)
+    for p in range(row.count if rows.divisors != NULL else 0):
+        row.values[p] /= rows.divisors[row.columns[p]]
+    if rows.unit and not normalize(row.values, row.width):
+        rows.may_be_out_of_range = True
+    row.blank = rows.unit and (row.count == 0 or row.values[0] != row.values[0])
+
+
+cdef inline void read_vetted_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
+    read_row(rows, i, row)
+    if not rows.unit and may_be_out_of_range(row.values, row.width):
+        rows.may_be_out_of_range = True
+
+
+cdef inline char* place_of(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+    return centers.stored + (center * centers.d + column) * (4 if centers.single else 8)
+
+
+cdef inline double scaled_at(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+    cdef char* place = place_of(centers, center, column)
+    cdef double value = (<float*>place)[0] if centers.single else (<double*>place)[0]
+    return value if centers.divisors == NULL else value / centers.divisors[column]
+
+
+cdef inline double coordinate(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+    cdef const Outline* outline = centers.outlines + center
+    cdef double value = scaled_at(centers, center, column)
+    return value * outline.shrink * outline.stretch if centers.unit else value
+
+
+cdef inline uint64_t* support_of(const Outlined* centers, Py_ssize_t center) noexcept nogil:
+    return centers.supports + center * centers.words
+
+
+cdef inline Squares split_squares(const double* values, Py_ssize_t width, double grid) noexcept nogil:
+    """Summed in the canonical order."""
+    cdef vd[4] highs, lows, noises
+    cdef vd square, high
+    cdef Py_ssize_t j, part
+    for part in range(PARTS):
+        highs[part] = lows[part] = noises[part] = d_splat(0)
+    for j from 0 <= j < width by CANONICAL_LANES:
+        for part in range(PARTS):
+            square = d_load(values + j + part * DOUBLE_LANES)
+            square = square * square
+            high = (square + d_splat(grid)) - d_splat(grid)
+            highs[part], lows[part] = highs[part] + high, lows[part] + (square - high)
+            noises[part] = noises[part] + d_abs(square - high)
+    return Squares(fold_lanes(highs), fold_lanes(lows), fold_lanes(noises))
+
+
+cdef inline double greatest_lane(vd lanes) noexcept nogil:
+    cdef double[CANONICAL_LANES] values
+    cdef int lane
+    d_store(values, lanes)
+    for lane in range(1, DOUBLE_LANES):
+        values[0] = max(values[0], values[lane])
+    return values[0]
+
+
+cdef void draw_outline(
+    Outlined centers, Py_ssize_t center, const int32_t* columns, Py_ssize_t count, double* values
+) noexcept nogil:
+    """Of a centre that is zero outside its support, which is these columns. Zeros leave that."""
+    cdef Outline* outline = centers.outlines + center
+    cdef Py_ssize_t p, kept = 0, width
+    cdef vd largest = d_splat(0)
+    cdef int exponent
+    for p in range(count):
+        values[kept] = scaled_at(&centers, center, columns[p])
+        if values[kept] == 0:
+            drop_column(support_of(&centers, center), columns[p])
+        else:
+            kept += 1
+    width = pad_with_zeros(values, kept)
+    for p from 0 <= p < width by DOUBLE_LANES:
+        largest = d_max(largest, d_abs(d_load(values + p)))
+    outline.largest, outline.shrink, outline.stretch = greatest_lane(largest), 1, 1
+    if centers.unit and kept:
+        frexp(outline.largest, &exponent)
+        outline.shrink = ldexp(1, -max(exponent, -1000))
+        multiply(values, width, outline.shrink)
+        outline.stretch = 1 / sqrt(squared_length(values, width))
+        multiply(values, width, outline.stretch)
+        outline.largest = outline.largest * outline.shrink * outline.stretch
+    outline.grid = 2 * squared_length(values, width)
+    outline.squares = split_squares(values, width, outline.grid)
+
+
+cdef inline uint64_t nonzero_bits(const char* stored, bint single, Py_ssize_t count) noexcept nogil:
+    """Of at most a word's columns."""
+    cdef Py_ssize_t j
+    cdef uint64_t found = 0
+    cdef vd values
+    for j from 0 <= j < count by DOUBLE_LANES:
+        values = packed_doubles(stored, j, count, FLOAT32 if single else FLOAT64)
+        found |= <uint64_t>d_less_bits(d_splat(0), d_abs(values)) << j
+    return found
+
+
+cdef int64_t outline_centers(Outlined* job, Task* task) noexcept nogil:
+    cdef Outlined centers = job[0]
+    cdef Py_ssize_t center, word, count
+    cdef const char* stored
+    cdef uint64_t* support
+    cdef SparseRow room
+    for center in range(task.start, task.end):
+        support = support_of(&centers, center)
+        for word in range(centers.words):
+            stored = place_of(&centers, center, word * WORD)
+            count = centers.d - word * WORD
+            support[word] = (
+                nonzero_bits(stored, centers.single, WORD) if count >= WORD
+                else nonzero_bits(stored, centers.single, count)
+            )
+        room = room_for_row(count_columns(support, support, centers.words), task)
+        count = list_columns(support, support, centers.words, room.listed)
+        draw_outline(centers, center, room.listed, count, room.values)
+        give_back(task, NULL)
+    return 0
+
+
+cdef double squares_elsewhere(
+    const SparseRow* row, const Outlined* centers, Py_ssize_t center
+) noexcept nogil:
+    """The centre's, outside the row's columns."""
+    cdef Py_ssize_t word, p = 0
+    cdef uint64_t rest
+    cdef double value, total = 0
+    for word in range(centers.words):
+        rest = support_of(centers, center)[word]
+        while p < row.count and row.columns[p] < (word + 1) * WORD:
+            rest &= ~bit_of(row.columns[p])
+            p += 1
+        while rest:
+            value = coordinate(centers, center, word * WORD + first_bit(rest))
+            total += value * value
+            rest &= rest - 1
+    return total
+
+
+cdef inline double with_other_columns(
+    const SparseRow* row, const Outlined* centers, Py_ssize_t center, double here, double high, double low
+) noexcept nogil:
+    """The squared distance, from its part at the row's columns and the centre's squares there."""
+    cdef const Squares* squares = &centers.outlines[center].squares
+    cdef double total = here + ((squares.high - high) + (squares.low - low))
+    if total >= squares.noise * FAINTEST_SHARE:
+        return total
+    return here + squares_elsewhere(row, centers, center)
+
+
+cdef double sparse_canonical(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
+    """The squared distance."""
+    cdef const Outline* outline = centers.outlines + center
+    cdef Outlined own = centers[0]
+    cdef Py_ssize_t p
+    for p in range(row.count):
+        row.met[p] = coordinate(&own, center, row.columns[p])
+    pad_with_zeros(row.met, row.count)
+    cdef Squares met = split_squares(row.met, row.width, outline.grid)
+    cdef double here = canonical(row.values, row.met, row.width)
+    return with_other_columns(row, centers, center, here, met.high, met.low)
+
+
+cdef inline double sparse_cost(
+    const SparseRow* row, const Outlined* centers, Py_ssize_t center
+) noexcept nogil:
+    return 1 if row.blank else cost_of(sparse_canonical(row, centers, center), centers.unit)
+
+
+cdef int64_t sparse_costs(SparseJob* job, Task* task) noexcept nogil:
+    """Each row's cost at its own centre; or at all of them, if there are no labels."""
+    cdef Py_ssize_t i, center
+    cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
+    for i in range(task.start, task.end):
+        read_vetted_row(job.rows, i, &row)
+        if job.labels != NULL:
+            job.out[i] = sparse_cost(&row, &job.centers, job.labels[i])
+        else:
+            for center in range(job.centers.k):
+                job.out[i * job.centers.k + center] = sparse_cost(&row, &job.centers, center)
+    return 0
+
+
+cdef int64_t sparse_moves(SparseMeansJob* job, Task* task) noexcept nogil:
+    cdef Outlined old = job.old, new = job.new
+    cdef Py_ssize_t center, word, column
+    cdef uint64_t rest
+    cdef double difference, total
+    for center in range(task.start, task.end):
+        total = 0
+        for word in range(old.words):
+            rest = support_of(&old, center)[word] | support_of(&new, center)[word]
+            while rest:
+                column = word * WORD + first_bit(rest)
+                difference = coordinate(&old, center, column) - coordinate(&new, center, column)
+                total += difference * difference
+                rest &= rest - 1
+        job.squared_moves[center] = total
+    return 0
+
+
+cdef int64_t read_sparse(SparseJob* job, Task* task) noexcept nogil:
+    """Whether each row is blank, into the labels; or its values, if there are no labels."""
+    cdef Py_ssize_t i, p, place
+    cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
+    for i in range(task.start, task.end):
+        read_row(job.rows, i, &row)
+        if job.labels != NULL:
+            job.labels[i] = row.blank
+            continue
+        place = row_start(job.rows, i)
+        for p in range(row.count):
+            while index_at(job.rows.columns, job.rows.wide, place) != row.columns[p]:
+                place += 1
+            job.out[place] = row.values[p]
+    return 0
+
+
+cdef int64_t sparse_survey(SparseJob* job, Task* task) noexcept nogil:
+    """Into three numbers for each column: its least and greatest stored value, and their count.
+    The stripes share these, so they take turns. Returns how many values are NaN."""
+    cdef Py_ssize_t i, p, missing = 0
+    cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
+    cdef double* found
+    cdef double value
+    for i in range(task.start, task.end):
+        read_row(job.rows, i, &row)
+        for p in range(row.count):
+            found, value = job.out + 3 * <Py_ssize_t>row.columns[p], row.values[p]
+            found[0], found[1], found[2] = min(found[0], value), max(found[1], value), found[2] + 1
+            missing += value != value
+    return missing
+
+
+kernels.outline_centers = outline_centers
+kernels.sparse_costs = sparse_costs
+kernels.sparse_moves = sparse_moves
+kernels.read_sparse = read_sparse
+kernels.sparse_survey = sparse_survey
