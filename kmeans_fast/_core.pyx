@@ -71,7 +71,7 @@ cdef class Coordinates:
         centers.stored, centers.rows, centers.memory = stored, DensePoints(stored, self, 1), []
         centers.rows.coordinates = None  # No cycle, so that memory is freed at once.
         centers.view.k, centers.view.width = centers.rows.view.n, centers.rows.view.width
-        centers.view.manhattan = self.norm == norms.L1
+        centers.view.norm = self.norm
         centers.view.values = <double*>allocate(centers.memory, centers.view.k * centers.view.width, 8)
         return centers
 
@@ -144,7 +144,7 @@ cdef class DensePoints:
         if self.view.in_columns:
             self.view.lead = COLUMN_LEAD_BYTES // self.view.itemsize
         self.view.number, self.view.swapped = NUMBERS[data.dtype]
-        self.view.unit, self.view.manhattan = coordinates.unit, coordinates.norm == norms.L1
+        self.view.unit, self.view.norm = coordinates.unit, coordinates.norm
         if coordinates.divisors is not None:
             if len(coordinates.divisors) != self.view.d:
                 raise ValueError("the rows and the scale differ in width")

@@ -6,7 +6,8 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from kmeans_fast._native.runner cimport address_of, allocate, kernels, run, run_here
-from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
+from kmeans_fast.kernels.distance.norms cimport L2
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, WIDEST_VECTOR
 from kmeans_fast.kernels.task cimport round_up, stripes_of
 
 from math import frexp, ldexp
@@ -26,11 +27,9 @@ MIN_FILTER_WORK = 1 << 20  # n k width; below it, setting up the screen costs mo
 LARGEST_TABLE = 1 << 22  # costs; if there are no more, the callback is asked once, for them all
 
 
-cdef in_panels(points, Py_ssize_t lanes, dtype):
-    """So many points at a time, column by column."""
-    padded = np.zeros((round_up(len(points), lanes), points.shape[1]), dtype)
-    padded[:len(points)] = points
-    return padded.reshape(-1, lanes, points.shape[1]).transpose(0, 2, 1).copy()
+cdef fill_up(points):
+    """Return the points with rows of zeros, to a multiple of eight."""
+    return np.concatenate([points, np.zeros((-len(points) & (CANONICAL_LANES - 1), points.shape[1]))])
 
 
 cdef void* keep(list owner, array) except NULL:
@@ -61,8 +60,10 @@ cdef class Costs:
         points = np.empty((self.k, width))
         memcpy(address_of(points), self.placed.view.values, points.nbytes)
         self.job.rows, self.job.centers = &self.rows.view, self.placed.view
-        self.job.panels = <double*>keep(self.memory, in_panels(points, CANONICAL_LANES, np.float64))
-        if self.n * self.k * width >= MIN_FILTER_WORK and width <= WIDEST_SCREEN and not self.rows.view.manhattan:
+        panels = fill_up(points).reshape(-1, CANONICAL_LANES, width).transpose(0, 2, 1)
+        self.job.panels = <double*>keep(self.memory, panels.copy())
+        pays = self.n * self.k * width >= MIN_FILTER_WORK and width <= WIDEST_SCREEN
+        if pays and self.rows.view.norm == L2:  # Its error bound is proven for squares.
             self.prepare_screen(points)
 
     def prepare_screen(self, points):
@@ -75,17 +76,19 @@ cdef class Costs:
         cdef double scale = ldexp(1, -frexp(extents[self.k // 2])[1])
         points *= scale
         self.squared_lengths = (points * points).cumsum(axis=1)[:, points.shape[1] - 1]
-        self.job.screen.origin, self.job.screen.scale = <double*>keep(self.memory, origin), scale
-        self.job.screen.to_cost = (0.5 if self.rows.view.unit else 1.0) / (scale * scale)
-        self.job.screen.pairs = <float*>keep(self.memory, in_panels(points, 2, np.float32))
+        screen = &self.job.screen
+        screen.frame.origin, screen.frame.scale = <double*>keep(self.memory, origin), scale
+        screen.frame.width = round_up(self.rows.view.d, WIDEST_VECTOR)
+        screen.to_cost = (0.5 if self.rows.view.unit else 1.0) / (scale * scale)
+        screen.by_row = <float*>keep(self.memory, fill_up(points)[:, :self.rows.view.d].astype("f4", "C"))
 
     cdef price_screen(self, PriceScreen* screen, prices, list memory):
         if abs(prices).max() > 1e30 * screen.to_cost:
-            screen.pairs = NULL
+            screen.by_row = NULL
             return
         prices = prices / screen.to_cost
         slacks = 2.0**-28 * self.squared_lengths + 2.0**-20 * abs(prices) + 1e-30
-        lowered = np.append(prices - slacks, INFINITY)
+        lowered = np.append(prices - slacks, [INFINITY] * CANONICAL_LANES)
         screen.prices = <float*>keep(memory, lowered.astype("f4"))
         screen.slacks = <float*>keep(memory, slacks.astype("f4"))
 
@@ -96,7 +99,7 @@ cdef class Costs:
         padded = np.append(prices[:self.k], [INFINITY] * CANONICAL_LANES)
         job.prices, job.labels, job.margins = <double*>address_of(padded), &labels[0], &margins[0]
         cdef list memory = []
-        if job.screen.pairs != NULL:
+        if job.screen.by_row != NULL:
             self.price_screen(&job.screen, prices[:self.k], memory)
         if self.rows is not None:
             stripes = self.rows.share(self.n, 4.0 * (self.k + 16) * job.centers.width)

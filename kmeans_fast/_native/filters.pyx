@@ -6,6 +6,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 
 from kmeans_fast._core cimport PlacedCenters, open_ranking
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
+from kmeans_fast.kernels.distance.norms cimport L2
 from kmeans_fast.kernels.rows.jobs cimport WIDEST_VECTOR
 from kmeans_fast.kernels.assign.jobs cimport (
     ByteScan, FloatScan, FrameJob, Neighbourhood, Quantized, Scan, ShortlistJob,
@@ -44,7 +45,7 @@ cdef make_frame(Frame* frame, DensePoints rows, list owner):
     frame.origin = <double*>allocate(owner, frame.width, 8)
     frame.float_origin = <float*>allocate(owner, frame.width, 4)
     frame.gamma = error_factor * ldexp(1.1 * (rows.view.d + 4), -24)
-    frame.scale, frame.manhattan = 0, rows.view.manhattan
+    frame.scale, frame.norm = 0, rows.view.norm
     run(kernels.find_origin, &job, stripes_of(1, 1), 1)
 
 
@@ -53,8 +54,8 @@ cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept:
     cdef double farthest_origin = 0
     cdef int exponent
     cdef Py_ssize_t j
-    # A Manhattan length is up to sqrt(d) times the Euclidean.
-    frexp((extent or 1) * (sqrt(d) if frame.manhattan else 1), &exponent)
+    # Another p-norm is up to sqrt(d) times the Euclidean length.
+    frexp((extent or 1) * (1 if frame.norm == L2 else sqrt(d)), &exponent)
     if ldexp(1, -FRAME_PLAY) <= ldexp(frame.scale, exponent - FRAME_EXPONENT) <= ldexp(1, FRAME_PLAY):
         return False
     frame.scale = ldexp(1, FRAME_EXPONENT - max(exponent, -900))

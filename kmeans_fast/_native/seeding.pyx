@@ -8,6 +8,7 @@ from libc.string cimport memcpy, memset
 from kmeans_fast._core cimport DensePoints
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
 from kmeans_fast._native.filters cimport make_bytes, make_frame, scale_frame
+from kmeans_fast.kernels.distance.norms cimport has_dot_product
 from kmeans_fast.kernels.rows.jobs cimport ReadJob, RowsView
 from kmeans_fast.kernels.search.jobs cimport MAX_TRIALS, SeedJob
 from kmeans_fast.kernels.task cimport Stripes, round_up, stripe_length, stripes_of
@@ -33,7 +34,7 @@ cdef class Seeder:
         # The shape alone fixes the stripes, and so the order of every sum.
         self.stripes = stripes_of(n, round_up(max(128, 16384 // width, min(n // MAX_STRIPES, 1 << 16)), 16))
         job.seeds.width = job.trials.width = width
-        job.seeds.manhattan = job.trials.manhattan = rows.view.manhattan
+        job.seeds.norm = job.trials.norm = rows.view.norm
         job.seeds.values = <double*>allocate(self.memory, (k + MAX_TRIALS) * width + k, 8)
         job.trials.values = job.seeds.values + k * width
         job.safe_costs = job.trials.values + MAX_TRIALS * width
@@ -42,7 +43,7 @@ cdef class Seeder:
         job.wooers = <uint32_t*>(job.labels + n)
         job.gains = <double*>allocate(self.memory, self.stripes.count * (MAX_TRIALS + 1), 8)
         job.potentials = job.gains + self.stripes.count * MAX_TRIALS
-        if filtered and not rows.view.manhattan:
+        if filtered and has_dot_product(rows.view.norm):
             make_frame(&job.frame, rows, self.memory)
             make_bytes(&job.cache, &job.packed, rows, MAX_TRIALS, True, self.memory)
         elif width <= WIDEST_TOGETHER:

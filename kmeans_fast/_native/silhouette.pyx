@@ -31,8 +31,7 @@ cdef class Pairs:
         self, DensePoints rows not None, const int32_t[::1] order not None, const double[::1] weights not None
     ):
         self.rows, self.arrays, self.n = rows, (order, weights), rows.view.n
-        self.job.rows, self.job.manhattan = &rows.view, rows.view.manhattan
-        self.job.order, self.job.weights = &order[0], &weights[0]
+        self.job.rows, self.job.order, self.job.weights = &rows.view, &order[0], &weights[0]
         self.work_each = 4.0 * self.n * rows.view.width
         self.most_queries = round_up(min(MAX_QUERIES, 1 + QUERY_ELEMENTS // rows.view.d), WIDEST_QUERY_TILE)
 

@@ -7,6 +7,7 @@ from libc.math cimport INFINITY, NAN, copysign, fabs, fma, frexp, ldexp, rint, s
 from libc.stdint cimport *
 from libc.string cimport memcpy, memset
 
+from kmeans_fast.kernels.distance.norms cimport *
 from kmeans_fast.kernels.simd.vector cimport *
 from kmeans_fast.kernels.table cimport *
 from kmeans_fast.kernels.task cimport *
@@ -24,6 +25,7 @@ include "rows/numbers.pxi"
 include "rows/read.pxi"
 include "rows/pack.pxi"
 include "rows/extremes.pxi"
+include "distance/norms.pxi"
 include "distance/canonical.pxi"
 include "distance/costs.pxi"
 include "distance/ranking.pxi"

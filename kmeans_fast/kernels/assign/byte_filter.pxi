@@ -36,7 +36,7 @@ cdef Quantized quantize(
         squares = squares + value * value
     if not f_sum(squares) < frame.wild:
         memset(out, 0, d)
-        return Quantized(step=0, norm=0, error=INFINITY, length=0, total=0)
+        return Quantized(step=0, squared_norm=0, error=INFINITY, length=0, total=0)
     header.step = max(f_greatest(largest) / levels, SMALLEST_STEP)
     step, per_step = f_splat(header.step), f_splat(1 / header.step)
     for j from 0 <= j < d by LANES:
@@ -49,7 +49,7 @@ cdef Quantized quantize(
         whole_squares = whole_squares + whole * whole
     header.total = i_sum(total)
     header.length = max(sqrtf(f_sum(squares)) * (1 - frame.gamma - 8 * ROUNDOFF) - frame.floor, <float>0)
-    header.norm = <float>i_sum(whole_squares) * header.step * header.step * (1 - BYTE_SLACK)
+    header.squared_norm = <float>i_sum(whole_squares) * header.step * header.step * (1 - BYTE_SLACK)
     header.error = (
         sqrtf(f_sum(errors)) * (1 + frame.gamma + 16 * ROUNDOFF)
         + 4 * ROUNDOFF * sqrtf(f_sum(squares)) + frame.floor
@@ -94,7 +94,7 @@ cdef void place_bytes(
     for j in range(quads):
         memcpy(column + 4 * PANEL * j, row + 4 * j, 4)
     packed.steps[slot], packed.errors[slot] = header.step, header.error
-    packed.norms[slot], packed.lengths[slot] = header.norm, header.length
+    packed.norms[slot], packed.lengths[slot] = header.squared_norm, header.length
 
 
 cdef int64_t pack_bytes(ByteScan* job, Task* task) noexcept nogil:
@@ -162,7 +162,7 @@ cdef inline vf by_triangle(
     const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, vf products
 ) noexcept nogil:
     """At most the distances from a row to a vector of centres."""
-    cdef vf norms = f_load(packed.norms + slot) + f_splat(row.norm)
+    cdef vf norms = f_load(packed.norms + slot) + f_splat(row.squared_norm)
     return root_below(products + norms, f_load(packed.errors + slot) + f_splat(row.error))
 
 
@@ -189,14 +189,14 @@ cdef inline float one_below(
     const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, float product
 ) noexcept nogil:
     cdef float errors = row.error + packed.errors[slot]
-    return (root(packed.norms[slot] + row.norm + product) * DOWNWARD - errors) * DOWNWARD
+    return (root(packed.norms[slot] + row.squared_norm + product) * DOWNWARD - errors) * DOWNWARD
 
 
 cdef inline float one_above(
     const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, float product
 ) noexcept nogil:
     """At least the distance from a row to one centre."""
-    cdef float norms = (packed.norms[slot] + row.norm) * (1 + 3 * BYTE_SLACK), error = packed.errors[slot]
+    cdef float norms = (packed.norms[slot] + row.squared_norm) * (1 + 3 * BYTE_SLACK), error = packed.errors[slot]
     cdef float row_length = longest(frame, row.length), length = longest(frame, packed.lengths[slot])
     cdef float play = (row.error * length + error * (row_length + row.error)) * <float>2.01
     cdef float squares = (row_length * row_length + length * length) * (1 + BYTE_SLACK)

@@ -89,7 +89,7 @@ cdef inline void frame_floats(
 cdef inline Layout framed_layout(const RowsView* rows, const Frame* frame) noexcept nogil:
     """UNCOMMON for rows that must pass through float64."""
     cdef bint plain = rows.divisors == NULL and not rows.unit and 1e-30 < frame.scale < 1e30
-    return layout_of(rows) if plain else UNCOMMON
+    return layout_of(rows) if plain and frame.float_origin != NULL else UNCOMMON
 
 
 cdef void read_framed(
@@ -125,21 +125,18 @@ cdef void read_framed(
             done += batch
 
 
-cdef inline vf add_term(vf total, vf difference, bint manhattan) noexcept nogil:
-    return total + f_abs(difference) if manhattan else f_fma(difference, difference, total)
-
-
 cdef inline float framed_norm(const Frame* frame, const float* point, Py_ssize_t d) noexcept nogil:
     """The square of a point's length."""
     cdef vf terms = f_splat(0)
     cdef Py_ssize_t j
     for j from 0 <= j < d by LANES:
-        terms = add_term(terms, f_load(point + j), frame.manhattan)
-    return f_sum(terms) * f_sum(terms) if frame.manhattan else f_sum(terms)
+        terms = add_float_term(terms, f_load(point + j), frame.norm)
+    cdef float cost = combine_float_lanes(terms, frame.norm)
+    return cost if is_squared(frame.norm) else cost * cost
 
 
 cdef inline double framed_distance(const Frame* frame, double cost) noexcept nogil:
-    return (cost if frame.manhattan else sqrt(cost)) * frame.scale
+    return (sqrt(cost) if is_squared(frame.norm) else cost) * frame.scale
 
 
 cdef inline float at_least(const Frame* frame, double cost) noexcept nogil:

@@ -5,18 +5,13 @@ cdef int64_t relax(RelaxJob* given, Task* task) noexcept nogil:
     """A step of Dijkstra's algorithm. Returns the nearest node; among equals, one that is short."""
     cdef RelaxJob job = given[0]  # A copy, which the compiler knows that no store changes.
     cdef vd distance, least = d_splat(INFINITY), least_short = least
-    cdef double[2 * CANONICAL_LANES] lanes
-    cdef double nearest = INFINITY, nearest_short = INFINITY
     cdef Py_ssize_t j
     for j from 0 <= j < job.n_nodes by DOUBLE_LANES:
         distance = d_max(d_splat(0), d_load(job.steps + j) + (d_load(job.prices + j) - d_splat(job.price)))
         distance = d_min(d_load(job.distances + j), d_splat(job.distance) + distance)
         d_store(job.distances + j, distance)
         least, least_short = d_min(least, distance), d_min(least_short, distance + d_load(job.handicaps + j))
-    d_store(lanes, least)
-    d_store(lanes + DOUBLE_LANES, least_short)
-    for j in range(DOUBLE_LANES):
-        nearest, nearest_short = min(nearest, lanes[j]), min(nearest_short, lanes[DOUBLE_LANES + j])
+    nearest, nearest_short = -greatest_lane(-least), -greatest_lane(-least_short)
     for j in range(job.n_nodes if nearest_short == nearest else 0):
         if job.distances[j] + job.handicaps[j] == nearest:
             return j

@@ -75,7 +75,7 @@ cdef int64_t pack_floats(FloatScan* job, Task* task) noexcept nogil:
 cdef inline void separate_panels(
     const FloatScan* job, const float* point, Py_ssize_t first, float* out, int vectors
 ) noexcept nogil:
-    cdef bint manhattan = job.scan.frame.manhattan
+    cdef Norm norm = job.scan.frame.norm
     cdef Py_ssize_t d = job.scan.rows.d, j, v
     cdef const float* panels = job.by_column + first * d
     cdef vf[4] sums
@@ -87,9 +87,9 @@ cdef inline void separate_panels(
             difference = f_splat(point[j]) - f_load(
                 panels + (v * LANES // WIDEST_VECTOR * d + j) * WIDEST_VECTOR + v * LANES % WIDEST_VECTOR
             )
-            sums[v] = add_term(sums[v], difference, manhattan)
+            sums[v] = add_float_term(sums[v], difference, norm)
     for v in range(vectors):
-        f_store(out + first + v * LANES, sums[v] * sums[v] if manhattan else sums[v])
+        f_store(out + first + v * LANES, squared_distances(sums[v], norm))
 
 
 cdef void separate(const FloatScan* job, const float* point, float* out) noexcept nogil:
@@ -166,8 +166,11 @@ cdef inline void turn_tile(
     for half in range(2):
         tile.radius2[half] = squares[half] * f_splat(0.25)
         tile.shared[half] = tile.radius2[half] - along[half]
-        tile.best[half] = tile.second[half] = f_splat(INFINITY)
-        tile.label[half] = i_splat(0)
+        clear_best_two(tile, half)
+
+
+cdef inline void clear_best_two(Tile* tile, Py_ssize_t half) noexcept nogil:
+    tile.best[half], tile.second[half], tile.label[half] = f_splat(INFINITY), f_splat(INFINITY), i_splat(0)
 
 
 cdef inline void keep_best_two(Tile* tile, Py_ssize_t half, vf offer, int32_t center) noexcept nogil:

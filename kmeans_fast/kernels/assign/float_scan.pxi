@@ -41,15 +41,15 @@ cdef void settle_doubt(Bench* bench, Py_ssize_t row) noexcept nogil:
     cdef vf lower, upper, others
     cdef double squared, least = INFINITY, second = INFINITY
     cdef int32_t label = 0
-    cdef float norm
+    cdef float squared_norm
     cdef mask too_far
     cdef Margins margins
     read_exact(scan.rows, row, NULL, 1, bench.exact)
     into_frame(&scan.frame, <char*>bench.exact, scan.rows.d, bench.framed)
-    norm = framed_norm(&scan.frame, bench.framed, scan.rows.d)
-    if norm < scan.frame.wild:
+    squared_norm = framed_norm(&scan.frame, bench.framed, scan.rows.d)
+    if squared_norm < scan.frame.wild:
         separate(bench.job, bench.framed, bench.distances)
-        margins = margins_at(&scan.frame, f_splat(0), sqrtf(norm))
+        margins = margins_at(&scan.frame, f_splat(0), sqrtf(squared_norm))
         upper = others = f_splat(INFINITY)
         for j from 0 <= j < k by LANES:
             upper = f_min(upper, f_load(bench.distances + j))
@@ -105,16 +105,16 @@ cdef inline void load_tile(
         return
     read_tile(rows, &scan.frame, bench.first, picks, count, bench.framed, bench.exact)
     fetch_ahead(bench, picks, known, 1)
-    if scan.frame.manhattan:
-        fill_manhattan_tile(tile, bench.framed, scan.frame.width, rows.d, anchor)
-    else:
+    if has_dot_product(rows.norm):
         fill_tile(tile, bench.framed, scan.frame.width, rows.d, anchor)
+    else:
+        fill_difference_tile(tile, bench.framed, scan.frame.width, rows.d, anchor, rows.norm)
 
 
 cdef inline Py_ssize_t rows_in_place(const Scan* scan) noexcept nogil:
     """How many, from the first, can be read four floats at a time without passing the last row."""
     cdef const RowsView* rows = scan.rows
-    if framed_layout(rows, &scan.frame) != FLOATS or scan.frame.manhattan or rows.d > WIDEST_IN_PLACE:
+    if framed_layout(rows, &scan.frame) != FLOATS or not has_dot_product(rows.norm) or rows.d > WIDEST_IN_PLACE:
         return 0
     return rows.n - 3 if rows.row_step > 0 and (rows.row_step | <uintptr_t>rows.data) % 4 == 0 else 0
 
@@ -159,14 +159,14 @@ cdef inline void screen_tile(
             separations, k, TILE_REACH * TILE_REACH * radius2 + scan.frame.floor, bench.listed, &beyond
         )
         blur = scan.frame.gamma * anchor_length / MAX_BLUR
-        tile.centered = not scan.frame.manhattan and n_listed > 1 and blur * blur > radius2
+        tile.centered = has_dot_product(scan.frame.norm) and n_listed > 1 and blur * blur > radius2
     if tile.centered:
         by_row, tile.shared[0], tile.shared[1] = centers_about(bench, anchor), tile.radius2[0], tile.radius2[1]
     fetch_ahead(bench, picks, known, 2)
-    if scan.frame.manhattan:
-        meet_manhattan(&tile, job.by_row, d, k, listed, n_listed)
-    else:
+    if has_dot_product(scan.frame.norm):
         meet(&tile, by_row, d, separations, listed, n_listed)
+    else:
+        filter_by_differences(&tile, by_row, d, k, listed, n_listed, scan.frame.norm)
     fetch_ahead(bench, picks, known, 3)
     judge(&scan.frame, &tile, anchor_length, beyond, verdict)
     bench.pairs += count * n_listed

@@ -3,19 +3,20 @@
 from libc.stdint cimport int8_t, int32_t, int64_t
 
 from kmeans_fast.kernels.distance.jobs cimport Nearest
+from kmeans_fast.kernels.distance.norms cimport Norm
 from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
 
 
 cdef struct Frame:
     # Screens see (row - origin) * scale, in float32. Bounds are distances in those units.
     double* origin
-    float* float_origin
+    float* float_origin  # the same numbers; or NULL, if float32 may not hold them
     double scale  # a power of two
     Py_ssize_t width  # d, padded to WIDEST_VECTOR
     float gamma  # bounds the relative error of a float32 sum of d products
     float floor  # covers underflow, in the screens and in the canonical distance
     float wild  # a row with a squared length of this or more is not screened
-    bint manhattan  # whether lengths are sums of magnitudes
+    Norm norm
 
 cdef struct FrameJob:
     RowsView* rows
@@ -60,7 +61,7 @@ cdef struct ShortlistJob:
 cdef struct Quantized:
     # A row is nearly step * its bytes.
     float step
-    float norm  # the squared length of that, less the slack for float32
+    float squared_norm  # the squared length of that, less the slack for float32
     float error  # at least its distance from the true row
     float length  # at most the true row's length, and nearly that
     int32_t total  # the sum of the bytes
@@ -91,10 +92,8 @@ cdef struct ByteScan:
     float* group_drifts
 
 cdef struct PriceScreen:
-    # Points are moved to an origin, scaled, and rounded to float32.
-    const double* origin
-    double scale
-    const float* pairs  # the centres, two at a time, column by column; NULL for no screen
+    Frame frame  # only its origin, scale and width are set
+    const float* by_row  # the centres: rows of d, filled up with zeros; NULL for no screen
     const float* prices  # each less its slack; padded with infinity
     const float* slacks  # the errors that do not depend on the row
     double to_cost  # from a squared distance here

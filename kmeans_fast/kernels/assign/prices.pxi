@@ -5,24 +5,18 @@ cdef enum:
     FOLD_COLUMNS = 24  # folding one distance's lanes takes as long as this many columns
     ROWS_AHEAD = 6  # of the listed rows, fetched early; enough to hide the wait for memory
 
-cdef struct Ranking:
-    float[TILE_ROWS] low_weights  # lowered by the screen's error
-    float[TILE_ROWS] best
-    float[TILE_ROWS] next_best
-    int32_t[TILE_ROWS] labels
-
 
 cdef inline void cost_everywhere(const PriceJob* job, const double* row, double* costs) noexcept nogil:
     """It may write up to a vector past the k costs."""
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, center
     cdef const double* panel
-    if job.centers.manhattan or k * (width + FOLD_COLUMNS) < round_up(k, DOUBLE_LANES) * width:
+    if job.centers.norm != L2 or k * (width + FOLD_COLUMNS) < round_up(k, DOUBLE_LANES) * width:
         for center in range(k):
             costs[center] = to_center(row, &job.centers, center)
     else:
         for center from 0 <= center < k by DOUBLE_LANES:
             panel = job.panels + (center & -CANONICAL_LANES) * width + (center & (CANONICAL_LANES - 1))
-            d_store(costs + center, to_several(row, panel, CANONICAL_LANES, d, False))
+            d_store(costs + center, to_several(row, panel, CANONICAL_LANES, d, L2))
     if job.rows.unit:
         for center in range(k):
             costs[center] = cost_of(costs[center], True)
@@ -38,69 +32,23 @@ cdef inline Py_ssize_t first_within(const double* values, Py_ssize_t count, doub
     return 0
 
 
-cdef void read_roughly(
-    const PriceJob* job, Py_ssize_t first, Py_ssize_t count, double* values, float* rough, vf* columns
-) noexcept nogil:
-    """Up to TILE_ROWS rows as the screen sees them, in two vectors for each column."""
-    cdef Py_ssize_t width = job.centers.width, batch = batch_rows(job.rows), done, size, i, j, half
-    cdef const double* origin = job.screen.origin
-    cdef vd offset, scale = d_splat(job.screen.scale)
-    cdef int32_t[LANES] lanes
-    cdef vf[4] turned
-    for done from 0 <= done < count by batch:
-        size = min(batch, count - done)
-        read_exact(job.rows, first + done, NULL, size, values)
-        for i in range(size):
-            for j from 0 <= j < width by DOUBLE_LANES:
-                offset = d_load(values + i * width + j) - d_load(origin + j)
-                d_store_floats(rough + (done + i) * width + j, offset * scale)
-    memset(rough + count * width, 0, 4 * (TILE_ROWS - count) * width)
-    count_up(lanes, LANES)
-    for j in range(0, job.rows.d, 4):
-        for half in range(2):
-            f_columns(rough + half * LANES * width + j, lanes, width, turned)
-            for i in range(4):
-                columns[2 * (j + i) + half] = turned[i]
-
-
-cdef void rank_roughly(const PriceJob* job, const vf* columns, Ranking* ranking) noexcept nogil:
-    """Margins steer the search among ties, so nothing is fused, and they have the same bits on
-    every instruction set."""
-    cdef Py_ssize_t d = job.rows.d, width = job.centers.width, center, j, half, i
-    cdef const float* pair
-    cdef vf[2][2] sums
-    cdef vf[2] least, second
-    cdef vi[2] labels
-    cdef vf gap, total
-    for half in range(2):
-        least[half] = second[half] = f_splat(INFINITY)
-        labels[half] = i_splat(0)
-    for center in range(0, job.centers.k, 2):
-        pair = job.screen.pairs + center * width
-        for i in range(2):
+cdef inline void keep_cheapest_two(const PriceJob* job, Tile* tile, const float* weights) noexcept nogil:
+    """Margins steer the search among ties, so they must have the same bits on every instruction set.
+    That rules out the dot products of the other float32 screen, which are fused."""
+    cdef vf[DIFFERENCE_CENTERS][2] costs
+    cdef int32_t[DIFFERENCE_CENTERS] listed
+    cdef Py_ssize_t d = job.rows.d, first
+    count_up(listed, DIFFERENCE_CENTERS)
+    for first from 0 <= first < job.centers.k by DIFFERENCE_CENTERS:
+        sum_differences(tile, job.screen.by_row + first * d, d, listed, L2, costs)
+        for c in range(DIFFERENCE_CENTERS):
             for half in range(2):
-                gap = columns[half] - f_splat(pair[i])
-                sums[i][half] = gap * gap
-        for j in range(1, d):
-            for i in range(2):
-                for half in range(2):
-                    gap = columns[2 * j + half] - f_splat(pair[2 * j + i])
-                    sums[i][half] = sums[i][half] + gap * gap
-        for i in range(2):
-            for half in range(2):
-                total = sums[i][half] * f_load(ranking.low_weights + half * LANES)
-                total = total + f_splat(job.screen.prices[center + i])
-                labels[half] = i_select(f_less(total, least[half]), i_splat(center + i), labels[half])
-                second[half] = f_min(second[half], f_max(least[half], total))
-                least[half] = f_min(least[half], total)
-    for half in range(2):
-        f_store(ranking.best + half * LANES, least[half])
-        f_store(ranking.next_best + half * LANES, second[half])
-        i_store(ranking.labels + half * LANES, labels[half])
+                cost = costs[c][half] * f_load(weights + half * LANES)
+                keep_best_two(tile, half, cost + f_splat(job.screen.prices[first + c]), first + c)
 
 
 cdef uint32_t choose_roughly(
-    const PriceJob* job, Py_ssize_t first, Py_ssize_t count, const vf* columns
+    const PriceJob* job, Py_ssize_t first, Py_ssize_t count, const float* framed, float* columns
 ) noexcept nogil:
     """Choose in float32. Returns a bit for each row whose choice is in doubt.
 
@@ -110,20 +58,28 @@ cdef uint32_t choose_roughly(
     """
     cdef PriceScreen screen = job.screen
     cdef double error = (256 + job.rows.d) / <double>(1 << 24), best, margin
-    cdef Ranking ranking
+    cdef float[TILE_ROWS] low_weights, cheapest, second
+    cdef int32_t[TILE_ROWS] labels
+    cdef Tile tile
     cdef uint32_t doubts = 0
     cdef Py_ssize_t i, label
     for i in range(TILE_ROWS):
-        ranking.low_weights[i] = 1 - error
+        low_weights[i] = 1 - error
     for i in range(0 if job.weights == NULL else count):
-        ranking.low_weights[i] = job.weights[first + i] * (1 - error)
-    rank_roughly(job, columns, &ranking)
+        low_weights[i] = job.weights[first + i] * (1 - error)
+    tile.columns = columns
+    fill_difference_tile(&tile, framed, screen.frame.width, job.rows.d, NULL, L2)
+    keep_cheapest_two(job, &tile, low_weights)
+    for half in range(2):
+        f_store(cheapest + half * LANES, tile.best[half])
+        f_store(second + half * LANES, tile.second[half])
+        i_store(labels + half * LANES, tile.label[half])
     for i in range(count):
-        label, best = ranking.labels[i], ranking.best[i]
-        margin = ranking.next_best[i] - best - 3 * error * (best - screen.prices[label])
+        label, best = labels[i], cheapest[i]
+        margin = second[i] - best - 3 * error * (best - screen.prices[label])
         margin -= 2 * screen.slacks[label]
         job.labels[first + i], job.margins[first + i] = label, margin * screen.to_cost
-        if not (margin > 0 and ranking.next_best[i] < 1e37 and ranking.low_weights[i] > 1e-20):
+        if not (margin > 0 and second[i] < 1e37 and low_weights[i] > 1e-20):
             doubts |= <uint32_t>1 << i
     return doubts
 
@@ -152,11 +108,10 @@ cdef inline void choose_for_row(
 cdef int64_t choose_cheapest(PriceJob* job, Task* task) noexcept nogil:
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width
     cdef Py_ssize_t first, count, i
-    cdef bint screened = job.screen.pairs != NULL
     cdef uint32_t doubts
     cdef double* values = <double*>borrow(task, 0 if job.rows == NULL else batch_rows(job.rows) * width, 8)
-    cdef float* rough = <float*>borrow(task, screened * TILE_ROWS * width, 4)
-    cdef vf* columns = <vf*>borrow(task, screened * TILE_ROWS * width, 4)
+    cdef float* framed = <float*>borrow(task, TILE_ROWS * job.screen.frame.width, 4)
+    cdef float* columns = <float*>borrow(task, TILE_ROWS * job.screen.frame.width, 4)
     cdef double* costs = <double*>borrow(task, k, 8)
     cdef double* totals = <double*>borrow(task, k, 8)
     for i in range(k, round_up(k, DOUBLE_LANES)):
@@ -164,9 +119,9 @@ cdef int64_t choose_cheapest(PriceJob* job, Task* task) noexcept nogil:
     for first from task.start <= first < task.end by TILE_ROWS:
         count = min(TILE_ROWS, task.end - first)
         doubts = (<int64_t>1 << count) - 1
-        if screened:
-            read_roughly(job, first, count, values, rough, columns)
-            doubts = choose_roughly(job, first, count, columns)
+        if job.screen.by_row != NULL:
+            read_tile(job.rows, &job.screen.frame, first, NULL, count, framed, values)
+            doubts = choose_roughly(job, first, count, framed, columns)
         while doubts:
             i, doubts = first + lowest_bit(doubts), doubts & (doubts - 1)
             if job.rows != NULL:

@@ -2,29 +2,40 @@
 #
 # Column j adds its squared difference to lane j % 8, in rising order of j. The upper half of
 # the lanes is then added to the lower half, three times. Every instruction set does just that.
-# Under the Manhattan metric a column adds the magnitude of its difference instead.
+# Another norm has the same order, with the terms and the way to combine them of norms.pxi.
 
 cdef enum:
     PARTS = CANONICAL_LANES // DOUBLE_LANES  # vectors that hold the eight lanes
 
 
-cdef inline double fold_lanes(vd* lanes) noexcept nogil:
+cdef inline double fold_terms(vd* lanes, Norm norm) noexcept nogil:
     if PARTS == 4:
-        return d_fold((lanes[0] + lanes[2]) + (lanes[1] + lanes[3]))
-    return d_fold(lanes[0] + lanes[1] if PARTS == 2 else lanes[0])
+        lanes[0], lanes[1] = combine(lanes[0], lanes[2], norm), combine(lanes[1], lanes[3], norm)
+    return combine_lanes(combine(lanes[0], lanes[1], norm) if PARTS > 1 else lanes[0], norm)
 
 
-cdef inline vd fold_places(const vd* sums) noexcept nogil:
-    """`fold_lanes`, where each lane is a vector of sums."""
-    return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+cdef inline double fold_lanes(vd* lanes) noexcept nogil:
+    """Return the plain sum of the eight lanes, which it overwrites."""
+    return fold_terms(lanes, L2)
 
 
-cdef inline vd term_of(vd difference, bint manhattan) noexcept nogil:
-    return d_abs(difference) if manhattan else difference * difference
+cdef inline vd fold_places(const vd* sums, Norm norm) noexcept nogil:
+    """`fold_terms`, where each lane is a vector of sums."""
+    even = combine(combine(sums[0], sums[4], norm), combine(sums[2], sums[6], norm), norm)
+    odd = combine(combine(sums[1], sums[5], norm), combine(sums[3], sums[7], norm), norm)
+    return combine(even, odd, norm)
+
+
+cdef inline double greatest_lane(vd lanes) noexcept nogil:
+    cdef double[DOUBLE_LANES] values
+    d_store(values, lanes)
+    for lane in range(1, DOUBLE_LANES):
+        values[0] = max(values[0], values[lane])
+    return values[0]
 
 
 cdef inline double sum_terms(
-    const double* a, const double* b, Py_ssize_t width, bint manhattan
+    const double* a, const double* b, Py_ssize_t width, Norm norm
 ) noexcept nogil:
     cdef vd[4] lanes
     cdef vd difference
@@ -34,13 +45,13 @@ cdef inline double sum_terms(
     for j from 0 <= j < width by CANONICAL_LANES:
         for part in range(PARTS):
             difference = d_load(a + j + part * DOUBLE_LANES) - d_load(b + j + part * DOUBLE_LANES)
-            lanes[part] = lanes[part] + term_of(difference, manhattan)
-    return fold_lanes(lanes)
+            lanes[part] = add_term(lanes[part], difference, norm)
+    return fold_terms(lanes, norm)
 
 
 cdef inline double canonical(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
     """The squared distance between two padded rows."""
-    return sum_terms(a, b, width, False)
+    return sum_terms(a, b, width, L2)
 
 
 cdef inline double canonical_dot(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
@@ -66,13 +77,13 @@ cdef inline bint may_be_out_of_range(const double* values, Py_ssize_t width) noe
 cdef inline double to_center(
     const double* row, const CentersView* centers, Py_ssize_t center
 ) noexcept nogil:
-    if centers.manhattan:
-        return sum_terms(row, centers.values + center * centers.width, centers.width, True)
+    if centers.norm != L2:
+        return sum_terms(row, centers.values + center * centers.width, centers.width, centers.norm)
     return canonical(row, centers.values + center * centers.width, centers.width)
 
 
 cdef inline vd to_several(
-    const double* row, const double* columns, Py_ssize_t stride, Py_ssize_t d, bint manhattan
+    const double* row, const double* columns, Py_ssize_t stride, Py_ssize_t d, Norm norm
 ) noexcept nogil:
     """The same bits for a vector of centres, which lie column by column. It has no sums across
     a vector, so it is quicker on narrow rows."""
@@ -85,8 +96,8 @@ cdef inline vd to_several(
         for lane in range(CANONICAL_LANES):
             if lane < 4 or j + 4 < d:
                 difference = d_splat(row[j + lane]) - d_load(columns + (j + lane) * stride)
-                lanes[lane] = lanes[lane] + term_of(difference, manhattan)
-    return fold_places(lanes)
+                lanes[lane] = add_term(lanes[lane], difference, norm)
+    return fold_places(lanes, norm)
 
 
 cdef inline int32_t nearest_exactly(

@@ -20,7 +20,7 @@ cdef inline void take_roots(double* values, Py_ssize_t count) noexcept nogil:
 
 
 cdef inline void to_block(
-    const double* rows, const double* centers, Py_ssize_t width, bint manhattan, int n_centers,
+    const double* rows, const double* centers, Py_ssize_t width, Norm norm, int n_centers,
     double* out, Py_ssize_t k,
 ) noexcept nogil:
     """`sum_terms`, for BLOCK_ROWS rows and a few centres at once."""
@@ -39,14 +39,14 @@ cdef inline void to_block(
             for i in range(BLOCK_ROWS):
                 value = d_load(rows + i * width + j + part * DOUBLE_LANES)
                 for c in range(n_centers):
-                    lanes[i][c][part] = lanes[i][c][part] + term_of(value - coordinates[c], manhattan)
+                    lanes[i][c][part] = add_term(lanes[i][c][part], value - coordinates[c], norm)
     for i in range(BLOCK_ROWS):
         for c in range(n_centers):
-            out[i * k + c] = fold_lanes(lanes[i][c])
+            out[i * k + c] = fold_terms(lanes[i][c], norm)
 
 
 cdef inline void compare(
-    const DistanceJob* job, const double* rows, Py_ssize_t count, double* out, bint manhattan
+    const DistanceJob* job, const double* rows, Py_ssize_t count, double* out, Norm norm
 ) noexcept nogil:
     """Each centre stays in the cache while all the rows meet it."""
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, i, center
@@ -57,19 +57,19 @@ cdef inline void compare(
         lane = center % CANONICAL_LANES
         for i in range(count):
             d_store(out + i * k + center, to_several(
-                rows + i * width, job.panels + (center - lane) * width + lane, CANONICAL_LANES, d, manhattan
+                rows + i * width, job.panels + (center - lane) * width + lane, CANONICAL_LANES, d, norm
             ))
     center = in_panels
     while center + BLOCK_CENTERS <= k:
         for i from 0 <= i < in_blocks by BLOCK_ROWS:
             to_block(
-                rows + i * width, centers + center * width, width, manhattan, BLOCK_CENTERS,
+                rows + i * width, centers + center * width, width, norm, BLOCK_CENTERS,
                 out + i * k + center, k,
             )
         center += BLOCK_CENTERS
     for center in range(center, k):
         for i from 0 <= i < in_blocks by BLOCK_ROWS:
-            to_block(rows + i * width, centers + center * width, width, manhattan, 1, out + i * k + center, k)
+            to_block(rows + i * width, centers + center * width, width, norm, 1, out + i * k + center, k)
     for center in range(in_panels, k if in_blocks < count else 0):
         for i in range(in_blocks, count):
             out[i * k + center] = to_center(rows + i * width, &job.centers, center)
@@ -78,10 +78,10 @@ cdef inline void compare(
 cdef void to_all(const DistanceJob* job, const double* rows, Py_ssize_t count, double* out) noexcept nogil:
     """The costs of some rows at every centre."""
     cdef Py_ssize_t i
-    if job.centers.manhattan:
-        compare(job, rows, count, out, True)
+    if job.centers.norm == L2:
+        compare(job, rows, count, out, L2)
     else:
-        compare(job, rows, count, out, False)
+        compare(job, rows, count, out, job.centers.norm)
     for i in range(count * job.centers.k if job.halved else 0):
         out[i] = cost_of(out[i], True)
 

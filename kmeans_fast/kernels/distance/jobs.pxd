@@ -38,7 +38,6 @@ cdef struct PairsJob:
     RowsView* rows
     const int32_t* order  # the rows, cluster by cluster; a place is an index of this
     const double* weights  # by place
-    bint manhattan
     const Py_ssize_t* starts  # the first place of each cluster, or of each part of one; then n
     Py_ssize_t count  # of those
 

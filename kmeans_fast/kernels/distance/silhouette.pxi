@@ -48,7 +48,7 @@ cdef void read_queries(
 
 
 cdef inline void pair_tiles(
-    const RowsView* rows, Pairing* pairing, Py_ssize_t query, Py_ssize_t member, int n_members, bint manhattan
+    const RowsView* rows, Pairing* pairing, Py_ssize_t query, Py_ssize_t member, int n_members, Norm norm
 ) noexcept nogil:
     cdef const double* queries = pairing.queries + query * rows.d
     cdef const double* members = pairing.members + member * rows.width
@@ -63,30 +63,30 @@ cdef inline void pair_tiles(
     for j in range(rows.d):
         for m in range(n_members):
             for v in range(QUERY_VECTORS):
-                gap = d_load(queries + j * QUERY_TILE + v * DOUBLE_LANES)
+                total, gap = totals[m][v], d_load(queries + j * QUERY_TILE + v * DOUBLE_LANES)
                 gap = gap - d_splat(members[m * rows.width + j])
-                totals[m][v] = totals[m][v] + d_abs(gap) if manhattan else d_fma(gap, gap, totals[m][v])
+                totals[m][v] = d_fma(gap, gap, total) if has_dot_product(norm) else add_term(total, gap, norm)
     for v in range(QUERY_VECTORS):
         total = d_load(pairing.query_sums + query + v * DOUBLE_LANES)
         weight = d_load(pairing.query_weights + query + v * DOUBLE_LANES)
         for m in range(n_members):
-            distance = totals[m][v] if manhattan else d_sqrt(totals[m][v])
+            distance = d_sqrt(totals[m][v]) if is_squared(norm) else totals[m][v]
             total = total + distance * d_splat(member_weights[m])
             mirrored[m * PARTS + v % PARTS] += distance * weight
         d_store(pairing.query_sums + query + v * DOUBLE_LANES, total)
 
 
 cdef inline void pair_batch(
-    const RowsView* rows, Pairing* pairing, Py_ssize_t count, bint manhattan
+    const RowsView* rows, Pairing* pairing, Py_ssize_t count, Norm norm
 ) noexcept nogil:
     cdef Py_ssize_t query, member, tiled = count - count % MEMBER_TILE
     for query from 0 <= query < pairing.n_queries by QUERY_TILE:
         if query // QUERY_TILE < pairing.n_upcoming:  # One at a time, so that the work hides it.
             prefetch_rows(rows, 0, pairing.upcoming + query // QUERY_TILE, 1)
         for member from 0 <= member < tiled by MEMBER_TILE:
-            pair_tiles(rows, pairing, query, member, MEMBER_TILE, manhattan)
+            pair_tiles(rows, pairing, query, member, MEMBER_TILE, norm)
         for member in range(tiled, count):
-            pair_tiles(rows, pairing, query, member, 1, manhattan)
+            pair_tiles(rows, pairing, query, member, 1, norm)
 
 
 cdef void pair_with(PairsJob* job, Pairing* pairing, Py_ssize_t part, double* mirrored) noexcept nogil:
@@ -100,10 +100,10 @@ cdef void pair_with(PairsJob* job, Pairing* pairing, Py_ssize_t part, double* mi
         read_exact(job.rows, 0, job.order + place, count, pairing.members)
         for i in range(count * PARTS):
             pairing.member_sums[i] = d_splat(0)
-        if job.manhattan:
-            pair_batch(job.rows, pairing, count, True)
+        if job.rows.norm == L2:
+            pair_batch(job.rows, pairing, count, L2)
         else:
-            pair_batch(job.rows, pairing, count, False)
+            pair_batch(job.rows, pairing, count, job.rows.norm)
         for i in range(0 if mirrored == NULL else count):
             mirrored[place + i] += fold_lanes(pairing.member_sums + i * PARTS)
 

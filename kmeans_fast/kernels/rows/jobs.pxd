@@ -1,5 +1,7 @@
 """Dense rows and centres as the kernels see them, and the job of reading them."""
 
+from kmeans_fast.kernels.distance.norms cimport Norm
+
 
 cdef enum:
     CANONICAL_LANES = 8  # float64 rows are padded with zeros to a multiple of this
@@ -22,13 +24,13 @@ cdef struct RowsView:
     bint in_columns  # whether it is the columns that are packed, as in Fortran and in frames
     const double* divisors  # padded with ones, or NULL
     bint unit  # whether rows are read at length one
-    bint manhattan  # whether a cost sums magnitudes, and not squares
+    Norm norm
     bint may_be_out_of_range  # set by a kernel that met a value which may be out of range
 
 cdef struct CentersView:
     double* values  # k rows of `width`
     Py_ssize_t k, width
-    bint manhattan
+    Norm norm
 
 cdef struct ReadJob:
     RowsView* rows

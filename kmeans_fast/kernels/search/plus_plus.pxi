@@ -7,7 +7,7 @@
 cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
     cdef Py_ssize_t width = job.trials.width, seed, trial, j
     cdef float* framed = <float*>borrow(task, job.frame.width, 4)
-    cdef double least, halfway = 0.4999 if job.rows.manhattan else 0.2499  # as a share of a cost
+    cdef double least, halfway = 0.2499 if is_squared(job.rows.norm) else 0.4999  # as a share of a cost
     for seed in range(job.seeds.k):
         least = INFINITY
         # With few rows to each seed, the test costs more than it saves.
@@ -65,7 +65,7 @@ cdef Py_ssize_t screen_trials(
 
 cdef inline void weigh_together(
     SeedJob* job, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const double* values,
-    double* gains, bint manhattan,
+    double* gains, Norm norm,
 ) noexcept nogil:
     """A vector of trials at a time."""
     cdef Py_ssize_t d = job.rows.d, width = job.trials.width, trial, i, row
@@ -75,7 +75,7 @@ cdef inline void weigh_together(
         for i in range(count):
             row = first + picks[i]
             gain = d_splat(job.costs[row]) - to_several(
-                values + i * width, job.by_column + trial, MAX_TRIALS, d, manhattan
+                values + i * width, job.by_column + trial, MAX_TRIALS, d, norm
             )
             job.wooers[row] |= d_less_bits(zero, gain) << trial
             gain = d_max(gain, zero)
@@ -126,10 +126,10 @@ cdef int64_t weigh_trials(SeedJob* job, Task* task) noexcept nogil:
         size = read_picked(job.rows, first, picks, done, count, values)
         if job.by_column == NULL:
             weigh_in_turn(job, first, picks + done, size, values, gains)
-        elif job.rows.manhattan:
-            weigh_together(job, first, picks + done, size, values, gains, True)
+        elif job.rows.norm == L2:
+            weigh_together(job, first, picks + done, size, values, gains, L2)
         else:
-            weigh_together(job, first, picks + done, size, values, gains, False)
+            weigh_together(job, first, picks + done, size, values, gains, job.rows.norm)
     memcpy(job.gains + task.index * MAX_TRIALS, gains, sizeof(gains))
     return count
 

@@ -32,10 +32,10 @@ cdef inline void meet_columns(
                 square = met * met
                 rounded = (square + grid) - grid
                 highs, lows[lane] = highs + rounded, lows[lane] + (square - rounded)
-                differences[lane] = differences[lane] + term_of(d_splat(row.values[p + lane]) - met, False)
-    d_store(here, fold_places(differences))
+                differences[lane] = add_term(differences[lane], d_splat(row.values[p + lane]) - met, L2)
+    d_store(here, fold_places(differences, L2))
     d_store(high, highs)
-    d_store(low, fold_places(lows))
+    d_store(low, fold_places(lows, L2))
 
 
 cdef int64_t costs_by_columns(SparseJob* job, Task* task) noexcept nogil:

@@ -119,15 +119,6 @@ cdef inline Squares split_squares(const double* values, Py_ssize_t width, double
     return Squares(fold_lanes(highs), fold_lanes(lows), fold_lanes(noises))
 
 
-cdef inline double greatest_lane(vd lanes) noexcept nogil:
-    cdef double[CANONICAL_LANES] values
-    cdef int lane
-    d_store(values, lanes)
-    for lane in range(1, DOUBLE_LANES):
-        values[0] = max(values[0], values[lane])
-    return values[0]
-
-
 cdef void draw_outline(
     Outlined centers, Py_ssize_t center, const int32_t* columns, Py_ssize_t count, double* values
 ) noexcept nogil:

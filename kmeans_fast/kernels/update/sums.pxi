@@ -42,14 +42,8 @@ cdef inline vd add_lanes(double* high, double* low, vd value, vd rest, bint has_
 
 cdef inline void note_rounding(SumsHeader* account, vd lost) noexcept nogil:
     """Count the largest of the errors. Unlike their sum, it is the same for any vector width."""
-    cdef double[DOUBLE_LANES] lanes
-    cdef double largest = 0
-    cdef Py_ssize_t lane
     if d_less_bits(d_splat(0), lost):
-        d_store(lanes, lost)
-        for lane in range(DOUBLE_LANES):
-            largest = max(largest, lanes[lane])
-        account.rounding_error += largest
+        account.rounding_error += greatest_lane(lost)
 
 
 cdef inline double* open_sums(SumsHeader* account, Py_ssize_t width) noexcept nogil:
