@@ -50,10 +50,8 @@ def extensions():
     package = Path("kmeans_fast")
     is_arm = sysconfig.get_platform().endswith(("aarch64", "arm64"))
     sets = {**(ARM_SETS if is_arm else X86_SETS), "baseline": []}
-    return [
-        extension(source)
-        for source in sorted([package / "_core.pyx", *package.glob("_native/*.pyx")])
-    ] + [
+    modules = [package / "_core.pyx", *sorted(package.glob("_native/*.pyx"))]
+    return [extension(source) for source in modules] + [
         extension(package / "kernels" / "isa" / f"{name}.pyx", flags, [ALWAYS_INLINE])
         for name, flags in sets.items()
     ]
@@ -90,7 +88,7 @@ setup(
             "boundscheck": CHECKED,
             "wraparound": False,
             "initializedcheck": CHECKED,
-            "infer_types": True,  # so a loop over a range needs no declaration
+            "infer_types": True,  # so that most local variables need no declaration
             "cdivision": True,
             "auto_pickle": False,
         },

@@ -21,7 +21,7 @@ cdef class Coordinates:
     cdef PlacedCenters newest, older
     cdef tuple sparse_layouts  # the last two; see sparse_points.pyx
 
-    cdef PlacedCenters blank(self, stored)
+    cdef PlacedCenters allocate_centers(self, stored)
     cdef PlacedCenters place(self, stored, int n_threads=*)
     cdef remember(self, PlacedCenters centers)
     cpdef DensePoints few_rows(self, stored, array)
@@ -39,7 +39,7 @@ cdef class DensePoints:
     cdef Stripes share(self, Py_ssize_t count, double work_each, Py_ssize_t longest=*) noexcept
     cdef read_into(self, double* out)
     cdef DistanceJob distance_job(self, PlacedCenters centers) noexcept
-    cdef bint is_outnumbered(self, PlacedCenters centers) noexcept
+    cdef bint has_few_rows(self, PlacedCenters centers) noexcept
     cdef compare(self, PlacedCenters centers, bint halved, bint rooted)
 
 

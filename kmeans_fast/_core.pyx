@@ -66,7 +66,7 @@ cdef class Coordinates:
     def __reduce__(self):
         return Coordinates, (self.divisors, self.unit, self.norm)
 
-    cdef PlacedCenters blank(self, stored):
+    cdef PlacedCenters allocate_centers(self, stored):
         cdef PlacedCenters centers = PlacedCenters.__new__(PlacedCenters)
         centers.stored, centers.rows, centers.memory = stored, DensePoints(stored, self, 1), []
         centers.rows.coordinates = None  # No cycle, so that memory is freed at once.
@@ -78,11 +78,10 @@ cdef class Coordinates:
     cdef PlacedCenters place(self, stored, int n_threads=1):
         """Centres are never changed in place, so the last two are remembered. Another thread may
         displace them at any time, so the caller must hold them while a kernel runs."""
-        cdef PlacedCenters centers
         for centers in (self.newest, self.older):
             if centers is not None and centers.stored is stored:
                 return centers
-        centers = self.blank(stored)
+        centers = self.allocate_centers(stored)
         centers.rows.n_threads = n_threads
         centers.rows.read_into(centers.view.values)
         self.remember(centers)
@@ -93,9 +92,8 @@ cdef class Coordinates:
 
     cpdef DensePoints few_rows(self, stored, array):
         """The shortest way in, for a query or a few. None for input that needs more care, or
-        repays threads or a screen. The caller must see whether they prove out of range."""
+        repays threads or a filter. The caller must see whether they prove out of range."""
         cdef Py_ssize_t k, d
-        cdef DensePoints rows
         k, d = stored.shape
         if array.ndim == 1:
             array = array[None] if d > 1 else array[:, None]
@@ -169,7 +167,7 @@ cdef class DensePoints:
 
     cdef Stripes share(self, Py_ssize_t count, double work_each, Py_ssize_t longest=1 << 16) noexcept:
         """Stripes that keep every thread busy. Only for results that do not depend on them."""
-        cdef Py_ssize_t n_stripes, n_threads = self.threads_for(count * work_each)
+        cdef Py_ssize_t n_threads = self.threads_for(count * work_each)
         n_threads = <Py_ssize_t>max(1, min(n_threads, count * work_each / grain))
         longest = <Py_ssize_t>max(1, min(longest, LONGEST_TASK * <int>runner.table.VECTOR_LANES / work_each))
         n_stripes = round_up(max(1, ceil_div(count, longest)), n_threads)
@@ -178,7 +176,10 @@ cdef class DensePoints:
     cdef read_into(self, double* out):
         cdef double work_each = 16.0 * self.view.width
         cdef ReadJob job = ReadJob(&self.view, out)
-        run(kernels.read_stripe, &job, self.share(self.view.n, work_each), self.threads_for(self.view.n * work_each))
+        run(
+            kernels.read_stripe, &job, self.share(self.view.n, work_each),
+            self.threads_for(self.view.n * work_each),
+        )
 
     def read(self):
         """All rows as points, in float64. One that has no direction to normalise is NaN."""
@@ -198,7 +199,7 @@ cdef class DensePoints:
         cdef Stripes stripes = self.share(self.view.n, 16 * self.view.width, 1 << 18)
         cdef double[:, :, ::1] found = empty((stripes.count, 2, self.view.width), float64)
         cdef ReadJob job = ReadJob(&self.view, &found[0, 0, 0])
-        run(kernels.survey, &job, stripes, self.n_threads)
+        run(kernels.find_extremes, &job, stripes, self.n_threads)
         for stripe in range(1, stripes.count):
             for j in range(self.view.d):
                 if found[stripe, 0, j] < found[0, 0, j] or found[stripe, 0, j] != found[stripe, 0, j]:
@@ -210,7 +211,7 @@ cdef class DensePoints:
         """Which rows are all zeros."""
         out = empty(self.view.n, bool)
         cdef ReadJob job = ReadJob(&self.view, address_of(out))
-        run(kernels.find_blanks, &job, self.share(self.view.n, 64), self.n_threads)
+        run(kernels.find_zero_rows, &job, self.share(self.view.n, 64), self.n_threads)
         return out
 
     cdef DistanceJob distance_job(self, PlacedCenters centers) noexcept:
@@ -219,7 +220,7 @@ cdef class DensePoints:
         job.rows, job.centers, job.stored = &self.view, centers.view, &centers.rows.view
         return job
 
-    cdef bint is_outnumbered(self, PlacedCenters centers) noexcept:
+    cdef bint has_few_rows(self, PlacedCenters centers) noexcept:
         """Whether threads should share the centres, and not the rows."""
         return 0 < self.view.n < FEW_ROWS and 16.0 * centers.view.k * self.view.width >= grain
 
@@ -227,11 +228,14 @@ cdef class DensePoints:
         """By brute force, which is quickest for a handful of rows."""
         cdef PlacedCenters placed = self.place(centers)
         cdef DistanceJob job = self.distance_job(placed)
-        if self.is_outnumbered(placed):
+        if self.has_few_rows(placed):
             np.asarray(labels)[:] = self.compare(placed, False, False).argmin(axis=1)
             return self.view.n * placed.view.k
         job.labels = &labels[0]
-        return run(kernels.exact_scan, &job, self.share(self.view.n, 8.0 * placed.view.k * self.view.width), self.n_threads)
+        return run(
+            kernels.exact_scan, &job, self.share(self.view.n, 8.0 * placed.view.k * self.view.width),
+            self.n_threads,
+        )
 
     def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
         """Each row's cost at its own centre (or its root), and their weighted sum."""
@@ -258,7 +262,7 @@ cdef class DensePoints:
         out, panels = empty((n, k), float64), centers.panels(n)
         job.out, job.panels = <double*>address_of(out), <double*>address_of(panels)
         job.halved, job.rooted = halved, rooted
-        if self.is_outnumbered(centers):
+        if self.has_few_rows(centers):
             run(kernels.costs_of_few, &job, self.share(k, 16.0 * n * self.view.width), self.n_threads)
         else:
             run(kernels.all_costs, &job, self.share(n, 16.0 * k * self.view.width), self.n_threads)
@@ -268,7 +272,7 @@ cdef class DensePoints:
         """Each row's `count` closest centres and their costs (or the roots), by brute force."""
         cdef PlacedCenters placed = self.place(centers)
         cdef RankJob job
-        if self.is_outnumbered(placed):
+        if self.has_few_rows(placed):
             return rank_costs(self.compare(placed, self.view.unit, False), count, rooted, self.n_threads)
         found = open_ranking(&job.ranking, self.view.n, placed.view.k, count)
         panels = placed.panels(self.view.n)

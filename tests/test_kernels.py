@@ -189,7 +189,11 @@ def test_these_cases_catch_an_error_bound_that_is_too_small():
     rows = rows_of(data)
     filters.set_error_factor(0)
     try:
-        assert wrong_labels(FloatFilter(rows, 16, False), rows, [centers]) > 0
+        if runner.is_checked:
+            with pytest.raises(AssertionError, match="the one that brute force gives"):
+                wrong_labels(FloatFilter(rows, 16, False), rows, [centers])
+        else:
+            assert wrong_labels(FloatFilter(rows, 16, False), rows, [centers]) > 0
     finally:
         filters.set_error_factor(1)
 

@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t
 from kmeans_fast._core cimport DensePoints, PlacedCenters
 from kmeans_fast._native.runner cimport address_of, allocate, kernels, run
 from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
-from kmeans_fast.kernels.update.jobs cimport MeansJob, MergeJob, TallyJob, header_of, sums_of
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
+from kmeans_fast.kernels.update.jobs cimport MeansJob, MergeJob, SumJob, header_of, sums_of
 
 import numpy as np
 
@@ -55,8 +55,9 @@ cdef class Accumulator:
     def to_arrays(self):
         """Return a copy of the whole state, as plain arrays that `from_arrays` accepts."""
         headers = self.headers()
+        arrays = {name: headers[name].copy() for name in FIELDS}
         scalars = {"n_moved": self.n_moved, "is_inexact": self.is_inexact, "max_inertia": self.max_inertia}
-        return {name: np.array(headers[name] if name in FIELDS else scalars[name]) for name in [*FIELDS, *scalars]}
+        return arrays | {name: np.array(value) for name, value in scalars.items()}
 
     cdef load_headers(self, arrays):
         for name in FIELDS:
@@ -100,7 +101,6 @@ cdef class Accumulator:
     def decay(self, factor):
         """Multiply the weights of the rows so far, by one factor or by one for each cluster."""
         cdef const double[::1] factors = np.full(self.k, factor, np.float64)
-        cdef Py_ssize_t cluster, j
         for cluster in range(self.k):
             header = self.header(cluster)
             header.weight *= factors[cluster]
@@ -143,10 +143,11 @@ cdef class DenseAccumulator(Accumulator):
 
     cdef add(self, SumsHeader* sources, Py_ssize_t n_sources):
         cdef MergeJob job = MergeJob(
-            target=self.first_header, sources=sources, n_sources=n_sources, k=self.k, d=self.d, width=self.width
+            target=self.first_header, sources=sources, n_sources=n_sources, k=self.k, d=self.d,
+            width=self.width,
         )
         clusters = stripes_of(self.k, TASK_ELEMENTS // (self.width * n_sources))
-        self.is_inexact = run(kernels.merge_accounts, &job, clusters, self.n_threads) > 0
+        self.is_inexact = run(kernels.merge_sums, &job, clusters, self.n_threads) > 0
 
     def merge(self, Accumulator other not None):
         """Add another's sums to these, in place."""
@@ -184,9 +185,10 @@ cdef class DenseAccumulator(Accumulator):
         """The means, as centres. From here on the costs are about those."""
         cdef PlacedCenters old = self.coordinates.place(centers)
         stored = empty(centers.shape, centers.dtype)
-        cdef PlacedCenters new = self.coordinates.blank(stored)
+        cdef PlacedCenters new = self.coordinates.allocate_centers(stored)
         cdef MeansJob job = MeansJob(
-            accounts=self.first_header, old=old.view, new=new.view, old_stored=&old.rows.view, new_stored=&new.rows.view
+            headers=self.first_header, old=old.view, new=new.view, old_stored=&old.rows.view,
+            new_stored=&new.rows.view,
         )
         self.max_inertia = max(self.max_inertia, self.inertia)
         run(kernels.move_to_means, &job, stripes_of(self.k, TASK_ELEMENTS // self.width), self.n_threads)
@@ -196,32 +198,34 @@ cdef class DenseAccumulator(Accumulator):
 
 
 def accumulate(
-    DensePoints rows not None, const double[::1] weights, centers, before,
-    const int32_t[::1] labels not None, bint afresh
+    DensePoints rows not None, const double[::1] weights, centers, before, const int32_t[::1] labels not None,
+    bint afresh,
 ):
     """Return the sums of the rows that moved since `before`; of all, if that is None or `afresh`."""
     cdef PlacedCenters placed = rows.place(centers)
     cdef Py_ssize_t n = rows.view.n, k = placed.view.k, width = placed.view.width
-    cdef Py_ssize_t table_bytes = k * (sizeof(SumsHeader) + 16 * width), n_stripes, n_ranges
+    cdef Py_ssize_t table_bytes = k * (sizeof(SumsHeader) + 16 * width)
     cdef int n_threads = rows.threads_for(n * (32.0 if afresh or before is None else 4.0) * (width + 8))
     cdef DenseAccumulator sums = DenseAccumulator(k, rows.view.d, rows.coordinates, rows.n_threads)
     cdef list memory = []
-    cdef TallyJob job
-    n_stripes = min(
-        n // max(MIN_ROWS, MIN_ROWS_A_CLUSTER * k), MAX_STRIPES, MAX_STRIPE_BYTES // table_bytes
-    )
+    cdef SumJob job
+    n_stripes = min(n // max(MIN_ROWS, MIN_ROWS_A_CLUSTER * k), MAX_STRIPES, MAX_STRIPE_BYTES // table_bytes)
     n_stripes = n_stripes - n_stripes % 2 or 1
     n_ranges = ceil_div(n_threads, n_stripes)
     job.rows, job.centers = &rows.view, placed.view
     job.weights = &weights[0] if weights is not None else <const double*>NULL
     job.before, job.labels, job.afresh = <int32_t*>address_of(before), &labels[0], afresh
     job.stripes, job.clusters = stripes_of(n, ceil_div(n, n_stripes)), stripes_of(k, ceil_div(k, n_ranges))
-    job.accounts = sums.first_header if n_stripes == 1 else <SumsHeader*>allocate(memory, n_stripes, table_bytes)
-    job.lap_length = max(1, LONGEST_TASK // width)
-    for job.lap_start in range(0, job.stripes.length, job.lap_length):
-        sums.n_moved += run(kernels.tally_rows, &job, stripes_of(job.stripes.count * job.clusters.count, 1), n_threads)
+    job.headers = sums.first_header if n_stripes == 1 else <SumsHeader*>allocate(
+        memory, n_stripes, table_bytes
+    )
+    job.slice_length = max(1, LONGEST_TASK // width)
+    for job.slice_start in range(0, job.stripes.length, job.slice_length):
+        sums.n_moved += run(
+            kernels.sum_rows, &job, stripes_of(job.stripes.count * job.clusters.count, 1), n_threads
+        )
     if n_stripes > 1 or n == 0:
         sums.table[:, :sizeof(SumsHeader) // 8] = 0
     if n_stripes > 1:
-        sums.add(job.accounts, job.stripes.count)
+        sums.add(job.headers, job.stripes.count)
     return sums

@@ -15,15 +15,14 @@ from math import frexp, ldexp
 import numpy as np
 
 
-
 cdef enum:
     # Of costs at a time. The kernel's stay in the nearest cache; the callback's must repay a call.
     KERNEL_BATCH = 1 << 11
     CALLBACK_BATCH = 1 << 16
     CALLBACK_PIECE = 1 << 20  # and in a pass over all rows
-    WIDEST_SCREEN = 1 << 16  # columns; beyond, its error bound is loose, and its tiles are large
+    MAX_FILTER_WIDTH = 1 << 16  # columns; beyond, its error bound is loose, and its tiles are large
 
-MIN_FILTER_WORK = 1 << 20  # n k width; below it, setting up the screen costs more than it saves
+MIN_FILTER_WORK = 1 << 20  # n k width; below it, setting up the filter costs more than it saves
 LARGEST_TABLE = 1 << 22  # costs; if there are no more, the callback is asked once, for them all
 
 
@@ -62,11 +61,11 @@ cdef class Costs:
         self.job.rows, self.job.centers = &self.rows.view, self.placed.view
         panels = fill_up(points).reshape(-1, CANONICAL_LANES, width).transpose(0, 2, 1)
         self.job.panels = <double*>keep(self.memory, panels.copy())
-        pays = self.n * self.k * width >= MIN_FILTER_WORK and width <= WIDEST_SCREEN
+        pays = self.n * self.k * width >= MIN_FILTER_WORK and width <= MAX_FILTER_WIDTH
         if pays and self.rows.view.norm == L2:  # Its error bound is proven for squares.
-            self.prepare_screen(points)
+            self.prepare_filter(points)
 
-    def prepare_screen(self, points):
+    def prepare_filter(self, points):
         """Medians keep one far centre from blurring the others."""
         origin = np.sort(points, axis=0)[self.k // 2] + 0.0
         points = points - origin
@@ -76,31 +75,30 @@ cdef class Costs:
         cdef double scale = ldexp(1, -frexp(extents[self.k // 2])[1])
         points *= scale
         self.squared_lengths = (points * points).cumsum(axis=1)[:, points.shape[1] - 1]
-        screen = &self.job.screen
-        screen.frame.origin, screen.frame.scale = <double*>keep(self.memory, origin), scale
-        screen.frame.width = round_up(self.rows.view.d, WIDEST_VECTOR)
-        screen.to_cost = (0.5 if self.rows.view.unit else 1.0) / (scale * scale)
-        screen.by_row = <float*>keep(self.memory, fill_up(points)[:, :self.rows.view.d].astype("f4", "C"))
+        filter = &self.job.filter
+        filter.centering.origin, filter.centering.scale = <double*>keep(self.memory, origin), scale
+        filter.centering.width = round_up(self.rows.view.d, WIDEST_VECTOR)
+        filter.to_cost = (0.5 if self.rows.view.unit else 1.0) / (scale * scale)
+        filter.by_row = <float*>keep(self.memory, fill_up(points)[:, :self.rows.view.d].astype("f4", "C"))
 
-    cdef price_screen(self, PriceScreen* screen, prices, list memory):
-        if abs(prices).max() > 1e30 * screen.to_cost:
-            screen.by_row = NULL
+    cdef set_filter_prices(self, PriceFilter* filter, prices, list memory):
+        if abs(prices).max() > 1e30 * filter.to_cost:
+            filter.by_row = NULL
             return
-        prices = prices / screen.to_cost
+        prices = prices / filter.to_cost
         slacks = 2.0**-28 * self.squared_lengths + 2.0**-20 * abs(prices) + 1e-30
         lowered = np.append(prices - slacks, [INFINITY] * CANONICAL_LANES)
-        screen.prices = <float*>keep(memory, lowered.astype("f4"))
-        screen.slacks = <float*>keep(memory, slacks.astype("f4"))
+        filter.prices = <float*>keep(memory, lowered.astype("f4"))
+        filter.slacks = <float*>keep(memory, slacks.astype("f4"))
 
     def choose(self, prices, int32_t[::1] labels not None, double[::1] margins not None):
         """Each row's cheapest cluster at these prices, and a margin by which the next is dearer."""
         cdef PriceJob job = self.job
-        cdef Py_ssize_t first
         padded = np.append(prices[:self.k], [INFINITY] * CANONICAL_LANES)
         job.prices, job.labels, job.margins = <double*>address_of(padded), &labels[0], &margins[0]
         cdef list memory = []
-        if job.screen.by_row != NULL:
-            self.price_screen(&job.screen, prices[:self.k], memory)
+        if job.filter.by_row != NULL:
+            self.set_filter_prices(&job.filter, prices[:self.k], memory)
         if self.rows is not None:
             stripes = self.rows.share(self.n, 4.0 * (self.k + 16) * job.centers.width)
             run(kernels.choose_cheapest, &job, stripes, self.rows.n_threads)
@@ -116,9 +114,8 @@ cdef class Costs:
 
     cdef double* of(self, const Py_ssize_t* listed, Py_ssize_t count) except NULL nogil:
         """k costs for each listed row, which last until the next call."""
-        cdef Py_ssize_t i, center, k = self.k
+        cdef Py_ssize_t k = self.k
         cdef double* costs = self.job.costs
-        cdef double weight
         if self.rows is not None:
             self.job.listed = listed
             run_here(kernels.listed_costs, &self.job, count)
@@ -139,4 +136,3 @@ cdef class Costs:
         memcpy(address_of(rows), listed, count * sizeof(Py_ssize_t))
         costs = np.ascontiguousarray(self.all_costs(rows))
         memcpy(self.job.costs, address_of(costs), 8 * count * self.k)
-        return 0

@@ -1,7 +1,7 @@
 from kmeans_fast._core cimport DensePoints
-from kmeans_fast.kernels.assign.jobs cimport ByteCenters, ByteRows, Frame
+from kmeans_fast.kernels.assign.jobs cimport ByteCenters, ByteRows, Centering
 
 
-cdef make_frame(Frame* frame, DensePoints rows, list owner)
-cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept
+cdef make_centering(Centering* centering, DensePoints rows, list owner)
+cdef bint scale_centering(Centering* centering, Py_ssize_t d, double extent) noexcept
 cdef make_bytes(ByteRows* cache, ByteCenters* packed, DensePoints rows, Py_ssize_t k, bint cached, list owner)

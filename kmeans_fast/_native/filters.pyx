@@ -1,4 +1,4 @@
-"""The two screens as assigners, with the bounds and caches that they keep between iterations."""
+"""The two filters as assigners, with the bounds and caches that they keep between iterations."""
 
 cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
@@ -6,11 +6,11 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 
 from kmeans_fast._core cimport PlacedCenters, open_ranking
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
+from kmeans_fast.kernels.assign.jobs cimport (
+    ByteScan, FloatScan, Neighbourhood, OriginJob, Quantized, Scan, ShortlistJob,
+)
 from kmeans_fast.kernels.distance.norms cimport L2
 from kmeans_fast.kernels.rows.jobs cimport WIDEST_VECTOR
-from kmeans_fast.kernels.assign.jobs cimport (
-    ByteScan, FloatScan, FrameJob, Neighbourhood, Quantized, Scan, ShortlistJob,
-)
 from kmeans_fast.kernels.task cimport Stripes, ceil_div, round_up, stripes_of
 
 from kmeans_fast._native import runner
@@ -19,8 +19,8 @@ from kmeans_fast._native import runner
 cdef enum:
     # The largest coordinate of a centre is scaled to 2**40, which leaves room in float32 for
     # rows far larger and gaps far smaller. The frame is made anew if it strays by 2**9.
-    FRAME_EXPONENT = 40
-    FRAME_PLAY = 9
+    SCALE_EXPONENT = 40
+    SCALE_SLACK = 9
     REACH_SAMPLE = 24  # rows for each cluster that show how far its bounds reach
     CLUSTER_ROWS_A_STRIPE = 1024  # more fill the tiles better; fewer stay in the cache
     UNSORTED_STRIPE = 16384
@@ -38,37 +38,38 @@ def set_error_factor(double factor):
     error_factor = factor
 
 
-cdef make_frame(Frame* frame, DensePoints rows, list owner):
+cdef make_centering(Centering* centering, DensePoints rows, list owner):
     """All but the scale."""
-    cdef FrameJob job = FrameJob(&rows.view, frame)
-    frame.width = round_up(rows.view.d, WIDEST_VECTOR)
-    frame.origin = <double*>allocate(owner, frame.width, 8)
-    frame.float_origin = <float*>allocate(owner, frame.width, 4)
-    frame.gamma = error_factor * ldexp(1.1 * (rows.view.d + 4), -24)
-    frame.scale, frame.norm = 0, rows.view.norm
+    cdef OriginJob job = OriginJob(&rows.view, centering)
+    centering.width = round_up(rows.view.d, WIDEST_VECTOR)
+    centering.origin = <double*>allocate(owner, centering.width, 8)
+    centering.float_origin = <float*>allocate(owner, centering.width, 4)
+    centering.gamma = error_factor * ldexp(1.1 * (rows.view.d + 4), -24)
+    centering.scale, centering.norm = 0, rows.view.norm
     run(kernels.find_origin, &job, stripes_of(1, 1), 1)
 
 
-cdef bint scale_frame(Frame* frame, Py_ssize_t d, double extent) noexcept:
+cdef bint scale_centering(Centering* centering, Py_ssize_t d, double extent) noexcept:
     """Suit the frame to points up to `extent` from its origin. Returns whether it changed."""
     cdef double farthest_origin = 0
     cdef int exponent
-    cdef Py_ssize_t j
     # Another p-norm is up to sqrt(d) times the Euclidean length.
-    frexp((extent or 1) * (1 if frame.norm == L2 else sqrt(d)), &exponent)
-    if ldexp(1, -FRAME_PLAY) <= ldexp(frame.scale, exponent - FRAME_EXPONENT) <= ldexp(1, FRAME_PLAY):
+    frexp((extent or 1) * (1 if centering.norm == L2 else sqrt(d)), &exponent)
+    if ldexp(1, -SCALE_SLACK) <= ldexp(centering.scale, exponent - SCALE_EXPONENT) <= ldexp(1, SCALE_SLACK):
         return False
-    frame.scale = ldexp(1, FRAME_EXPONENT - max(exponent, -900))
-    frame.floor = min(max(ldexp(1, -45), frame.scale * sqrt(d) * 1e-160), 1e18)
+    centering.scale = ldexp(1, SCALE_EXPONENT - max(exponent, -900))
+    centering.floor = min(max(ldexp(1, -45), centering.scale * sqrt(d) * 1e-160), 1e18)
     for j in range(d):
-        farthest_origin = max(farthest_origin, fabs(frame.origin[j]))
+        farthest_origin = max(farthest_origin, fabs(centering.origin[j]))
     # Rows past the stated limit are wild, so that they are noticed.
-    frame.wild = min(ldexp(1, 59), 0.5 * (1e150 - farthest_origin) * frame.scale) ** 2
+    centering.range_limit = min(ldexp(1, 59), 0.5 * (1e150 - farthest_origin) * centering.scale) ** 2
     return True
 
 
-cdef make_bytes(ByteRows* cache, ByteCenters* packed, DensePoints rows, Py_ssize_t k, bint cached, list owner):
-    cdef Py_ssize_t slots = round_up(k, 2 * WIDEST_VECTOR), slot
+cdef make_bytes(
+    ByteRows* cache, ByteCenters* packed, DensePoints rows, Py_ssize_t k, bint cached, list owner
+):
+    cdef Py_ssize_t slots = round_up(k, 2 * WIDEST_VECTOR)
     cache.width, packed.width = round_up(rows.view.d, 4), round_up(rows.view.d, 4 * WIDEST_VECTOR)
     if cached:
         cache.bytes = <int8_t*>allocate(owner, rows.view.n, cache.width)
@@ -82,14 +83,13 @@ cdef make_bytes(ByteRows* cache, ByteCenters* packed, DensePoints rows, Py_ssize
         packed.norms[slot] = 1e38  # farther than any centre
 
 
-cdef double extent_of(const Frame* frame, PlacedCenters centers) noexcept:
+cdef double extent_of(const Centering* centering, PlacedCenters centers) noexcept:
     cdef double[8] lanes = [0, 0, 0, 0, 0, 0, 0, 0]
     cdef const double* values = centers.view.values
-    cdef Py_ssize_t block, j
     for _ in range(centers.view.k):
         for block in range(centers.view.width // 8):
             for j in range(8):
-                lanes[j] = max(lanes[j], fabs(values[j] - frame.origin[8 * block + j]))
+                lanes[j] = max(lanes[j], fabs(values[j] - centering.origin[8 * block + j]))
             values += 8
     for j in range(1, 8):
         lanes[0] = max(lanes[0], lanes[j])
@@ -97,7 +97,7 @@ cdef double extent_of(const Frame* frame, PlacedCenters centers) noexcept:
 
 
 cdef class Filter:
-    """What the screens share. After each pass it tells how much work that was."""
+    """What the filters share. After each pass it tells how much work that was."""
 
     cdef DensePoints rows
     cdef Scan* scan
@@ -114,7 +114,7 @@ cdef class Filter:
         if n_lower:
             scan.upper = <float*>allocate(self.memory, rows.view.n, 4)
             scan.lower = <float*>allocate(self.memory, rows.view.n * n_lower, 4)
-        make_frame(&scan.frame, rows, self.memory)
+        make_centering(&scan.centering, rows, self.memory)
 
     cdef bint begin(self, centers, before) except -1:
         """Returns whether the frame is new, which voids all that was kept."""
@@ -122,15 +122,15 @@ cdef class Filter:
         cdef PlacedCenters placed = self.rows.place(centers)
         if placed.view.k != scan.centers.k:
             raise ValueError("this assigner was made for another shape")
-        cdef bint reframed = scale_frame(&scan.frame, scan.rows.d, extent_of(&scan.frame, placed))
+        cdef bint rescaled = scale_centering(&scan.centering, scan.rows.d, extent_of(&scan.centering, placed))
         cdef bint bounded = scan.upper != NULL and before is not None and self.previous is not None
-        scan.before = <int32_t*>address_of(before) if bounded and not reframed else NULL
+        scan.before = <int32_t*>address_of(before) if bounded and not rescaled else NULL
         scan.previous.values = NULL
         if scan.before != NULL:
             scan.previous = self.previous.view
         scan.centers = placed.view
         self.replaced, self.previous = self.previous, placed
-        return reframed
+        return rescaled
 
     cdef Stripes center_stripes(self) noexcept:
         return self.rows.share(self.scan.centers.k, 64.0 * self.scan.rows.d)
@@ -147,7 +147,7 @@ cdef class Filter:
 
 @cython.final
 cdef class FloatFilter(Filter):
-    """Screens in float32. If bounded, it keeps eight bytes a row."""
+    """Filters in float32. If bounded, it keeps eight bytes a row."""
 
     cdef FloatScan job
 
@@ -161,20 +161,21 @@ cdef class FloatFilter(Filter):
         self.job.neighbourhoods = <Neighbourhood*>allocate(self.memory, k, sizeof(Neighbourhood))
         for center in range(k, padded):
             self.job.norms[center] = INFINITY
-        self.job.everyone = <int32_t*>allocate(self.memory, 2 * padded + WIDEST_VECTOR, 4)
+        self.job.all_centers = <int32_t*>allocate(self.memory, 2 * padded + WIDEST_VECTOR, 4)
         for center in range(k + WIDEST_VECTOR):
-            self.job.everyone[center] = min(center, k)
+            self.job.all_centers[center] = min(center, k)
 
     def assign(self, centers, before, int32_t[::1] labels not None):
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, longest = UNSORTED_STRIPE
         self.pack(centers, before)
         if scan.before == NULL or self.passes & (self.passes - 1) == 0:
-            n_scouts = k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8)
-            self.job.by_cluster = self.sorting_pays(n_scouts)
+            n_pivots = k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8)
+            self.job.by_cluster = self.sorting_pays(n_pivots)
         if scan.before != NULL or self.job.by_cluster:
             self.sample_reaches()
-            run(kernels.survey_neighbourhoods, &self.job, self.rows.share(k, 2.0 * k * (d + 8)), self.rows.n_threads)
+            clusters = self.rows.share(k, 2.0 * k * (d + 8))
+            run(kernels.bound_neighbourhoods, &self.job, clusters, self.rows.n_threads)
         if self.job.by_cluster:
             longest = min(max(longest, CLUSTER_ROWS_A_STRIPE * k), LONGEST_STRIPE)
         stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), longest)
@@ -186,7 +187,7 @@ cdef class FloatFilter(Filter):
         cdef Scan* scan = self.scan
         cdef ShortlistJob job
         found = open_ranking(&job.ranking, scan.rows.n, scan.centers.k, count)
-        job.screen, job.ranking.rooted = &self.job, rooted
+        job.filter, job.ranking.rooted = &self.job, rooted
         self.pack(centers, None)
         stripes = self.rows.share(scan.rows.n, (scan.centers.k + 16.0 * count) * (scan.rows.d + 8))
         self.rechecked = run(kernels.rank_shortlists, &job, stripes, self.rows.n_threads)
@@ -198,25 +199,25 @@ cdef class FloatFilter(Filter):
         run(kernels.pack_floats, &self.job, self.center_stripes(), self.rows.n_threads)
         self.replaced = None
 
-    cdef bint sorting_pays(self, Py_ssize_t n_scouts) except -1:
+    cdef bint sorting_pays(self, Py_ssize_t n_pivots) except -1:
         """Whether rows sorted by the nearest of so many centres would be labelled sooner.
         Costs are in multiply-adds for each row."""
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, i
-        cdef double cluster_rows = min(scan.rows.n / <double>self.rows.n_threads, LONGEST_STRIPE) / n_scouts
+        cdef double cluster_rows = min(scan.rows.n / <double>self.rows.n_threads, LONGEST_STRIPE) / n_pivots
         cdef double overhead = SORTING_COST + SORTING_COST_A_COLUMN * d + 4 * k * (d + 5) / cluster_rows
         cdef double worthwhile = 0.8 * k * (d + 5)  # The estimate is rough, so it must win clearly.
         if scan.before == NULL:
-            overhead = 1.5 * overhead + n_scouts * (d + 5)
-        if n_scouts > k or cluster_rows < 8 or overhead > worthwhile:
+            overhead = 1.5 * overhead + n_pivots * (d + 5)
+        if n_pivots > k or cluster_rows < 8 or overhead > worthwhile:
             return False
-        self.job.scouts, self.job.n_scouts = self.job.everyone + k + WIDEST_VECTOR, n_scouts
-        for i in range(n_scouts):
-            self.job.scouts[i] = i * k // n_scouts
+        self.job.pivots, self.job.n_pivots = self.job.all_centers + k + WIDEST_VECTOR, n_pivots
+        for i in range(n_pivots):
+            self.job.pivots[i] = i * k // n_pivots
         stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
         cdef int n_threads = self.rows.threads_for(4.0 * PROBED_ROWS * k * d)
-        cdef double met = run(kernels.probe_neighbours, &self.job, stripes, n_threads)
-        return (met / stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
+        cdef double center_values = run(kernels.probe_neighbours, &self.job, stripes, n_threads)
+        return (center_values / stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
 
     cdef sample_reaches(self):
         """A centre that is farther than upper + lower cannot lower a row's bound."""
@@ -235,7 +236,7 @@ cdef class FloatFilter(Filter):
 
 @cython.final
 cdef class ByteFilter(Filter):
-    """Screens in int8. It keeps 4 bytes a row for each group and 4 more, if there are groups,
+    """Filters in int8. It keeps 4 bytes a row for each group and 4 more, if there are groups,
     and a byte an element and 20 a row, if cached. Neighbours in `order` share a group."""
 
     cdef ByteScan job

@@ -5,8 +5,8 @@ from libc.stdint cimport int32_t, uint8_t
 
 from kmeans_fast._core cimport DensePoints
 from kmeans_fast._native.runner cimport address_of, kernels, run
-from kmeans_fast.kernels.update.jobs cimport MedianJob
 from kmeans_fast.kernels.task cimport ceil_div, stripes_of
+from kmeans_fast.kernels.update.jobs cimport MedianJob
 
 import numpy as np
 
@@ -20,7 +20,6 @@ def count_labels(const int32_t[::1] labels not None, Py_ssize_t k):
     """np.bincount, without its widened copy."""
     found = np.zeros((4, k + 1), np.intp)  # Four tables, so that a run of one label does not stall.
     cdef Py_ssize_t[:, ::1] counts = found
-    cdef Py_ssize_t i
     with nogil:
         for i in range(labels.shape[0]):
             counts[i & 3, labels[i]] += 1
@@ -44,7 +43,6 @@ def group_by_label(
     Given `before`, it lists only the rows that moved, and each again as ~row in the cluster that it left.
     """
     cdef bint weighted = weights is not None, selective = wanted is not None, moves = before is not None
-    cdef Py_ssize_t row
     ends, order = np.zeros(k, np.intp), None
     cdef Py_ssize_t* end = <Py_ssize_t*>address_of(ends)
     for counting in (True, False):
@@ -79,7 +77,7 @@ cdef class ClusterCounts:
         cdef double[::1] costs = self.costs
         cdef Py_ssize_t[::1] sizes = self.sizes
         cdef uint8_t[::1] changed = self.changed
-        cdef Py_ssize_t row, n_moved = 0
+        cdef Py_ssize_t n_moved = 0
         with nogil:
             for row in range(weighted_costs.shape[0]):
                 costs[now[row]] += weighted_costs[row]

@@ -18,7 +18,6 @@ cdef inline int reserve(Heap* heap, Py_ssize_t room) except -1 nogil:
         with gil:
             raise MemoryError("no memory left for the rows that size limits may move")
     heap.entries, heap.room = entries, room
-    return 0
 
 
 cdef inline int append(Heap* heap, Entry entry) except -1 nogil:
@@ -26,7 +25,6 @@ cdef inline int append(Heap* heap, Entry entry) except -1 nogil:
         reserve(heap, 2 * heap.room + 2)
     heap.entries[heap.size] = entry
     heap.size += 1
-    return 0
 
 
 cdef inline int push(Heap* heap, Entry entry) except -1 nogil:
@@ -36,7 +34,6 @@ cdef inline int push(Heap* heap, Entry entry) except -1 nogil:
         heap.entries[place] = heap.entries[(place - 1) >> 1]
         place = (place - 1) >> 1
     heap.entries[place] = entry
-    return 0
 
 
 cdef inline void sink(Heap* heap, Py_ssize_t place, Entry entry) noexcept nogil:
@@ -62,7 +59,7 @@ cdef inline Entry pop(Heap* heap) noexcept nogil:
 
 cdef inline double keep_least(Heap* heap, Py_ssize_t count) noexcept nogil:
     """Drop all but `count` entries, at most half of them. Returns the least key dropped."""
-    cdef Py_ssize_t last = heap.size - 1, place
+    cdef Py_ssize_t last = heap.size - 1
     for _ in range(count):
         pop(heap)
     cdef double dropped = heap.entries[0].key

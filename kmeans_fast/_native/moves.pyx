@@ -10,8 +10,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdlib cimport calloc, free
 
-from kmeans_fast._native.runner cimport allocate
 from kmeans_fast._native.heap cimport Entry, append, keep_least, pop, push, reserve
+from kmeans_fast._native.runner cimport allocate
 from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
 
 
@@ -22,7 +22,7 @@ cdef enum:
     GROWTH = 2  # of a look that fell short; more wastes work, and less repeats it
     ENTRIES_A_ROW = 2  # what a cluster's routes share; more takes memory, and saves looking again
 
-cdef double WORK_BETWEEN_LOOKS = 2e7  # for Ctrl-C, in multiply-adds
+cdef double WORK_BETWEEN_CHECKS = 2e7  # for Ctrl-C, in multiply-adds
 
 
 cdef void* zeros(Py_ssize_t count, Py_ssize_t size) except NULL nogil:
@@ -37,7 +37,6 @@ cdef inline int open_route(Cluster* cluster, Py_ssize_t b) except -1 nogil:
     if cluster.routes[b] == NULL:
         cluster.routes[b] = <Route*>zeros(1, sizeof(Route))
         cluster.n_routes += 1
-    return 0
 
 
 cdef int admit(Cluster* cluster, Py_ssize_t count) except -1 nogil:
@@ -58,7 +57,6 @@ cdef int admit(Cluster* cluster, Py_ssize_t count) except -1 nogil:
             waiting[kept], least = waiting[i], min(least, waiting[i].key)
             kept += 1
     cluster.waiting.size, cluster.least_margin, cluster.reach = kept, least, reach
-    return 0
 
 
 @cython.final
@@ -69,8 +67,6 @@ cdef class Moves:
     def __init__(
         self, Costs costs not None, prices, labels, const double[::1] margins not None, sizes, excess
     ):
-        cdef Py_ssize_t a, row
-        cdef Heap* waiting
         self.costs, self.k, self.labels, self.memory = costs, costs.k, labels, []
         self.first_look = FIRST_EXAMINED + EXAMINED_A_MOVE * excess // self.k
         self.prices, self.first_prices = prices, prices.copy()
@@ -86,8 +82,6 @@ cdef class Moves:
                 waiting.size += 1
 
     def __dealloc__(self):
-        cdef Cluster* cluster
-        cdef Py_ssize_t a, b
         for a in range(0 if self.clusters == NULL else self.k):
             cluster = self.clusters + a
             for b in range(self.k if cluster.n_routes else 0):
@@ -136,7 +130,6 @@ cdef class Moves:
         """Move the cheapest row, which must be ready."""
         cdef Cluster* cluster = self.clusters + a
         cdef Entry entry = pop(&cluster.routes[b].rows)
-        cdef Py_ssize_t other
         self.cheapest_from(b)
         cdef const double* costs = self.costs.of(&entry.row, 1)
         self.labels[entry.row] = b
@@ -148,11 +141,10 @@ cdef class Moves:
 
     cdef int spend(self, double work) except -1 nogil:
         self.work += work
-        if self.work > WORK_BETWEEN_LOOKS:
+        if self.work > WORK_BETWEEN_CHECKS:
             self.work = 0
             with gil:
                 PyErr_CheckSignals()
-        return 0
 
     cdef double waiting_floor(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         return self.clusters[a].least_margin + (self.first_prices[a] - self.first_prices[b])
@@ -161,8 +153,7 @@ cdef class Moves:
         """Take more rows off the waiting list, and fill the cluster's routes anew."""
         cdef Cluster* cluster = self.clusters + a
         cdef Heap* examined = &cluster.examined
-        cdef Py_ssize_t kept = 0, batch = self.costs.batch, first, count, i, b
-        cdef const double* costs
+        cdef Py_ssize_t kept = 0, batch = self.costs.batch, first
         for i in range(examined.size):
             examined.entries[kept] = examined.entries[i]
             kept += self.labels[examined.entries[i].row] == a
@@ -181,15 +172,14 @@ cdef class Moves:
             costs = self.costs.of(self.listed, count)
             for i in range(count):
                 self.offer(a, self.listed[i], costs + i * self.k)
-        return 0
 
     cdef int offer(self, Py_ssize_t a, Py_ssize_t row, const double* costs) except -1 nogil:
         """Take note of the moves of one of the cluster's rows."""
         cdef Cluster* cluster = self.clusters + a
         cdef double* floors = cluster.floors
-        cdef double staying = costs[a], key
+        cdef double staying = costs[a]
         cdef const double* prices = &self.prices[0]
-        cdef Py_ssize_t k = self.k, count = 0, b, i, quota
+        cdef Py_ssize_t k = self.k, count = 0
         cdef Py_ssize_t* destinations = self.destinations
         cdef Route* route
         for b in range(k):
@@ -214,7 +204,6 @@ cdef class Moves:
 
     cdef void refresh(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         cdef Cluster* cluster = self.clusters + a
-        cdef Heap* rows
         cluster.cheapest[b] = cluster.floors[b]
         if cluster.routes[b] != NULL:
             rows = &cluster.routes[b].rows

@@ -2,11 +2,9 @@ from kmeans_fast._core import DensePoints
 from kmeans_fast._types import Centers, Floats, Indices
 
 class PrincipalAxes:
+    directions: Floats
+    spreads: Floats
     def __init__(self, k: int, d: int) -> None: ...
-    @property
-    def directions(self) -> Floats: ...
-    @property
-    def spreads(self) -> Floats: ...
     def follow(
         self,
         rows: DensePoints,

@@ -2,10 +2,10 @@
 
 cimport cython
 
-from kmeans_fast._core cimport PlacedCenters, DensePoints
+from kmeans_fast._core cimport DensePoints, PlacedCenters
 from kmeans_fast._native.runner cimport address_of, kernels, run
-from kmeans_fast.kernels.search.jobs cimport AxesJob
 from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
+from kmeans_fast.kernels.search.jobs cimport AxesJob
 from kmeans_fast.kernels.task cimport round_up
 
 import numpy as np
@@ -32,4 +32,7 @@ cdef class PrincipalAxes:
             starts=&starts[0], decay=decay, directions=<double*>address_of(self.directions),
             spreads=<double*>address_of(self.spreads),
         )
-        run(kernels.turn_axes, &job, rows.share(placed.view.k, work_each, 64), rows.threads_for(work_each * placed.view.k))
+        run(
+            kernels.power_iterate, &job, rows.share(placed.view.k, work_each, 64),
+            rows.threads_for(work_each * placed.view.k),
+        )

@@ -34,7 +34,7 @@ cdef extern from * nogil:
     int omp_get_thread_limit()
     int omp_get_proc_bind()
 
-# Work is counted in multiply-adds of a screen; a canonical one costs about four.
+# Work is counted in multiply-adds of a filter; a canonical one costs about four.
 cdef double grain = 1e6  # less than this does not repay waking a thread
 
 cdef object empty = np.empty
@@ -72,12 +72,8 @@ def instruction_sets():
 
 def use_instruction_set(str name):
     global table, kernels
-    module = import_module(f"kmeans_fast.kernels.isa.{name}")
-    cdef void** entries = <void**>PyCapsule_GetPointer(module.KERNELS, NULL)
-    for i in range(sizeof(Kernels) // sizeof(void*)):
-        if entries[i] == NULL:
-            raise ImportError(f"kernel {i} of table.pxd is not filled in by {module.__name__}")
-    table, kernels = module, (<Kernels*>entries)[0]
+    table = import_module(f"kmeans_fast.kernels.isa.{name}")
+    kernels = (<Kernels*>PyCapsule_GetPointer(table.KERNELS, NULL))[0]
 
 
 def set_grain(double work):
@@ -113,7 +109,6 @@ cdef int raise_failure(bint is_out_of_memory, const char* broken_invariant) exce
         raise MemoryError("no memory left for a kernel's working space")
     if broken_invariant != NULL:
         raise AssertionError(f"a kernel broke the invariant that {broken_invariant.decode()}")
-    return 0
 
 
 @cython.final
@@ -217,7 +212,6 @@ cdef int64_t run_on_caller(AnyKernel kernel, void* job, Py_ssize_t count) except
 cdef void* address_of(array) except? NULL:
     """Of an array's first element, or NULL for None. The caller keeps the array alive."""
     cdef Py_buffer buffer
-    cdef void* address
     if array is None:
         return NULL
     PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)

@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from kmeans_fast._core cimport DensePoints
+from kmeans_fast._native.filters cimport make_bytes, make_centering, scale_centering
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
-from kmeans_fast._native.filters cimport make_bytes, make_frame, scale_frame
 from kmeans_fast.kernels.distance.norms cimport has_dot_product
 from kmeans_fast.kernels.rows.jobs cimport ReadJob, RowsView
 from kmeans_fast.kernels.search.jobs cimport MAX_TRIALS, SeedJob
@@ -40,11 +40,11 @@ cdef class Seeder:
         job.safe_costs = job.trials.values + MAX_TRIALS * width
         job.costs = <double*>allocate(self.memory, n, 16)
         job.labels = <int32_t*>(job.costs + n)
-        job.wooers = <uint32_t*>(job.labels + n)
+        job.closer_trials = <uint32_t*>(job.labels + n)
         job.gains = <double*>allocate(self.memory, self.stripes.count * (MAX_TRIALS + 1), 8)
         job.potentials = job.gains + self.stripes.count * MAX_TRIALS
         if filtered and has_dot_product(rows.view.norm):
-            make_frame(&job.frame, rows, self.memory)
+            make_centering(&job.centering, rows, self.memory)
             make_bytes(&job.cache, &job.packed, rows, MAX_TRIALS, True, self.memory)
         elif width <= WIDEST_TOGETHER:
             job.by_column = <double*>allocate_zeros(self.memory, MAX_TRIALS * width, 8)
@@ -56,21 +56,20 @@ cdef class Seeder:
         run(kernels.read_stripe, &job, stripes_of(1, 1), 1)
 
     cdef double typical_extent(self) except -1:
-        """Of a few rows about the origin. Rows that are a million times larger go unscreened."""
+        """Of a few rows about the origin. Rows that are a million times larger go unfiltered."""
         cdef SeedJob* job = &self.job
         cdef double extent = 0
-        cdef Py_ssize_t i, j
         for i in range(MAX_TRIALS):
             self.read(i * job.rows.n // MAX_TRIALS, job.trials.values)
             for j in range(job.rows.d):
-                extent = max(extent, fabs(job.trials.values[j] - job.frame.origin[j]))
+                extent = max(extent, fabs(job.trials.values[j] - job.centering.origin[j]))
         return extent
 
     cdef Py_ssize_t draw(self, double uniform) noexcept:
         """A row, in proportion to its weighted cost; or -1 if nothing costs anything."""
         cdef SeedJob* job = &self.job
-        cdef Py_ssize_t stripe, chosen = -1, row, first
-        cdef double total = 0, target, share
+        cdef Py_ssize_t chosen = -1
+        cdef double total = 0
         for stripe in range(self.stripes.count):
             total += job.potentials[stripe]
         target, total = uniform * total, 0
@@ -94,7 +93,7 @@ cdef class Seeder:
     cdef Py_ssize_t best_trial(self) noexcept:
         cdef SeedJob* job = &self.job
         cdef double[MAX_TRIALS] gains
-        cdef Py_ssize_t stripe, trial, best = 0
+        cdef Py_ssize_t best = 0
         memset(gains, 0, sizeof(gains))
         for stripe in range(self.stripes.count):
             for trial in range(job.trials.k):
@@ -107,23 +106,23 @@ cdef class Seeder:
         """Row numbers: `first`, and then the best of the trials that each row of uniforms draws.
         It ends early once every row has a seed on it, or time is up."""
         cdef SeedJob* job = &self.job
-        cdef Py_ssize_t width = job.seeds.width, n = job.rows.n, round_, trial
+        cdef Py_ssize_t width = job.seeds.width, n = job.rows.n
         cdef Py_ssize_t[MAX_TRIALS] drawn
         cdef list chosen = [first]
         cdef int n_threads = self.rows.threads_for(8.0 * n * (width + 24) * uniforms.shape[1])
         job.seeds.k, job.trials.k = 1, min(uniforms.shape[1], MAX_TRIALS)
         self.read(first, job.seeds.values)
         if job.cache.bytes != NULL:
-            scale_frame(&job.frame, job.rows.d, self.typical_extent())
+            scale_centering(&job.centering, job.rows.d, self.typical_extent())
         for round_ in range(uniforms.shape[0]):
-            run(kernels.admit_seed, job, self.stripes, n_threads)
+            run(kernels.add_seed, job, self.stripes, n_threads)
             for trial in range(job.trials.k):
                 drawn[trial] = self.draw(uniforms[round_, trial])
                 if drawn[trial] < 0:
                     return chosen
                 self.read(drawn[trial], job.trials.values + trial * width)
             run(kernels.prepare_trials, job, stripes_of(1, 1), 1)
-            run(kernels.weigh_trials, job, self.stripes, n_threads)
+            run(kernels.score_trials, job, self.stripes, n_threads)
             job.winner = self.best_trial()
             chosen.append(drawn[job.winner])
             memcpy(job.seeds.values + job.seeds.k * width, job.trials.values + job.winner * width, 8 * width)

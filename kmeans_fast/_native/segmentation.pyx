@@ -16,7 +16,7 @@ cdef extern from * nogil:
     int leading_zeros "__builtin_clzll"(unsigned long long)
 
 cdef enum:
-    STRETCH = 1 << 19  # values between looks for Ctrl-C
+    VALUES_BETWEEN_CHECKS = 1 << 19  # values between looks for Ctrl-C
 
 cdef struct Run:
     double weight
@@ -33,7 +33,7 @@ cdef struct Prefix:
 
 cdef struct Candidate:
     Py_ssize_t cut
-    Py_ssize_t reign  # the first prefix for which it is the best last cut
+    Py_ssize_t first_prefix  # the first prefix for which it is the best last cut
 
 
 cdef inline int bit_length(Py_ssize_t number) noexcept nogil:
@@ -62,16 +62,15 @@ cdef class Line:
         # Blocks about as long as the table is deep keep its size linear.
         self.block_bits = bit_length(self.n) // 4
         self.n_blocks = self.n >> self.block_bits
-        cdef int level, levels = bit_length(self.n_blocks) + 1
+        cdef int levels = bit_length(self.n_blocks) + 1
         self.from_block_start = <Run*>allocate(self.memory, self.n, sizeof(Run))
         self.to_block_end = <Run*>allocate(self.memory, self.n, sizeof(Run))
         self.to_middle = <Run*>allocate(self.memory, levels * self.n_blocks, sizeof(Run))
         self.best = <Prefix*>allocate(self.memory, self.n + 1, sizeof(Prefix))
         self.queue = <Candidate*>allocate(self.memory, self.n + 1, sizeof(Candidate))
-        cdef Py_ssize_t first
-        for first in range(0, self.n, <int>STRETCH):
+        for first in range(0, self.n, <int>VALUES_BETWEEN_CHECKS):
             with nogil:
-                self.sum_blocks(first, min(first + STRETCH, self.n))
+                self.sum_blocks(first, min(first + VALUES_BETWEEN_CHECKS, self.n))
             PyErr_CheckSignals()
         for level in range(1, levels):
             with nogil:
@@ -91,7 +90,7 @@ cdef class Line:
         )
 
     cdef void sum_blocks(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef Py_ssize_t length = 1 << self.block_bits, first, last, i, j
+        cdef Py_ssize_t length = 1 << self.block_bits, first
         for first from start <= first < stop by length:
             last = min(first + length, stop) - 1
             self.from_block_start[first], self.to_block_end[last] = self.single(first), self.single(last)
@@ -104,7 +103,7 @@ cdef class Line:
 
     cdef void sum_level(self, int level) noexcept nogil:
         """For each block, the run between it and the middle of its group of 2**level blocks."""
-        cdef Py_ssize_t half = <Py_ssize_t>1 << (level - 1), middle, block
+        cdef Py_ssize_t half = <Py_ssize_t>1 << (level - 1), middle
         cdef Run* blocks = self.to_middle
         cdef Run* runs = blocks + level * self.n_blocks
         for middle from half <= middle < self.n_blocks by 2 * half:
@@ -115,10 +114,8 @@ cdef class Line:
                 runs[block] = self.join(runs[block - 1], block << self.block_bits, blocks[block])
 
     cdef inline Run run(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
-        cdef int bits = self.block_bits, level
+        cdef int bits = self.block_bits
         cdef Py_ssize_t low = (first >> bits) + 1, high = ((end - 1) >> bits) - 1, i  # whole blocks
-        cdef Run left, right
-        cdef Run* runs
         if high + 2 == low:
             left = self.single(first)
             for i in range(first + 1, end):
@@ -143,13 +140,10 @@ cdef class Line:
 
     cdef inline void offer(self, Py_ssize_t cut, double penalty) noexcept nogil:
         """Once a later cut beats an earlier one, it does so for every longer prefix."""
-        cdef Candidate rival
-        cdef Run between
-        cdef double price
-        cdef Py_ssize_t loses, wins, step = 1
+        cdef Py_ssize_t step = 1
         while True:
             rival = self.queue[self.back]
-            between, loses = self.run(rival.cut, cut), max(rival.reign, cut + 1)
+            between, loses = self.run(rival.cut, cut), max(rival.first_prefix, cut + 1)
             price = self.best[cut].cost - self.best[rival.cut].cost - between.cost
             price += penalty * (self.best[cut].n_runs - self.best[rival.cut].n_runs)
             if not self.pays(between, cut, loses, price):
@@ -175,10 +169,8 @@ cdef class Line:
         self.queue[self.back] = Candidate(cut, wins)
 
     cdef void extend(self, Py_ssize_t start, Py_ssize_t stop, double penalty) noexcept nogil:
-        cdef Py_ssize_t end, cut
-        cdef double cost
         for end in range(start + 1, stop + 1):
-            if self.front < self.back and self.queue[self.front + 1].reign <= end:
+            if self.front < self.back and self.queue[self.front + 1].first_prefix <= end:
                 self.front += 1
             cut = self.queue[self.front].cut
             cost = self.best[cut].cost + self.run(cut, end).cost
@@ -191,11 +183,11 @@ cdef class Line:
 
         This is Hirschberg and Larmore's queue for the concave least-weight subsequence.
         """
-        cdef Py_ssize_t first, place, cut = self.n
+        cdef Py_ssize_t cut = self.n
         self.best[0], self.queue[0], self.front, self.back = Prefix(0, 0, 0), Candidate(0, 1), 0, 0
-        for first in range(0, self.n, <int>STRETCH):
+        for first in range(0, self.n, <int>VALUES_BETWEEN_CHECKS):
             with nogil:
-                self.extend(first, min(first + STRETCH, self.n), penalty)
+                self.extend(first, min(first + VALUES_BETWEEN_CHECKS, self.n), penalty)
             PyErr_CheckSignals()
         found = np.empty(self.best[self.n].n_runs + 1, np.intp)
         cdef Py_ssize_t[::1] cuts = found
@@ -205,7 +197,6 @@ cdef class Line:
 
     def cost(self, const Py_ssize_t[::1] cuts not None):
         cdef double total = 0
-        cdef Py_ssize_t i
         for i in range(len(cuts) - 1):
             total += self.run(cuts[i], cuts[i + 1]).cost
         return total
@@ -215,7 +206,6 @@ cdef class Line:
         self.cut(penalty)
         found = np.empty(self.n + 1)
         cdef double[::1] totals = found
-        cdef Py_ssize_t end
         for end in range(self.n + 1):
             totals[end] = self.best[end].cost + penalty * self.best[end].n_runs
         return found
@@ -227,8 +217,6 @@ def summarise(
     """The weight, the head and the tail of each run between the cuts."""
     found = np.empty((3, len(cuts) - 1))
     cdef double[:, ::1] out = found
-    cdef double weight, length, head, tail
-    cdef Py_ssize_t run, i
     with nogil:
         for run in range(out.shape[1]):
             weight, length, head, tail = weights[cuts[run]], 0, 0, 0

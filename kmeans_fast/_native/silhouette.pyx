@@ -58,5 +58,8 @@ cdef class Pairs:
         job.starts, job.clusters, job.count = &firsts[0], &clusters[0], clusters.shape[0]
         job.sums = <double*>address_of(sums)
         for job.round in range(job.count):
-            run(kernels.pair_parts, &job, stripes_of(job.count, 1), self.rows.threads_for(self.n * self.work_each / job.count))
+            run(
+                kernels.pair_parts, &job, stripes_of(job.count, 1),
+                self.rows.threads_for(self.n * self.work_each / job.count),
+            )
         return sums

@@ -8,10 +8,10 @@ from kmeans_fast._native.accumulator cimport Accumulator, DenseAccumulator
 from kmeans_fast._native.runner cimport address_of, kernels, run
 from kmeans_fast._native.sparse_points cimport SparseLayout, SparsePoints, layout_for, share_clusters
 from kmeans_fast.kernels.sparse.jobs cimport (
-    WORD, JoinJob, PostJob, SparseMeansJob, Sums, bit_of, count_columns, list_columns,
+    WORD, JoinJob, SparseMeansJob, SparseSumJob, SparseSums, bit_of, count_columns, list_columns,
 )
-from kmeans_fast.kernels.update.jobs cimport SumsHeader
 from kmeans_fast.kernels.task cimport ceil_div, stripes_of
+from kmeans_fast.kernels.update.jobs cimport SumsHeader
 
 import weakref
 
@@ -24,7 +24,7 @@ from kmeans_fast._native.groups import group_by_label
 cdef class SparseAccumulator(Accumulator):
     """It takes no k x d table, but turns into a `DenseAccumulator` when it is merged with one."""
 
-    cdef object supports, counts, starts, pairs  # the arrays of a `Sums`
+    cdef object supports, counts, starts, pairs  # the arrays of a `SparseSums`
     cdef Py_ssize_t words
 
     def __init__(self, Py_ssize_t k, Py_ssize_t d, Coordinates coordinates not None, int n_threads):
@@ -37,16 +37,16 @@ cdef class SparseAccumulator(Accumulator):
         self.counts.cumsum(out=self.starts[1:])
         self.pairs = np.empty((self.starts[self.k], 2))
 
-    cdef Sums view(self) except *:
-        return Sums(
-            accounts=self.first_header, supports=<uint64_t*>address_of(self.supports),
+    cdef SparseSums view(self) except *:
+        return SparseSums(
+            headers=self.first_header, supports=<uint64_t*>address_of(self.supports),
             counts=<int64_t*>address_of(self.counts), starts=<int64_t*>address_of(self.starts),
             pairs=<double*>address_of(self.pairs),
         )
 
     def to_arrays(self):
         """The sums are listed cluster by cluster, with their `columns`; each cluster has `n_columns`."""
-        cdef Sums sums = self.view()
+        cdef SparseSums sums = self.view()
         cdef Py_ssize_t cluster, done = 0
         cdef int32_t[::1] columns = np.empty(self.counts.sum() + 8, np.int32)
         for cluster in range(self.k):
@@ -67,7 +67,7 @@ cdef class SparseAccumulator(Accumulator):
         loaded.make_room()
         loaded.pairs[:, 0], loaded.pairs[:, 1] = arrays["sums"], arrays["sums_low"]
         cdef const int32_t[::1] columns = np.array(arrays["columns"], np.int32)
-        cdef Sums sums = loaded.view()
+        cdef SparseSums sums = loaded.view()
         cdef Py_ssize_t cluster, p
         if len(columns) != len(loaded.pairs) or loaded.counts.min() < 0:
             raise ValueError("n_columns does not match the columns of the sparse sums")
@@ -91,7 +91,7 @@ cdef class SparseAccumulator(Accumulator):
     def decay(self, factor):
         Accumulator.decay(self, factor)
         cdef const double[::1] factors = np.where(self.weights > 0, factor, 0.0)
-        cdef Sums sums = self.view()
+        cdef SparseSums sums = self.view()
         cdef Py_ssize_t cluster, p
         for cluster in range(self.k):
             for p in range(2 * sums.starts[cluster], 2 * (sums.starts[cluster] + sums.counts[cluster])):
@@ -103,7 +103,7 @@ cdef class SparseAccumulator(Accumulator):
         if type(more) is not SparseAccumulator:
             return self.to_dense().merge(more)
         cdef SparseAccumulator joined = SparseAccumulator(self.k, self.d, self.coordinates, 1)
-        cdef Sums first = self.view(), second = (<SparseAccumulator>more).view()
+        cdef SparseSums first = self.view(), second = (<SparseAccumulator>more).view()
         cdef int64_t[::1] counts = joined.counts
         cdef Py_ssize_t cluster, words = self.words
         for cluster in range(self.k):
@@ -112,8 +112,9 @@ cdef class SparseAccumulator(Accumulator):
             )
         joined.make_room()
         cdef JoinJob job = JoinJob(first=first, second=second, joined=joined.view(), words=words)
-        job.joined.accounts = self.first_header
-        self.is_inexact = run(kernels.join_sums, &job, share_clusters(self.k, len(joined.pairs)), self.n_threads) > 0
+        job.joined.headers = self.first_header
+        clusters = share_clusters(self.k, len(joined.pairs))
+        self.is_inexact = run(kernels.join_sums, &job, clusters, self.n_threads) > 0
         self.supports, self.counts = joined.supports, joined.counts
         self.starts, self.pairs = joined.starts, joined.pairs
         self.n_moved += more.n_moved
@@ -158,10 +159,12 @@ def accumulate(SparsePoints points not None, weights, centers, before, labels, b
     """Return the sums of the rows that moved since `before`; of all, if that is None or `afresh`."""
     cdef SparseLayout layout = points.layout(centers)
     cdef Py_ssize_t k = layout.view.k
-    cdef SparseAccumulator sums = SparseAccumulator(k, points.view.d, points.coordinates, points.values.n_threads)
+    cdef SparseAccumulator sums = SparseAccumulator(
+        k, points.view.d, points.coordinates, points.values.n_threads
+    )
     sums.n_moved = len(labels) if before is None else np.count_nonzero(before != labels)
     postings, starts = group_by_label(labels, k, weights, None, None if afresh else before)
-    cdef PostJob job = PostJob(
+    cdef SparseSumJob job = SparseSumJob(
         rows=&points.view, centers=layout.view, weights=<double*>address_of(weights),
         postings=<Py_ssize_t*>address_of(postings), starts=<Py_ssize_t*>address_of(starts), sums=sums.view(),
     )
@@ -169,5 +172,5 @@ def accumulate(SparsePoints points not None, weights, centers, before, labels, b
     run(kernels.mark_postings, &job, clusters, sums.n_threads)
     sums.make_room()
     job.sums = sums.view()
-    run(kernels.post_sparse_rows, &job, clusters, sums.n_threads)
+    run(kernels.sum_sparse_rows, &job, clusters, sums.n_threads)
     return sums

@@ -1,14 +1,14 @@
 from libc.stdint cimport int64_t
 
 from kmeans_fast._core cimport Coordinates, DensePoints
-from kmeans_fast.kernels.sparse.jobs cimport Matrix, Outlined, SparseJob
+from kmeans_fast.kernels.sparse.jobs cimport Matrix, SparseCenters, SparseJob
 from kmeans_fast.kernels.task cimport Stripes, Task
 
 
 ctypedef int64_t (*SparseKernel)(SparseJob*, Task*) noexcept nogil
 
 cdef class SparseLayout:
-    cdef Outlined view
+    cdef SparseCenters view
     cdef object centers  # a weak reference, for they may be huge
     cdef object moved_from, squared_moves  # after an update: the old centres (weakly), and each one's move
     cdef list memory
@@ -24,9 +24,9 @@ cdef class SparsePoints:
     cdef double row_work
 
     cdef SparseLayout layout(self, centers)
-    cdef int64_t sweep(self, SparseKernel kernel, SparseJob* job, double work_a_value) except -1
+    cdef int64_t run_on_rows(self, SparseKernel kernel, SparseJob* job, double work_a_value) except -1
     cdef measure_by_columns(self, SparseJob* job)
-    cdef Py_ssize_t screen(self, SparseKernel kernel, SparseJob* job, centers) except -1
+    cdef Py_ssize_t run_filter(self, SparseKernel kernel, SparseJob* job, centers) except -1
 
 
 cdef SparseLayout layout_for(centers, Coordinates coordinates, int n_threads)

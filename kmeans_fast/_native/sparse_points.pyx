@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from kmeans_fast._native.runner cimport address_of, allocate, kernels, run
 from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, LEAD_BYTES
-from kmeans_fast.kernels.sparse.jobs cimport WORD, Outline, index_at
+from kmeans_fast.kernels.sparse.jobs cimport WORD, CenterStats, index_at
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
 
 import weakref
@@ -30,7 +30,7 @@ cdef class SparseLayout:
 
     def __init__(self, centers, Coordinates coordinates not None):
         """Allocate the memory, which a kernel then fills."""
-        cdef Outlined* view = &self.view
+        cdef SparseCenters* view = &self.view
         if centers.dtype not in (np.float32, np.float64) or not centers.flags.c_contiguous:
             raise TypeError("centres must be float32 or float64, in C order")
         self.centers, self.memory = weakref.ref(centers), []
@@ -39,7 +39,7 @@ cdef class SparseLayout:
         view.words, view.unit = ceil_div(view.d, WORD), coordinates.unit
         view.divisors = <double*>address_of(coordinates.divisors)
         view.supports = <uint64_t*>allocate(self.memory, view.k * view.words, 8)
-        view.outlines = <Outline*>allocate(self.memory, view.k, sizeof(Outline))
+        view.stats = <CenterStats*>allocate(self.memory, view.k, sizeof(CenterStats))
 
     cdef remember(self, Coordinates coordinates):
         coordinates.sparse_layouts = (self, *coordinates.sparse_layouts[:1])
@@ -52,7 +52,7 @@ cdef SparseLayout layout_for(centers, Coordinates coordinates, int n_threads):
         if layout.centers() is centers:
             return layout
     layout = SparseLayout(centers, coordinates)
-    run(kernels.outline_centers, &layout.view, share_clusters(layout.view.k, centers.size / 8), n_threads)
+    run(kernels.describe_centers, &layout.view, share_clusters(layout.view.k, centers.size / 8), n_threads)
     layout.remember(coordinates)
     return layout
 
@@ -66,7 +66,7 @@ def count_descents(starts, indices):
     cdef const void* at = address_of(starts)
     cdef const void* index = address_of(indices)
     cdef bint wide = starts.itemsize == 8
-    cdef Py_ssize_t n = len(starts) - 1, total = index_at(at, wide, n), p, i, count = 0
+    cdef Py_ssize_t n = len(starts) - 1, total = index_at(at, wide, n), count = 0
     with nogil:
         for p in range(1, total):
             count += index_at(index, wide, p) <= index_at(index, wide, p - 1)
@@ -104,12 +104,12 @@ cdef class SparsePoints:
             raise ValueError("the rows and the centres differ in width")
         return layout_for(centers, self.coordinates, self.values.n_threads)
 
-    cdef int64_t sweep(self, SparseKernel kernel, SparseJob* job, double work_a_value) except -1:
+    cdef int64_t run_on_rows(self, SparseKernel kernel, SparseJob* job, double work_a_value) except -1:
         cdef double work = self.row_work * work_a_value
         job.rows, stripes = &self.view, self.values.share(self.view.n, work, STRIPE_ROWS)
         return run(kernel, job, stripes, self.values.threads_for(self.view.n * work))
 
-    cdef Py_ssize_t screen(self, SparseKernel kernel, SparseJob* job, centers) except -1:
+    cdef Py_ssize_t run_filter(self, SparseKernel kernel, SparseJob* job, centers) except -1:
         """The panel is as large as half the centres in float32, so it is not kept."""
         cdef SparseLayout layout = self.layout(centers)
         cdef Py_ssize_t k = layout.view.k, width = round_up(k, 2 * <int>runner.table.VECTOR_LANES)
@@ -122,19 +122,19 @@ cdef class SparsePoints:
                 job.panel.levels = <short*>allocate(memory, self.view.d * width, 2)
                 words = stripes_of(job.centers.words, SLAB_BYTES // (2 * WORD * width))
                 run(kernels.fill_panel, job, words, self.values.n_threads)
-        return self.sweep(kernel, job, 64.0 * k if job.panel.levels == NULL else 64 + 4 * width)
+        return self.run_on_rows(kernel, job, 64.0 * k if job.panel.levels == NULL else 64 + 4 * width)
 
     def label(self, centers, int32_t[::1] labels not None):
         """Returns how many canonical distances it took."""
         cdef SparseJob job
         job.labels = &labels[0]
-        return self.screen(kernels.sparse_labels, &job, centers)
+        return self.run_filter(kernels.sparse_labels, &job, centers)
 
     def capped_costs(self, centers, const double[::1] caps not None):
         cdef SparseJob job
         out = np.empty((len(centers), self.view.n))
         job.caps, job.out = &caps[0], <double*>address_of(out)
-        self.screen(kernels.sparse_capped_costs, &job, centers)
+        self.run_filter(kernels.sparse_capped_costs, &job, centers)
         return out
 
     def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
@@ -143,7 +143,7 @@ cdef class SparsePoints:
         cdef SparseJob job
         out = np.empty(self.view.n)
         job.centers, job.labels, job.out = layout.view, <int32_t*>&labels[0], <double*>address_of(out)
-        self.sweep(kernels.sparse_costs, &job, 128)
+        self.run_on_rows(kernels.sparse_costs, &job, 128)
         total = float((out if weights is None else out * weights).sum())
         return np.sqrt(out, out) if rooted else out, total
 
@@ -156,24 +156,23 @@ cdef class SparsePoints:
         if layout.view.k > 2 and self.view.values.d > VALUES_A_COLUMN * self.view.d:
             self.measure_by_columns(&job)
         else:
-            self.sweep(kernels.sparse_costs, &job, 128.0 * layout.view.k)
+            self.run_on_rows(kernels.sparse_costs, &job, 128.0 * layout.view.k)
         return np.sqrt(out, out) if rooted else out
 
     cdef measure_by_columns(self, SparseJob* job):
         cdef list memory = []
-        cdef Py_ssize_t first
         job.columns = <double*>allocate(memory, self.view.d * CANONICAL_LANES, 8)
         for first in range(0, job.centers.k, <int>CANONICAL_LANES):
             job.first_center, stripes = first, stripes_of(self.view.d, FILLED_COLUMNS)
             run(kernels.fill_columns, job, stripes, self.values.threads_for(256.0 * self.view.d))
-            self.sweep(kernels.costs_by_columns, job, 256)
+            self.run_on_rows(kernels.costs_by_columns, job, 256)
 
     def zero_rows(self):
         """Which rows are all zeros."""
         cdef SparseJob job
         out = np.empty(self.view.n, np.int32)
         job.labels, job.out = <int32_t*>address_of(out), NULL
-        self.sweep(kernels.read_sparse, &job, 32)
+        self.run_on_rows(kernels.read_sparse, &job, 32)
         return out != 0
 
     def read(self):
@@ -181,7 +180,7 @@ cdef class SparsePoints:
         cdef SparseJob job
         out = np.zeros(self.view.values.d)
         job.labels, job.out = NULL, <double*>address_of(out)
-        self.sweep(kernels.read_sparse, &job, 32)
+        self.run_on_rows(kernels.read_sparse, &job, 32)
         return out
 
     def extremes(self):
@@ -191,6 +190,6 @@ cdef class SparsePoints:
         least, greatest, counts = found.T
         least[:], greatest[:], counts[:] = np.inf, -np.inf, 0
         job.rows, job.out = &self.view, <double*>address_of(found)
-        has_nan = run(kernels.sparse_survey, &job, stripes_of(self.view.n, 4096), 1)
+        has_nan = run(kernels.sparse_extremes, &job, stripes_of(self.view.n, 4096), 1)
         zero = np.where(counts < self.view.n, 0, np.nan)
         return np.array([np.fmin(least, zero) + (np.nan if has_nan else 0), np.fmax(greatest, zero)])

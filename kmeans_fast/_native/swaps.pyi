@@ -2,6 +2,7 @@ from kmeans_fast._core import DensePoints
 from kmeans_fast._types import Centers, Floats
 
 class SwapSearches:
+    work: int
     def __init__(
         self,
         rows: DensePoints,
@@ -13,6 +14,4 @@ class SwapSearches:
         thorough: bool,
     ) -> None: ...
     def advance(self, uniforms: Floats, work_limit: int) -> bool: ...
-    @property
-    def work(self) -> int: ...
     def results(self) -> list[tuple[float, Floats]]: ...

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from kmeans_fast._core cimport PlacedCenters, DensePoints
+from kmeans_fast._core cimport DensePoints
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
 from kmeans_fast.kernels.search.jobs cimport Cluster, SwapSearch, goes_on
 from kmeans_fast.kernels.task cimport stripes_of
@@ -23,12 +23,10 @@ cdef class SwapSearches:
     cdef list memory
 
     def __init__(
-        self, DensePoints rows not None, weights, list starts, int64_t patience, double notable, double precision,
-        bint thorough,
+        self, DensePoints rows not None, weights, list starts, int64_t patience, double notable,
+        double precision, bint thorough,
     ):
-        cdef Py_ssize_t n = rows.view.n, width = rows.view.width, k = len(starts[0]), i
-        cdef SwapSearch* search
-        cdef PlacedCenters start
+        cdef Py_ssize_t n = rows.view.n, width = rows.view.width, k = len(starts[0])
         self.rows, self.count, self.memory = rows, len(starts), [np.ones(n) if weights is None else weights]
         cdef double* points = <double*>allocate(self.memory, n * width, 8)
         rows.read_into(points)
@@ -53,7 +51,6 @@ cdef class SwapSearches:
 
     def advance(self, const double[:, :, ::1] uniforms not None, int64_t work_limit):
         """Three uniforms for each trial of each search. Returns whether any search is worth more."""
-        cdef Py_ssize_t i
         for i in range(self.count):
             self.searches[i].uniforms, self.searches[i].n_trials = &uniforms[i, 0, 0], uniforms.shape[1]
             self.searches[i].work_limit = work_limit
@@ -67,7 +64,6 @@ cdef class SwapSearches:
 
     def results(self):
         """Each search's least cost, and the centres that had it, as points."""
-        cdef Py_ssize_t i
         cdef list found = []
         for i in range(self.count):
             points = np.empty((self.searches.k, self.searches.width))

@@ -74,7 +74,7 @@ cdef inline int try_threads(int count) noexcept nogil:
     """How many of so many more threads can be alive at once."""
     cdef pthread_t[MAX_THREADS] threads
     cdef pthread_mutex_t gate
-    cdef int started = 0, i
+    cdef int started = 0
     pthread_mutex_init(&gate, NULL)
     pthread_mutex_lock(&gate)
     count = min(count, MAX_THREADS)
@@ -97,7 +97,7 @@ cdef inline int team_size(int wanted) noexcept nogil:
     global last_wanted, last_size
     if has_lost_its_team():  # Each of its loops starts new threads.
         last_wanted = last_size = 1
-    cdef int more = wanted - last_size, started
+    cdef int more = wanted - last_size
     if wanted != last_wanted:
         started = try_threads(more) if more > 0 else more
         last_wanted, last_size = wanted, last_size + (more if started == more else started // 2)

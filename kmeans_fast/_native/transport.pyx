@@ -8,10 +8,10 @@ node, the outlet. Rows beyond that are excess, and travel to a node that is shor
 cimport cython
 from libc.math cimport INFINITY
 
-from kmeans_fast._native.runner cimport allocate, allocate_zeros, kernels
 from kmeans_fast._native.moves cimport Moves
-from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
+from kmeans_fast._native.runner cimport allocate, allocate_zeros, kernels
 from kmeans_fast.kernels.assign.jobs cimport RelaxJob
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
 
 import numpy as np
 
@@ -36,7 +36,7 @@ cdef class Network:
     # For each node:
     cdef double* distances
     cdef double* open_prices
-    cdef double* handicaps
+    cdef double* penalties
     cdef double* outlet_steps
     cdef double* steps  # the cost of the move by which the path arrives
     cdef Py_ssize_t* parents
@@ -50,12 +50,11 @@ cdef class Network:
         self.parents = <Py_ssize_t*>allocate(self.memory, room, sizeof(Py_ssize_t))
         self.distances = <double*>allocate_zeros(self.memory, room, 8)
         self.open_prices = <double*>allocate_zeros(self.memory, room, 8)
-        self.handicaps = <double*>allocate_zeros(self.memory, room, 8)
+        self.penalties = <double*>allocate_zeros(self.memory, room, 8)
         self.outlet_steps = <double*>allocate_zeros(self.memory, room, 8)
         self.steps = <double*>allocate_zeros(self.memory, room, 8)
 
     def balance(self):
-        cdef Py_ssize_t start, end
         with nogil:
             for start in range(self.outlet + 1):
                 while self.excess[start] > 0:
@@ -67,14 +66,14 @@ cdef class Network:
     cdef Py_ssize_t search(self, Py_ssize_t start) except -1 nogil:
         """Dijkstra's, to the nearest node that is short. The prices of the nearer nodes then rise
         until every step of the path is free."""
-        cdef Py_ssize_t n_nodes = self.outlet + 1, n_visits = 0, node, i
+        cdef Py_ssize_t n_nodes = self.outlet + 1, n_visits = 0
         cdef RelaxJob job = RelaxJob(
-            n_nodes=n_nodes, distances=self.distances, prices=self.open_prices, handicaps=self.handicaps,
+            n_nodes=n_nodes, distances=self.distances, prices=self.open_prices, penalties=self.penalties,
             steps=NULL, distance=0, price=0,
         )
         for node in range(n_nodes):
             self.distances[node], self.open_prices[node] = INFINITY, self.prices[node]
-            self.handicaps[node] = 0 if self.excess[node] < 0 else INFINITY
+            self.penalties[node] = 0 if self.excess[node] < 0 else INFINITY
         for node in range(n_nodes, self.outlet + CANONICAL_LANES):
             self.distances[node] = self.open_prices[node] = INFINITY
         node = start
@@ -96,18 +95,16 @@ cdef class Network:
 
     cdef const double* steps_from(self, Py_ssize_t a) except NULL nogil:
         cdef double* steps = self.outlet_steps
-        cdef Py_ssize_t b
         if a == self.outlet:
             for b in range(self.outlet):
-                steps[b] = 0 if self.leeway(a, b) else INFINITY
+                steps[b] = 0 if self.capacity(a, b) else INFINITY
         else:
             steps = self.moves.cheapest_from(a)
-            steps[self.outlet] = 0 if self.leeway(a, self.outlet) else INFINITY
+            steps[self.outlet] = 0 if self.capacity(a, self.outlet) else INFINITY
         return steps
 
     cdef void trace(self, Py_ssize_t b, double distance, Py_ssize_t n_earlier) noexcept nogil:
         """Set the path's parents: for each node, the first visit that accounts for its distance."""
-        cdef Visit* visit
         while n_earlier:
             visit = self.visits
             while visit < self.visits + n_earlier - 1 and distance < visit.distance + max(
@@ -117,14 +114,13 @@ cdef class Network:
             self.parents[b] = visit.node
             b, distance, n_earlier = visit.node, visit.distance, visit - self.visits
 
-    cdef inline Py_ssize_t leeway(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    cdef inline Py_ssize_t capacity(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         """How many rows a step to or from the outlet can take."""
         return self.most[a] - self.intake[a] if b == self.outlet else self.intake[b] - self.least[b]
 
     cdef bint confirm(self, Py_ssize_t start, Py_ssize_t b) except -1 nogil:
         """Whether there are rows to make the path's moves at the costs that the search took."""
         cdef bint ready = True
-        cdef Py_ssize_t a
         while b != start:
             a = self.parents[b]
             if a != self.outlet and b != self.outlet:
@@ -137,7 +133,7 @@ cdef class Network:
 
     cdef bint send(self, Py_ssize_t start, Py_ssize_t end) except -1 nogil:
         """One row along the path. Returns whether another can follow at the same cost."""
-        cdef Py_ssize_t a, b = end
+        cdef Py_ssize_t b = end
         self.excess[start] -= 1
         self.excess[end] += 1
         cdef bint again = self.excess[start] > 0 and self.excess[end] < 0
@@ -154,7 +150,7 @@ cdef class Network:
         while again and b != start:
             a = self.parents[b]
             if a == self.outlet or b == self.outlet:
-                again = self.leeway(a, b) > 0
+                again = self.capacity(a, b) > 0
             else:
                 again = self.moves.is_ready(a, b) and self.moves.clusters[a].cheapest[b] <= self.steps[b]
             b = a

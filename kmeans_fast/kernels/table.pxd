@@ -1,4 +1,4 @@
-"""Every kernel, with the type of its job. Each instruction set's module fills in one `Kernels`."""
+"""Every kernel, with the type of its job. table.pxi fills in a `Kernels` for each instruction set."""
 
 from libc.stdint cimport int64_t
 
@@ -7,16 +7,16 @@ from kmeans_fast.kernels.distance.jobs cimport *
 from kmeans_fast.kernels.rows.jobs cimport *
 from kmeans_fast.kernels.search.jobs cimport *
 from kmeans_fast.kernels.sparse.jobs cimport *
-from kmeans_fast.kernels.update.jobs cimport *
 from kmeans_fast.kernels.task cimport Task
+from kmeans_fast.kernels.update.jobs cimport *
 
 
 cdef struct Kernels:
-    # A kernel does one task of a job. It returns a count, which the runner sums over the tasks.
+    # A kernel does one task of a job. It returns a count (0 by default), which the runner sums.
     int64_t (*read_stripe)(ReadJob*, Task*) noexcept nogil
     int64_t (*pack_stripe)(ReadJob*, Task*) noexcept nogil
-    int64_t (*find_blanks)(ReadJob*, Task*) noexcept nogil
-    int64_t (*survey)(ReadJob*, Task*) noexcept nogil
+    int64_t (*find_zero_rows)(ReadJob*, Task*) noexcept nogil
+    int64_t (*find_extremes)(ReadJob*, Task*) noexcept nogil
     int64_t (*exact_scan)(DistanceJob*, Task*) noexcept nogil
     int64_t (*own_costs)(DistanceJob*, Task*) noexcept nogil
     int64_t (*all_costs)(DistanceJob*, Task*) noexcept nogil
@@ -26,9 +26,9 @@ cdef struct Kernels:
     int64_t (*rank_exactly)(RankJob*, Task*) noexcept nogil
     int64_t (*pair_stripe)(PairsJob*, Task*) noexcept nogil
     int64_t (*pair_parts)(PairsJob*, Task*) noexcept nogil
-    int64_t (*find_origin)(FrameJob*, Task*) noexcept nogil
+    int64_t (*find_origin)(OriginJob*, Task*) noexcept nogil
     int64_t (*pack_floats)(FloatScan*, Task*) noexcept nogil
-    int64_t (*survey_neighbourhoods)(FloatScan*, Task*) noexcept nogil
+    int64_t (*bound_neighbourhoods)(FloatScan*, Task*) noexcept nogil
     int64_t (*probe_neighbours)(FloatScan*, Task*) noexcept nogil
     int64_t (*float_scan)(FloatScan*, Task*) noexcept nogil
     int64_t (*rank_shortlists)(ShortlistJob*, Task*) noexcept nogil
@@ -37,28 +37,28 @@ cdef struct Kernels:
     int64_t (*choose_cheapest)(PriceJob*, Task*) noexcept nogil
     int64_t (*listed_costs)(PriceJob*, Task*) noexcept nogil
     int64_t (*relax)(RelaxJob*, Task*) noexcept nogil
-    int64_t (*tally_rows)(TallyJob*, Task*) noexcept nogil
-    int64_t (*merge_accounts)(MergeJob*, Task*) noexcept nogil
+    int64_t (*sum_rows)(SumJob*, Task*) noexcept nogil
+    int64_t (*merge_sums)(MergeJob*, Task*) noexcept nogil
     int64_t (*move_to_means)(MeansJob*, Task*) noexcept nogil
     int64_t (*find_medians)(MedianJob*, Task*) noexcept nogil
     int64_t (*prepare_trials)(SeedJob*, Task*) noexcept nogil
-    int64_t (*weigh_trials)(SeedJob*, Task*) noexcept nogil
-    int64_t (*admit_seed)(SeedJob*, Task*) noexcept nogil
-    int64_t (*turn_axes)(AxesJob*, Task*) noexcept nogil
+    int64_t (*score_trials)(SeedJob*, Task*) noexcept nogil
+    int64_t (*add_seed)(SeedJob*, Task*) noexcept nogil
+    int64_t (*power_iterate)(AxesJob*, Task*) noexcept nogil
     int64_t (*search_swaps)(SwapSearch*, Task*) noexcept nogil
-    int64_t (*outline_centers)(Outlined*, Task*) noexcept nogil
+    int64_t (*describe_centers)(SparseCenters*, Task*) noexcept nogil
     int64_t (*sparse_costs)(SparseJob*, Task*) noexcept nogil
     int64_t (*sparse_moves)(SparseMeansJob*, Task*) noexcept nogil
     int64_t (*read_sparse)(SparseJob*, Task*) noexcept nogil
-    int64_t (*sparse_survey)(SparseJob*, Task*) noexcept nogil
+    int64_t (*sparse_extremes)(SparseJob*, Task*) noexcept nogil
     int64_t (*fill_columns)(SparseJob*, Task*) noexcept nogil
     int64_t (*costs_by_columns)(SparseJob*, Task*) noexcept nogil
     int64_t (*fill_panel)(SparseJob*, Task*) noexcept nogil
     int64_t (*size_panel)(SparseJob*, Task*) noexcept nogil
     int64_t (*sparse_labels)(SparseJob*, Task*) noexcept nogil
     int64_t (*sparse_capped_costs)(SparseJob*, Task*) noexcept nogil
-    int64_t (*mark_postings)(PostJob*, Task*) noexcept nogil
-    int64_t (*post_sparse_rows)(PostJob*, Task*) noexcept nogil
+    int64_t (*mark_postings)(SparseSumJob*, Task*) noexcept nogil
+    int64_t (*sum_sparse_rows)(SparseSumJob*, Task*) noexcept nogil
     int64_t (*join_sums)(JoinJob*, Task*) noexcept nogil
     int64_t (*move_to_sparse_means)(SparseMeansJob*, Task*) noexcept nogil
 
@@ -69,21 +69,21 @@ ctypedef fused Job:
     ShiftJob
     RankJob
     PairsJob
-    FrameJob
+    OriginJob
     FloatScan
     ShortlistJob
     ByteScan
     PriceJob
     RelaxJob
-    TallyJob
+    SumJob
     MergeJob
     MeansJob
     MedianJob
     SeedJob
     AxesJob
     SwapSearch
-    Outlined
+    SparseCenters
     SparseJob
     SparseMeansJob
-    PostJob
+    SparseSumJob
     JoinJob

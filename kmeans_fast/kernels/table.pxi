@@ -14,9 +14,7 @@ from kmeans_fast.kernels.task cimport *
 
 
 cdef double LARGEST_VALUE = 1e150
-cdef Kernels kernels  # Each file ends by filling in its own.
 
-KERNELS = PyCapsule_New(&kernels, NULL, NULL)
 VECTOR_LANES = LANES
 HAS_BYTE_DOT = CENTER_LEVELS > 0
 
@@ -53,3 +51,22 @@ include "sparse/canonical.pxi"
 include "sparse/by_columns.pxi"
 include "sparse/int16_filter.pxi"
 include "sparse/sums.pxi"
+
+cdef Kernels kernels = Kernels(
+    read_stripe=read_stripe, pack_stripe=pack_stripe, find_zero_rows=find_zero_rows,
+    find_extremes=find_extremes, exact_scan=exact_scan, own_costs=own_costs, all_costs=all_costs,
+    costs_of_few=costs_of_few, largest_move=largest_move, rank_costs=rank_costs, rank_exactly=rank_exactly,
+    pair_stripe=pair_stripe, pair_parts=pair_parts, find_origin=find_origin, pack_floats=pack_floats,
+    bound_neighbourhoods=bound_neighbourhoods, probe_neighbours=probe_neighbours, float_scan=float_scan,
+    rank_shortlists=rank_shortlists, pack_bytes=pack_bytes, byte_scan=byte_scan,
+    choose_cheapest=choose_cheapest, listed_costs=listed_costs, relax=relax, sum_rows=sum_rows,
+    merge_sums=merge_sums, move_to_means=move_to_means, find_medians=find_medians,
+    prepare_trials=prepare_trials, score_trials=score_trials, add_seed=add_seed, power_iterate=power_iterate,
+    search_swaps=search_swaps, describe_centers=describe_centers, sparse_costs=sparse_costs,
+    sparse_moves=sparse_moves, read_sparse=read_sparse, sparse_extremes=sparse_extremes,
+    fill_columns=fill_columns, costs_by_columns=costs_by_columns, fill_panel=fill_panel,
+    size_panel=size_panel, sparse_labels=sparse_labels, sparse_capped_costs=sparse_capped_costs,
+    mark_postings=mark_postings, sum_sparse_rows=sum_sparse_rows, join_sums=join_sums,
+    move_to_sparse_means=move_to_sparse_means,
+)
+KERNELS = PyCapsule_New(&kernels, NULL, NULL)

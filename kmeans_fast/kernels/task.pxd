@@ -63,7 +63,6 @@ cdef inline void* borrow(Task* task, Py_ssize_t count, Py_ssize_t size) noexcept
 
 cdef inline void give_back(Task* task, void* kept) noexcept nogil:
     """Free what has been borrowed since `kept` was the newest block; or everything, if it is NULL."""
-    cdef void** block
     while task.newest != kept:
         block = <void**>task.newest
         task.newest = block[0]

@@ -1,14 +1,15 @@
-# The byte screen: rows and centres rounded to int8, each with a step of its own.
+# The byte filter: rows and centres rounded to int8, each with a step of its own.
 #
 # The dot product of two rounded points is an exact integer. Write x and c for the true points,
 # x' and c' for the rounded ones, and e and f for their rounding errors. Two bounds follow, and
-# the screen takes the better:
+# the filter takes the better:
 #
 #     |x - c| is within e + f of |x' - c'|                                (triangle inequality)
 #     |x - c|^2 is within 2 (e |c| + f |x'|) of |x|^2 + |c|^2 - 2 x'.c'   (Cauchy-Schwarz)
 #
 # The first suits rows that are close to their centres, and the second centres that are close to
 # the origin. Float32 adds at most BYTE_SLACK times the squared lengths to either.
+# Needs: assign/centering.pxi, rows/prefetch.pxi.
 
 cdef extern from *:
     const float BYTE_SLACK "0x1p-20f"
@@ -22,25 +23,25 @@ cdef enum:
 
 
 cdef Quantized quantize(
-    const Frame* frame, const float* framed, Py_ssize_t d, int levels, int8_t* out
+    const Centering* centering, const float* centered, Py_ssize_t d, int levels, int8_t* out
 ) noexcept nogil:
     """Writes whole vectors. A wild row gets an infinite error."""
     cdef Quantized header
-    cdef vf value, rounded, per_step, step, largest = f_splat(0)
+    cdef vf largest = f_splat(0)
     cdef vf squares = f_splat(0), errors = f_splat(0)
-    cdef vi whole, total = i_splat(0), whole_squares = i_splat(0)
+    cdef vi total = i_splat(0), whole_squares = i_splat(0)
     cdef Py_ssize_t j
     for j from 0 <= j < d by LANES:
-        value = f_load(framed + j)
+        value = f_load(centered + j)
         largest = f_max(largest, f_abs(value))
         squares = squares + value * value
-    if not f_sum(squares) < frame.wild:
+    if not f_sum(squares) < centering.range_limit:
         memset(out, 0, d)
         return Quantized(step=0, squared_norm=0, error=INFINITY, length=0, total=0)
     header.step = max(f_greatest(largest) / levels, SMALLEST_STEP)
     step, per_step = f_splat(header.step), f_splat(1 / header.step)
     for j from 0 <= j < d by LANES:
-        value = f_load(framed + j)
+        value = f_load(centered + j)
         whole = i_round(value * per_step)
         i_store_bytes(out + j, whole)
         rounded = f_fma(f_from_ints(whole), step, -value)
@@ -48,47 +49,48 @@ cdef Quantized quantize(
         total = total + whole
         whole_squares = whole_squares + whole * whole
     header.total = i_sum(total)
-    header.length = max(sqrtf(f_sum(squares)) * (1 - frame.gamma - 8 * ROUNDOFF) - frame.floor, <float>0)
+    header.length = max(
+        sqrtf(f_sum(squares)) * (1 - centering.gamma - 8 * ROUNDOFF) - centering.floor, <float>0
+    )
     header.squared_norm = <float>i_sum(whole_squares) * header.step * header.step * (1 - BYTE_SLACK)
     header.error = (
-        sqrtf(f_sum(errors)) * (1 + frame.gamma + 16 * ROUNDOFF)
-        + 4 * ROUNDOFF * sqrtf(f_sum(squares)) + frame.floor
+        sqrtf(f_sum(errors)) * (1 + centering.gamma + 16 * ROUNDOFF)
+        + 4 * ROUNDOFF * sqrtf(f_sum(squares)) + centering.floor
     )
     return header
 
 
 cdef void quantize_rows(
-    RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
+    RowsView* rows, const Centering* centering, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
     int8_t* out, Py_ssize_t width, Quantized* headers, Task* task,
 ) noexcept nogil:
     """Each picked row goes to its own place in `out` and `headers`. Picks must rise."""
     cdef void* kept = task.newest
-    cdef Py_ssize_t batch = 4 if rows.in_columns else 1, lead = rows.lead, p, i
-    cdef float* several = <float*>borrow(task, batch * frame.width, 4)
-    cdef int8_t* last = <int8_t*>borrow(task, frame.width, 1)
+    cdef Py_ssize_t batch = 4 if rows.in_columns else 1, lead = rows.lead, i
+    cdef float* several = <float*>borrow(task, batch * centering.width, 4)
+    cdef int8_t* last = <int8_t*>borrow(task, centering.width, 1)
     cdef double* work = <double*>borrow(task, batch * rows.width, 8)
-    cdef float* framed
     for p in range(count):
-        i, framed = picks[p], several + (p & (batch - 1)) * frame.width
+        i, centered = picks[p], several + (p & (batch - 1)) * centering.width
         prefetch_rows(rows, first, picks + p + lead, p + lead < count)
-        if framed == several:
-            read_framed(rows, frame, first, picks + p, min(batch, count - p), several, work)
-        if i * width + frame.width <= (picks[count - 1] + 1) * width:
-            headers[i] = quantize(frame, framed, rows.d, ROW_LEVELS, out + i * width)
+        if centered == several:
+            read_centered(rows, centering, first, picks + p, min(batch, count - p), several, work)
+        if i * width + centering.width <= (picks[count - 1] + 1) * width:
+            headers[i] = quantize(centering, centered, rows.d, ROW_LEVELS, out + i * width)
         else:  # Its last vector would spill into another task's rows.
-            headers[i] = quantize(frame, framed, rows.d, ROW_LEVELS, last)
+            headers[i] = quantize(centering, centered, rows.d, ROW_LEVELS, last)
             memcpy(out + i * width, last, width)
     give_back(task, kept)
 
 
 cdef void place_bytes(
-    const Frame* frame, const float* framed, Py_ssize_t d, ByteCenters* packed, Py_ssize_t slot
+    const Centering* centering, const float* centered, Py_ssize_t d, ByteCenters* packed, Py_ssize_t slot
 ) noexcept nogil:
     """Round a centre into its slot."""
     cdef int8_t* row = packed.by_row + slot * packed.width
-    cdef Py_ssize_t j, quads = ceil_div(d, 4)
+    cdef Py_ssize_t quads = ceil_div(d, 4)
     cdef int8_t* column = packed.panels + 4 * ((slot - slot % PANEL) * quads + slot % PANEL)
-    cdef Quantized header = quantize(frame, framed, d, CENTER_LEVELS, row)
+    cdef Quantized header = quantize(centering, centered, d, CENTER_LEVELS, row)
     for j in range(d):
         row[j] = <int8_t>(row[j] + CENTER_BIAS)
     for j in range(quads):
@@ -98,12 +100,10 @@ cdef void place_bytes(
 
 
 cdef int64_t pack_bytes(ByteScan* job, Task* task) noexcept nogil:
-    cdef Py_ssize_t slot
-    cdef float* framed = <float*>borrow(task, job.scan.frame.width, 4)
+    cdef float* centered = <float*>borrow(task, job.scan.centering.width, 4)
     for slot in range(task.start, task.end):
-        frame_center(&job.scan, job.center_in[slot], framed)
-        place_bytes(&job.scan.frame, framed, job.scan.rows.d, &job.packed, slot)
-    return 0
+        load_center(&job.scan, job.center_in[slot], centered)
+        place_bytes(&job.scan.centering, centered, job.scan.rows.d, &job.packed, slot)
 
 
 cdef inline int32_t dot_one(const int8_t* row, const ByteCenters* packed, Py_ssize_t slot) noexcept nogil:
@@ -117,14 +117,12 @@ cdef inline int32_t dot_one(const int8_t* row, const ByteCenters* packed, Py_ssi
 
 
 cdef inline void dot_panel(
-    const int8_t** rows, const int8_t* panel, Py_ssize_t quads, int32_t* dots, Py_ssize_t stride,
-    int vectors,
+    const int8_t** rows, const int8_t* panel, Py_ssize_t quads, int32_t* dots, Py_ssize_t stride, int vectors
 ) noexcept nogil:
     """PANEL_ROWS rows against the first one or two vectors of a panel."""
     cdef vi[PANEL_ROWS][2] sums
     cdef vi[2] centers
     cdef int32_t quad
-    cdef Py_ssize_t i, j, v
     for i in range(PANEL_ROWS):
         sums[i][0] = sums[i][1] = i_splat(0)
     for j in range(quads):
@@ -139,9 +137,9 @@ cdef inline void dot_panel(
             i_store(dots + i * stride + v * LANES, sums[i][v])
 
 
-cdef inline float longest(const Frame* frame, float length) noexcept nogil:
+cdef inline float longest(const Centering* centering, float length) noexcept nogil:
     """At least the true length, from the one that is kept."""
-    return length * (1 + 3 * frame.gamma + 32 * ROUNDOFF) + 3 * frame.floor
+    return length * (1 + 3 * centering.gamma + 32 * ROUNDOFF) + 3 * centering.floor
 
 
 cdef inline vf root_below(vf squared, vf less) noexcept nogil:
@@ -167,7 +165,7 @@ cdef inline vf by_triangle(
 
 
 cdef inline vf by_cauchy(
-    const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, vf products
+    const Centering* centering, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, vf products
 ) noexcept nogil:
     """Likewise. The factors 2.1 and 16 allow for lengths above those kept, as in `longest`."""
     cdef vf lengths = f_load(packed.lengths + slot)
@@ -175,8 +173,10 @@ cdef inline vf by_cauchy(
         lengths, f_fma(lengths, f_splat(1 - BYTE_SLACK), f_splat(<float>-2.1 * row.error)),
         f_splat(row.length * row.length * (1 - BYTE_SLACK)),
     )
-    cdef vf play = f_splat(<float>-2.1 * row.length - 16 * row.error)
-    return root_below(f_fma(f_load(packed.errors + slot), play, squared + products), f_splat(frame.floor))
+    cdef vf slack = f_splat(<float>-2.1 * row.length - 16 * row.error)
+    return root_below(
+        f_fma(f_load(packed.errors + slot), slack, squared + products), f_splat(centering.floor)
+    )
 
 
 cdef inline float product_of(
@@ -193,20 +193,20 @@ cdef inline float one_below(
 
 
 cdef inline float one_above(
-    const Frame* frame, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, float product
+    const Centering* centering, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot,
+    float product,
 ) noexcept nogil:
     """At least the distance from a row to one centre."""
-    cdef float norms = (packed.norms[slot] + row.squared_norm) * (1 + 3 * BYTE_SLACK), error = packed.errors[slot]
-    cdef float row_length = longest(frame, row.length), length = longest(frame, packed.lengths[slot])
-    cdef float play = (row.error * length + error * (row_length + row.error)) * <float>2.01
+    cdef float norms = (packed.norms[slot] + row.squared_norm) * (1 + 3 * BYTE_SLACK)
+    cdef float error = packed.errors[slot]
+    cdef float row_length = longest(centering, row.length), length = longest(centering, packed.lengths[slot])
+    cdef float slack = (row.error * length + error * (row_length + row.error)) * <float>2.01
     cdef float squares = (row_length * row_length + length * length) * (1 + BYTE_SLACK)
     return UPWARD * min(
-        root(norms + product) * UPWARD + (row.error + error), root(squares + product + play) + frame.floor
+        root(norms + product) * UPWARD + (row.error + error),
+        root(squares + product + slack) + centering.floor,
     )
 
 
 cdef inline float root(float squared) noexcept nogil:
     return sqrtf(max(squared, <float>0))
-
-
-kernels.pack_bytes = pack_bytes

@@ -1,6 +1,7 @@
-# Rows and centres in the screens' frame: about a robust origin, scaled to suit float32.
+# Rows and centres in the filters' frame: about a robust origin, scaled to suit float32.
 #
 # Each coordinate is rounded once, so a point moves by at most ROUNDOFF times its length.
+# Needs: distance/canonical.pxi, distance/norms.pxi, rows/numbers.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef extern from *:
     const float ROUNDOFF "0x1.01p-24f"
@@ -12,11 +13,10 @@ cdef enum:
     ORIGIN_SAMPLE = 27
 
 
-cdef int64_t find_origin(FrameJob* job, Task* task) noexcept nogil:
+cdef int64_t find_origin(OriginJob* job, Task* task) noexcept nogil:
     """In each column, the median of medians of three, among rows from all over the block."""
-    cdef Py_ssize_t width = job.rows.width, count = ORIGIN_SAMPLE, i, j
+    cdef Py_ssize_t width = job.rows.width, count = ORIGIN_SAMPLE, j
     cdef double* sample = <double*>borrow(task, count * width, 8)
-    cdef vd a, b, c
     for i in range(count):
         read_exact(job.rows, (2 * i + 1) * job.rows.n // (2 * count), NULL, 1, sample + i * width)
         if not largest_magnitude(sample + i * width, width) <= LARGEST_VALUE:
@@ -27,55 +27,53 @@ cdef int64_t find_origin(FrameJob* job, Task* task) noexcept nogil:
             a, b = d_load(sample + j), d_load(sample + count * width + j)
             c = d_load(sample + 2 * count * width + j)
             d_store(sample + j, d_max(d_min(a, b), d_min(d_max(a, b), c)))
-    for j in range(job.frame.width):
-        job.frame.origin[j] = sample[j] if j < width else 0
-        job.frame.float_origin[j] = <float>job.frame.origin[j]
-    return 0
+    for j in range(job.centering.width):
+        job.centering.origin[j] = sample[j] if j < width else 0
+        job.centering.float_origin[j] = <float>job.centering.origin[j]
 
 
-cdef inline void into_frame(
-    const Frame* frame, const char* row, Py_ssize_t d, float* out
+cdef inline void center_doubles(
+    const Centering* centering, const char* row, Py_ssize_t d, float* out
 ) noexcept nogil:
     """From packed float64."""
     cdef Py_ssize_t j, whole = (d - 1) // DOUBLE_LANES * DOUBLE_LANES
-    cdef vd scale = d_splat(frame.scale)
-    cdef const double* origin = frame.origin
+    cdef vd scale = d_splat(centering.scale)
+    cdef const double* origin = centering.origin
     f_store(out + whole // LANES * LANES, f_splat(0))
     for j from 0 <= j < whole by DOUBLE_LANES:
         d_store_floats(out + j, (d_load(row + 8 * j) - d_load(origin + j)) * scale)
     d_store_floats(out + whole, (d_load_first(row + 8 * whole, d - whole) - d_load(origin + whole)) * scale)
 
 
-cdef inline void frame_four(
-    const RowsView* rows, const Frame* frame, const char* row, Py_ssize_t j, int count, float* out
+cdef inline void center_four(
+    const RowsView* rows, const Centering* centering, const char* row, Py_ssize_t j, int count, float* out
 ) noexcept nogil:
     """A vector's worth of columns, from j, of four rows in line."""
     cdef vf[4] values
-    cdef vf origin = f_load(frame.float_origin + j), scale = f_splat(<float>frame.scale)
-    cdef Py_ssize_t width = frame.width, i
+    cdef vf origin = f_load(centering.float_origin + j), scale = f_splat(<float>centering.scale)
+    cdef Py_ssize_t width = centering.width
     f_rows_first(row + j * rows.column_step, rows.column_step, count, values)
     for i in range(4):
         f_store(out + i * width + j, (values[i] - origin) * scale)
 
 
-cdef inline void frame_floats(
-    const RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
-    float* out, Layout layout,
+cdef inline void center_floats(
+    const RowsView* rows, const Centering* centering, Py_ssize_t first, const int32_t* picks,
+    Py_ssize_t count, float* out, Layout layout,
 ) noexcept nogil:
     """The origin is made of the rows' own values, so float32 holds it too."""
     cdef RowsView view = rows[0]  # A copy, which the compiler knows that no store changes.
-    cdef Py_ssize_t width = frame.width, whole = (view.d - 1) // LANES * LANES, i = 0, j
+    cdef Py_ssize_t width = centering.width, whole = (view.d - 1) // LANES * LANES, i = 0, j
     cdef Py_ssize_t step = step_in(layout, view.column_step)
-    cdef const float* origin = frame.float_origin
-    cdef const char* row
-    cdef vf scale = f_splat(<float>frame.scale), last_origin = f_load(origin + whole)
+    cdef const float* origin = centering.float_origin
+    cdef vf scale = f_splat(<float>centering.scale), last_origin = f_load(origin + whole)
     while i < count:
         row = row_address(&view, first, picks, i)
         if layout == SPACED_FLOATS and four_in_line(&view, picks, i, count):
             prefetch_columns(&view, row)
             for j from 0 <= j < whole by LANES:
-                frame_four(&view, frame, row, j, LANES, out)
-            frame_four(&view, frame, row, whole, view.d - whole, out)
+                center_four(&view, centering, row, j, LANES, out)
+            center_four(&view, centering, row, whole, view.d - whole, out)
             i, out = i + 4, out + 4 * width
             continue
         for j from 0 <= j < whole by LANES:
@@ -86,33 +84,33 @@ cdef inline void frame_floats(
         i, out = i + 1, out + width
 
 
-cdef inline Layout framed_layout(const RowsView* rows, const Frame* frame) noexcept nogil:
+cdef inline Layout centered_layout(const RowsView* rows, const Centering* centering) noexcept nogil:
     """UNCOMMON for rows that must pass through float64."""
-    cdef bint plain = rows.divisors == NULL and not rows.unit and 1e-30 < frame.scale < 1e30
-    return layout_of(rows) if plain and frame.float_origin != NULL else UNCOMMON
+    cdef bint plain = rows.divisors == NULL and not rows.unit and 1e-30 < centering.scale < 1e30
+    return layout_of(rows) if plain and centering.float_origin != NULL else UNCOMMON
 
 
-cdef void read_framed(
-    RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
+cdef void read_centered(
+    RowsView* rows, const Centering* centering, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
     float* out, double* work,
 ) noexcept nogil:
     """Rows of frame.width, zero from d to the next whole vector. `work` holds one batch."""
-    cdef Py_ssize_t d = rows.d, width = frame.width, i, done = 0, batch
-    cdef Layout layout = framed_layout(rows, frame)
+    cdef Py_ssize_t d = rows.d, width = centering.width, done = 0
+    cdef Layout layout = centered_layout(rows, centering)
     cdef RowsView view
-    cdef Frame own_frame
+    cdef Centering own_centering
     if layout == FLOATS:
-        frame_floats(rows, frame, first, picks, count, out, FLOATS)
+        center_floats(rows, centering, first, picks, count, out, FLOATS)
     elif layout == HALVES:
-        frame_floats(rows, frame, first, picks, count, out, HALVES)
+        center_floats(rows, centering, first, picks, count, out, HALVES)
     elif layout == BYTES:
-        frame_floats(rows, frame, first, picks, count, out, BYTES)
+        center_floats(rows, centering, first, picks, count, out, BYTES)
     elif layout == SPACED_FLOATS:
-        frame_floats(rows, frame, first, picks, count, out, SPACED_FLOATS)
+        center_floats(rows, centering, first, picks, count, out, SPACED_FLOATS)
     elif layout == DOUBLES:
-        view, own_frame = rows[0], frame[0]
+        view, own_centering = rows[0], centering[0]
         for i in range(count):
-            into_frame(&own_frame, row_address(&view, first, picks, i), d, out + i * width)
+            center_doubles(&own_centering, row_address(&view, first, picks, i), d, out + i * width)
     else:
         while done < count:
             batch = min(batch_rows(rows), count - done)
@@ -121,39 +119,36 @@ cdef void read_framed(
             else:
                 read_exact(rows, first, picks + done, batch, work)
             for i in range(batch):
-                into_frame(frame, <char*>(work + i * rows.width), d, out + (done + i) * width)
+                center_doubles(centering, <char*>(work + i * rows.width), d, out + (done + i) * width)
             done += batch
 
 
-cdef inline float framed_norm(const Frame* frame, const float* point, Py_ssize_t d) noexcept nogil:
+cdef inline float centered_norm(const Centering* centering, const float* point, Py_ssize_t d) noexcept nogil:
     """The square of a point's length."""
     cdef vf terms = f_splat(0)
     cdef Py_ssize_t j
     for j from 0 <= j < d by LANES:
-        terms = add_float_term(terms, f_load(point + j), frame.norm)
-    cdef float cost = combine_float_lanes(terms, frame.norm)
-    return cost if is_squared(frame.norm) else cost * cost
+        terms = add_float_term(terms, f_load(point + j), centering.norm)
+    cdef float cost = combine_float_lanes(terms, centering.norm)
+    return cost if is_squared(centering.norm) else cost * cost
 
 
-cdef inline double framed_distance(const Frame* frame, double cost) noexcept nogil:
-    return (sqrt(cost) if is_squared(frame.norm) else cost) * frame.scale
+cdef inline double scaled_distance(const Centering* centering, double cost) noexcept nogil:
+    return (sqrt(cost) if is_squared(centering.norm) else cost) * centering.scale
 
 
-cdef inline float at_least(const Frame* frame, double cost) noexcept nogil:
+cdef inline float at_least(const Centering* centering, double cost) noexcept nogil:
     """An upper bound in the frame, from a canonical distance."""
-    return <float>(framed_distance(frame, cost) + frame.floor) * UPWARD
+    return <float>(scaled_distance(centering, cost) + centering.floor) * UPWARD
 
 
-cdef inline float at_most(const Frame* frame, double cost) noexcept nogil:
-    return <float>min(framed_distance(frame, cost) - frame.floor, 1e30) * DOWNWARD
+cdef inline float at_most(const Centering* centering, double cost) noexcept nogil:
+    return <float>min(scaled_distance(centering, cost) - centering.floor, 1e30) * DOWNWARD
 
 
-cdef inline void frame_center(const Scan* scan, Py_ssize_t center, float* out) noexcept nogil:
+cdef inline void load_center(const Scan* scan, Py_ssize_t center, float* out) noexcept nogil:
     """Also notes how far it has drifted."""
     cdef const double* values = scan.centers.values + center * scan.centers.width
-    into_frame(&scan.frame, <const char*>values, scan.rows.d, out)
+    center_doubles(&scan.centering, <const char*>values, scan.rows.d, out)
     if scan.previous.values != NULL:
-        scan.drifts[center] = at_least(&scan.frame, to_center(values, &scan.previous, center))
-
-
-kernels.find_origin = find_origin
+        scan.drifts[center] = at_least(&scan.centering, to_center(values, &scan.previous, center))

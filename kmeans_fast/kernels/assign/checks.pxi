@@ -1,4 +1,5 @@
 # What a checked build asserts after each filtered or pruned pass. Other builds compile it away.
+# Needs: assign/centering.pxi, distance/canonical.pxi, rows/read.pxi.
 
 cdef const char* EXACT_LABELS = "every label is the one that brute force gives"
 
@@ -11,15 +12,17 @@ cdef inline void check_assignment(
         return
     cdef RowsView rows = scan.rows[0]  # a copy, so that the check cannot mark the rows as out of range
     cdef double* values = <double*>borrow(task, rows.width, 8)
-    cdef double distance
     for row in range(task.start, task.end):
         stop_if_cancelled(task)
         read_exact(&rows, row, NULL, 1, values)
         check(task, scan.labels[row] == nearest_exactly(&rows, values, &scan.centers), EXACT_LABELS)
         for center in range(scan.centers.k if scan.upper != NULL else 0):
-            distance = framed_distance(&scan.frame, to_center(values, &scan.centers, center))
+            distance = scaled_distance(&scan.centering, to_center(values, &scan.centers, center))
             group = slot_of[center] // group_slots if slot_of != NULL else 0
             if center == scan.labels[row]:
                 check(task, not scan.upper[row] < distance, "an upper bound is at least the distance")
             else:
-                check(task, not scan.lower[row * n_groups + group] > distance, "a lower bound is at most the distance")
+                check(
+                    task, not scan.lower[row * n_groups + group] > distance,
+                    "a lower bound is at most the distance",
+                )

@@ -1,4 +1,4 @@
-# The float32 screen by differences: for norms that have no dot product, and for size limits.
+# The float32 filter by differences: for norms that have no dot product, and for size limits.
 #
 # The bounds and the neighbour lists need only the triangle inequality, so they serve as they are.
 # These functions hand them squared distances, as they expect, whatever the norm.
@@ -6,24 +6,23 @@
 # A distance t is summed from differences, so it errs by at most gamma t. Rounding x and c into
 # float32 moved it by at most ROUNDOFF (|x| + |c|) <= ROUNDOFF (2a + 2r + t), where a is the
 # anchor's length and r the row's distance from it. Both lie within the Euclidean margins.
+# Needs: assign/float_filter.pxi, distance/norms.pxi, rows/prefetch.pxi.
 
 cdef enum:
     DIFFERENCE_CENTERS = TILE_CENTERS // 2  # met at once; a difference needs a register too
 
 
 cdef inline void fill_difference_tile(
-    Tile* tile, const float* framed, Py_ssize_t width, Py_ssize_t d, const float* anchor, Norm norm
+    Tile* tile, const float* centered, Py_ssize_t width, Py_ssize_t d, const float* anchor, Norm norm
 ) noexcept nogil:
     """Turn TILE_ROWS rows into columns, and measure them from the anchor, if there is one."""
     cdef int32_t[LANES] lanes
     cdef vf[4] columns
-    cdef vf radius
-    cdef Py_ssize_t half, j, i
     count_up(lanes, LANES)
     for half in range(2):
         radius = f_splat(0)
         for j in range(0, d, 4):
-            f_columns(framed + half * LANES * width + j, lanes, width, columns)
+            f_columns(centered + half * LANES * width + j, lanes, width, columns)
             for i in range(4):
                 if j + i < d:
                     f_store(tile.columns + (j + i) * TILE_ROWS + half * LANES, columns[i])

@@ -1,21 +1,19 @@
 # For size limits: the inner loop of the search for a shortest path among the clusters.
+# Needs: distance/canonical.pxi, distance/ranking.pxi.
 
 
 cdef int64_t relax(RelaxJob* given, Task* task) noexcept nogil:
     """A step of Dijkstra's algorithm. Returns the nearest node; among equals, one that is short."""
     cdef RelaxJob job = given[0]  # A copy, which the compiler knows that no store changes.
-    cdef vd distance, least = d_splat(INFINITY), least_short = least
+    cdef vd least = d_splat(INFINITY), least_short = least
     cdef Py_ssize_t j
     for j from 0 <= j < job.n_nodes by DOUBLE_LANES:
         distance = d_max(d_splat(0), d_load(job.steps + j) + (d_load(job.prices + j) - d_splat(job.price)))
         distance = d_min(d_load(job.distances + j), d_splat(job.distance) + distance)
         d_store(job.distances + j, distance)
-        least, least_short = d_min(least, distance), d_min(least_short, distance + d_load(job.handicaps + j))
+        least, least_short = d_min(least, distance), d_min(least_short, distance + d_load(job.penalties + j))
     nearest, nearest_short = -greatest_lane(-least), -greatest_lane(-least_short)
     for j in range(job.n_nodes if nearest_short == nearest else 0):
-        if job.distances[j] + job.handicaps[j] == nearest:
+        if job.distances[j] + job.penalties[j] == nearest:
             return j
     return first_within(job.distances, job.n_nodes, nearest)
-
-
-kernels.relax = relax

@@ -1,4 +1,4 @@
-# The float32 screen: a tile of rows, one in each lane, meets a list of centres.
+# The float32 filter: a tile of rows, one in each lane, meets a list of centres.
 #
 # Distances are taken about an anchor A, which is the origin or a centre near the rows. With
 # y = x - A, the squared distance from x to c is
@@ -12,6 +12,7 @@
 #
 # Where a is far larger than r, the centres are taken about the anchor too. Then the term 4ra and
 # the product y.A drop out, and rounding c - A moves t by another ROUNDOFF (r + t).
+# Needs: assign/centering.pxi, distance/norms.pxi, rows/prefetch.pxi.
 
 cdef enum:
     TILE_ROWS = 2 * LANES
@@ -28,15 +29,15 @@ cdef struct Tile:
     vf[2] shared  # |y|^2 + 2 y.A
     vf[2] best, second  # the rest of the two least squared distances
     vi[2] label
-    bint centered  # whether the centres that it meets are about its anchor
+    bint about_anchor  # whether the centres that it meets are about its anchor
 
 
-cdef inline Margins margins_at(const Frame* frame, vf radius, float anchor_length) noexcept nogil:
+cdef inline Margins margins_at(const Centering* centering, vf radius, float anchor_length) noexcept nogil:
     cdef Margins margins
     cdef vf anchor = f_splat(anchor_length)
-    margins.squared = f_splat(4.1 * frame.gamma) * radius * (anchor + radius + radius)
-    margins.relative = f_splat(4 * frame.gamma + 8 * ROUNDOFF)
-    margins.absolute = f_fma(f_splat(4 * ROUNDOFF), anchor + radius, f_splat(frame.floor))
+    margins.squared = f_splat(4.1 * centering.gamma) * radius * (anchor + radius + radius)
+    margins.relative = f_splat(4 * centering.gamma + 8 * ROUNDOFF)
+    margins.absolute = f_fma(f_splat(4 * ROUNDOFF), anchor + radius, f_splat(centering.floor))
     return margins
 
 
@@ -59,27 +60,24 @@ cdef inline vf out_of_reach(const Margins* margins, vf distance) noexcept nogil:
 
 cdef int64_t pack_floats(FloatScan* job, Task* task) noexcept nogil:
     """Lay out a range of centres."""
-    cdef Py_ssize_t d = job.scan.rows.d, center, j
-    cdef float* framed = <float*>borrow(task, job.scan.frame.width, 4)
-    cdef float* column
+    cdef Py_ssize_t d = job.scan.rows.d
+    cdef float* centered = <float*>borrow(task, job.scan.centering.width, 4)
     for center in range(task.start, task.end):
-        frame_center(&job.scan, center, framed)
-        memcpy(job.by_row + center * d, framed, d * 4)
+        load_center(&job.scan, center, centered)
+        memcpy(job.by_row + center * d, centered, d * 4)
         column = job.by_column + (center - center % WIDEST_VECTOR) * d + center % WIDEST_VECTOR
         for j in range(d):
-            column[j * WIDEST_VECTOR] = framed[j]
-        job.norms[center] = framed_norm(&job.scan.frame, framed, d)
-    return 0
+            column[j * WIDEST_VECTOR] = centered[j]
+        job.norms[center] = centered_norm(&job.scan.centering, centered, d)
 
 
 cdef inline void separate_panels(
     const FloatScan* job, const float* point, Py_ssize_t first, float* out, int vectors
 ) noexcept nogil:
-    cdef Norm norm = job.scan.frame.norm
-    cdef Py_ssize_t d = job.scan.rows.d, j, v
+    cdef Norm norm = job.scan.centering.norm
+    cdef Py_ssize_t d = job.scan.rows.d
     cdef const float* panels = job.by_column + first * d
     cdef vf[4] sums
-    cdef vf difference
     for v in range(vectors):
         sums[v] = f_splat(0)
     for j in range(d):
@@ -95,7 +93,7 @@ cdef inline void separate_panels(
 cdef void separate(const FloatScan* job, const float* point, float* out) noexcept nogil:
     """Squared distances from a point to every centre, by differences: the case r = 0 above.
     They are padded with infinity, like the norms."""
-    cdef Py_ssize_t k = job.scan.centers.k, first = 0, center
+    cdef Py_ssize_t k = job.scan.centers.k, first = 0
     while first + 4 * LANES <= round_up(k, WIDEST_VECTOR):
         separate_panels(job, point, first, out, 4)
         first += 4 * LANES
@@ -107,57 +105,56 @@ cdef void separate(const FloatScan* job, const float* point, float* out) noexcep
 
 
 cdef inline void read_tile(
-    RowsView* rows, const Frame* frame, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
-    float* framed, double* work,
+    RowsView* rows, const Centering* centering, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
+    float* centered, double* work,
 ) noexcept nogil:
     """A short tile is filled up with its first row."""
-    cdef Py_ssize_t i, j
-    read_framed(rows, frame, first, picks, count, framed, work)
+    cdef Py_ssize_t j
+    read_centered(rows, centering, first, picks, count, centered, work)
     for i in range(count, TILE_ROWS):
         for j from 0 <= j < rows.d by LANES:
-            f_store(framed + i * frame.width + j, f_load(framed + j))
+            f_store(centered + i * centering.width + j, f_load(centered + j))
 
 
 cdef inline void fill_tile(
-    Tile* tile, const float* framed, Py_ssize_t width, Py_ssize_t d, const float* anchor
+    Tile* tile, const float* centered, Py_ssize_t width, Py_ssize_t d, const float* anchor
 ) noexcept nogil:
     """Turn TILE_ROWS rows into columns, about the anchor. A constant width spares working out
     each row's address, which on narrow rows takes as long as the turning."""
     if width == WIDEST_VECTOR:
-        turn_tile(tile, framed, NULL, WIDEST_VECTOR, d, anchor, NULL)
+        transpose_tile(tile, centered, NULL, WIDEST_VECTOR, d, anchor, NULL)
     elif width == 2 * WIDEST_VECTOR:
-        turn_tile(tile, framed, NULL, 2 * WIDEST_VECTOR, d, anchor, NULL)
+        transpose_tile(tile, centered, NULL, 2 * WIDEST_VECTOR, d, anchor, NULL)
     elif width == 3 * WIDEST_VECTOR:
-        turn_tile(tile, framed, NULL, 3 * WIDEST_VECTOR, d, anchor, NULL)
+        transpose_tile(tile, centered, NULL, 3 * WIDEST_VECTOR, d, anchor, NULL)
     elif width == 4 * WIDEST_VECTOR:
-        turn_tile(tile, framed, NULL, 4 * WIDEST_VECTOR, d, anchor, NULL)
+        transpose_tile(tile, centered, NULL, 4 * WIDEST_VECTOR, d, anchor, NULL)
     else:
-        turn_tile(tile, framed, NULL, width, d, anchor, NULL)
+        transpose_tile(tile, centered, NULL, width, d, anchor, NULL)
 
 
-cdef inline void turn_tile(
-    Tile* tile, const float* rows, const int32_t* picks, Py_ssize_t stride, Py_ssize_t d,
-    const float* anchor, const Frame* frame,
+cdef inline void transpose_tile(
+    Tile* tile, const float* rows, const int32_t* picks, Py_ssize_t stride, Py_ssize_t d, const float* anchor,
+    const Centering* centering,
 ) noexcept nogil:
     """With a frame, the picked rows are as they are stored. Without, they are all in the frame."""
     cdef int32_t[LANES] lanes
     cdef vf[4] columns
     cdef vf[2] squares, along
-    cdef vf column, coordinate, scale = f_splat(<float>frame.scale if frame != NULL else 1)
-    cdef Py_ssize_t half, j, i
+    cdef vf scale = f_splat(<float>centering.scale if centering != NULL else 1)
     count_up(lanes, LANES)
     for half in range(2):
         squares[half] = along[half] = f_splat(0)
     for j in range(0, d, 4):
         for half in range(2):
-            if frame == NULL:
+            if centering == NULL:
                 f_columns(rows + half * LANES * stride + j, lanes, stride, columns)
             else:
                 f_columns(rows + j, picks + half * LANES, stride, columns)
             for i in range(4):
                 if j + i < d:
-                    if frame != NULL:
-                        columns[i] = (columns[i] - f_splat(frame.float_origin[j + i])) * scale
+                    if centering != NULL:
+                        columns[i] = (columns[i] - f_splat(centering.float_origin[j + i])) * scale
                     coordinate = f_splat(anchor[j + i])
                     column = (coordinate - columns[i]) * f_splat(2)
                     f_store(tile.columns + (j + i) * TILE_ROWS + half * LANES, column)
@@ -180,13 +177,11 @@ cdef inline void keep_best_two(Tile* tile, Py_ssize_t half, vf offer, int32_t ce
 
 
 cdef inline void sum_products(
-    const Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
-    const int32_t* listed, int count, vf[][2] sums,
+    const Tile* tile, const float* by_row, Py_ssize_t d, const float* separations, const int32_t* listed,
+    int count, vf[][2] sums,
 ) noexcept nogil:
     """|c - A|^2 - 2 y.c, for up to TILE_CENTERS listed centres."""
     cdef const float* centers[TILE_CENTERS]
-    cdef vf left, right, coordinate
-    cdef Py_ssize_t c, j
     for c in range(count):
         centers[c] = by_row + listed[c] * d
         sums[c][0] = sums[c][1] = f_splat(separations[listed[c]])
@@ -199,29 +194,24 @@ cdef inline void sum_products(
             sums[c][1] = f_fma(right, coordinate, sums[c][1])
 
 
-cdef inline void meet_some(
-    Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
-    const int32_t* listed, int count,
+cdef inline void filter_some(
+    Tile* tile, const float* by_row, Py_ssize_t d, const float* separations, const int32_t* listed, int count
 ) noexcept nogil:
     cdef vf[TILE_CENTERS][2] sums
-    cdef Py_ssize_t c, half
     sum_products(tile, by_row, d, separations, listed, count, sums)
     for c in range(count):
         for half in range(2):
             keep_best_two(tile, half, sums[c][half], listed[c])
 
 
-cdef inline void meet(
-    Tile* tile, const float* by_row, Py_ssize_t d, const float* separations,
-    const int32_t* listed, Py_ssize_t count,
+cdef inline void filter_by_products(
+    Tile* tile, const float* by_row, Py_ssize_t d, const float* separations, const int32_t* listed,
+    Py_ssize_t count,
 ) noexcept nogil:
     """Keep each row's best two among the listed centres. The list is filled up with k."""
     cdef Py_ssize_t done = 0
     while count - done > TILE_CENTERS // 2:
-        meet_some(tile, by_row, d, separations, listed + done, TILE_CENTERS)
+        filter_some(tile, by_row, d, separations, listed + done, TILE_CENTERS)
         done += TILE_CENTERS
     if done < count:
-        meet_some(tile, by_row, d, separations, listed + done, TILE_CENTERS // 2)
-
-
-kernels.pack_floats = pack_floats
+        filter_some(tile, by_row, d, separations, listed + done, TILE_CENTERS // 2)

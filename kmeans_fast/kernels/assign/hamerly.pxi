@@ -1,4 +1,5 @@
 # A row's two bounds: how a tile sets them, how drift loosens them, and queues of rows that fail.
+# Needs: assign/centering.pxi, assign/float_filter.pxi.
 
 cdef enum:
     RINGS = 8  # a cluster's rows are sorted by radius, in half octaves, so that most tiles are tight
@@ -31,7 +32,6 @@ cdef inline void loosen_bounds(
     cdef Py_ssize_t i, whole = count - count % LANES
     cdef Queue queue = unsettled[0]
     cdef vf[4] around  # the fields of Neighbourhood
-    cdef vf upper, lower
     cdef uint32_t chosen
     for i from 0 <= i < whole by LANES:
         f_columns(neighbourhoods, before + i, 4, around)
@@ -52,55 +52,53 @@ cdef inline void loosen_bounds(
     unsettled[0] = queue
 
 
-cdef struct Verdict:
+cdef struct TileResult:
     float[TILE_ROWS] uppers, lowers
     int32_t[TILE_ROWS] labels
     uint32_t doubtful  # a bit for each row
 
 
-cdef inline void judge(
-    const Frame* frame, const Tile* tile, float anchor_length, float beyond, Verdict* verdict
+cdef inline void bound_tile(
+    const Centering* centering, const Tile* tile, float anchor_length, float beyond, TileResult* result
 ) noexcept nogil:
     """Centres that the tile did not meet are at least sqrt(beyond) from its anchor."""
-    cdef vf radius, upper, lower
     cdef Margins margins
     cdef uint32_t sure = 0
-    cdef int half
     for half in range(2):
         radius = f_sqrt(tile.radius2[half])
-        margins = margins_at(frame, radius, anchor_length)
-        if tile.centered:
-            margins.squared = margins_at(frame, radius, 0).squared
+        margins = margins_at(centering, radius, anchor_length)
+        if tile.about_anchor:
+            margins.squared = margins_at(centering, radius, 0).squared
         upper = above(&margins, tile.best[half] + tile.shared[half])
         lower = below(&margins, tile.second[half] + tile.shared[half])
         if beyond < INFINITY:
             radius = f_fma(radius, f_splat(1) + margins.relative, margins.absolute)
             lower = f_min(lower, (below(&margins, f_splat(beyond)) - radius) * f_splat(DOWNWARD))
         sure |= (
-            bits(f_less(upper, lower)) & bits(f_less(tile.radius2[half], f_splat(frame.wild)))
+            bits(f_less(upper, lower)) & bits(f_less(tile.radius2[half], f_splat(centering.range_limit)))
         ) << (half * LANES)
-        f_store(verdict.uppers + half * LANES, upper)
-        f_store(verdict.lowers + half * LANES, lower)
-        i_store(verdict.labels + half * LANES, tile.label[half])
-    verdict.doubtful = ~sure
+        f_store(result.uppers + half * LANES, upper)
+        f_store(result.lowers + half * LANES, lower)
+        i_store(result.labels + half * LANES, tile.label[half])
+    result.doubtful = ~sure
 
 
-cdef inline void record(
-    const Scan* scan, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const Verdict* verdict,
+cdef inline void store_result(
+    const Scan* scan, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const TileResult* result,
     bint consecutive,
 ) noexcept nogil:
     cdef int32_t* labels = scan.labels + first
     cdef float* uppers = scan.upper
     cdef float* lowers = scan.lower
-    cdef Py_ssize_t i, row
+    cdef Py_ssize_t row
     if consecutive:
-        memcpy(labels + picks[0], verdict.labels, sizeof(verdict.labels))
+        memcpy(labels + picks[0], result.labels, sizeof(result.labels))
         if uppers != NULL:
-            memcpy(uppers + first + picks[0], verdict.uppers, sizeof(verdict.uppers))
-            memcpy(lowers + first + picks[0], verdict.lowers, sizeof(verdict.lowers))
+            memcpy(uppers + first + picks[0], result.uppers, sizeof(result.uppers))
+            memcpy(lowers + first + picks[0], result.lowers, sizeof(result.lowers))
         return
     for i in range(count):
         row = picks[i]
-        labels[row] = verdict.labels[i]
+        labels[row] = result.labels[i]
         if uppers != NULL:
-            uppers[first + row], lowers[first + row] = verdict.uppers[i], verdict.lowers[i]
+            uppers[first + row], lowers[first + row] = result.uppers[i], result.lowers[i]

@@ -7,25 +7,25 @@ from kmeans_fast.kernels.distance.norms cimport Norm
 from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
 
 
-cdef struct Frame:
-    # Screens see (row - origin) * scale, in float32. Bounds are distances in those units.
+cdef struct Centering:
+    # Filters see (row - origin) * scale, in float32. Bounds are distances in those units.
     double* origin
     float* float_origin  # the same numbers; or NULL, if float32 may not hold them
     double scale  # a power of two
     Py_ssize_t width  # d, padded to WIDEST_VECTOR
     float gamma  # bounds the relative error of a float32 sum of d products
-    float floor  # covers underflow, in the screens and in the canonical distance
-    float wild  # a row with a squared length of this or more is not screened
+    float floor  # covers underflow, in the filters and in the canonical distance
+    float range_limit  # a row with a squared length of this or more is not filtered
     Norm norm
 
-cdef struct FrameJob:
+cdef struct OriginJob:
     RowsView* rows
-    Frame* frame
+    Centering* centering
 
 cdef struct Scan:
-    # What both screens are given.
+    # What both filters are given.
     RowsView* rows
-    Frame frame
+    Centering centering
     CentersView centers
     CentersView previous  # the centres that the bounds describe; no values if there are none
     float* drifts  # for each centre, at least how far it has moved since
@@ -34,7 +34,7 @@ cdef struct Scan:
     float* upper  # for each row, at least the distance to its centre; or NULL
     float* lower  # at most the distance to any other centre (of each group)
     int64_t examined  # the rows that bounds did not settle
-    int64_t rechecked  # the canonical distances that the screen left to compute
+    int64_t rechecked  # the canonical distances that the filter left to compute
 
 cdef struct Neighbourhood:
     float own_drift
@@ -49,13 +49,13 @@ cdef struct FloatScan:
     float* norms  # squared, padded with infinity
     float* reaches  # for each centre, where "far" begins
     Neighbourhood* neighbourhoods
-    int32_t* everyone  # 0 to k - 1, filled up with k
-    int32_t* scouts  # some centres from all over, among which a row finds a first guess
-    Py_ssize_t n_scouts
+    int32_t* all_centers  # 0 to k - 1, filled up with k
+    int32_t* pivots  # some centres from all over, among which a row finds a first guess
+    Py_ssize_t n_pivots
     bint by_cluster
 
 cdef struct ShortlistJob:
-    FloatScan* screen
+    FloatScan* filter
     Nearest ranking
 
 cdef struct Quantized:
@@ -91,9 +91,9 @@ cdef struct ByteScan:
     Py_ssize_t n_groups, group_slots
     float* group_drifts
 
-cdef struct PriceScreen:
-    Frame frame  # only its origin, scale and width are set
-    const float* by_row  # the centres: rows of d, filled up with zeros; NULL for no screen
+cdef struct PriceFilter:
+    Centering centering  # only its origin, scale and width are set
+    const float* by_row  # the centres: rows of d, filled up with zeros; NULL for no filter
     const float* prices  # each less its slack; padded with infinity
     const float* slacks  # the errors that do not depend on the row
     double to_cost  # from a squared distance here
@@ -108,13 +108,13 @@ cdef struct PriceJob:
     const double* prices  # padded with infinity
     int32_t* labels
     double* margins  # the second choice is dearer by at least this
-    PriceScreen screen
+    PriceFilter filter
 
 cdef struct RelaxJob:
     # One number for each node, padded with infinity. A reached node's are infinite too.
     Py_ssize_t n_nodes
     double* distances
     const double* prices
-    const double* handicaps  # zero for a node that is short, and infinity for the others
+    const double* penalties  # zero for a node that is short, and infinity for the others
     const double* steps  # the costs of going on from the node just reached
     double distance, price  # of that node

@@ -1,5 +1,7 @@
 # For size limits: each row's cheapest cluster, when it pays its weighted cost and the cluster's
 # price.
+# Needs: assign/difference_filter.pxi, assign/float_filter.pxi, distance/canonical.pxi, distance/ranking.pxi,
+#   rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
     FOLD_COLUMNS = 24  # folding one distance's lanes takes as long as this many columns
@@ -9,7 +11,6 @@ cdef enum:
 cdef inline void cost_everywhere(const PriceJob* job, const double* row, double* costs) noexcept nogil:
     """It may write up to a vector past the k costs."""
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, center
-    cdef const double* panel
     if job.centers.norm != L2 or k * (width + FOLD_COLUMNS) < round_up(k, DOUBLE_LANES) * width:
         for center in range(k):
             costs[center] = to_center(row, &job.centers, center)
@@ -22,33 +23,23 @@ cdef inline void cost_everywhere(const PriceJob* job, const double* row, double*
             costs[center] = cost_of(costs[center], True)
 
 
-cdef inline Py_ssize_t first_within(const double* values, Py_ssize_t count, double bound) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef uint32_t within
-    for j from 0 <= j < count by DOUBLE_LANES:
-        within = d_less_bits(d_splat(bound), d_load(values + j)) ^ ((1 << DOUBLE_LANES) - 1)
-        if within:
-            return min(j + lowest_bit(within), count - 1)
-    return 0
-
-
 cdef inline void keep_cheapest_two(const PriceJob* job, Tile* tile, const float* weights) noexcept nogil:
     """Margins steer the search among ties, so they must have the same bits on every instruction set.
-    That rules out the dot products of the other float32 screen, which are fused."""
+    That rules out the dot products of the other float32 filter, which are fused."""
     cdef vf[DIFFERENCE_CENTERS][2] costs
     cdef int32_t[DIFFERENCE_CENTERS] listed
     cdef Py_ssize_t d = job.rows.d, first
     count_up(listed, DIFFERENCE_CENTERS)
     for first from 0 <= first < job.centers.k by DIFFERENCE_CENTERS:
-        sum_differences(tile, job.screen.by_row + first * d, d, listed, L2, costs)
+        sum_differences(tile, job.filter.by_row + first * d, d, listed, L2, costs)
         for c in range(DIFFERENCE_CENTERS):
             for half in range(2):
                 cost = costs[c][half] * f_load(weights + half * LANES)
-                keep_best_two(tile, half, cost + f_splat(job.screen.prices[first + c]), first + c)
+                keep_best_two(tile, half, cost + f_splat(job.filter.prices[first + c]), first + c)
 
 
-cdef uint32_t choose_roughly(
-    const PriceJob* job, Py_ssize_t first, Py_ssize_t count, const float* framed, float* columns
+cdef uint32_t choose_by_filter(
+    const PriceJob* job, Py_ssize_t first, Py_ssize_t count, const float* centered, float* columns
 ) noexcept nogil:
     """Choose in float32. Returns a bit for each row whose choice is in doubt.
 
@@ -56,19 +47,19 @@ cdef uint32_t choose_roughly(
     by under 2^-17 t^2 + 2^-28 |c|^2. The first term and the arithmetic are within `error` of the
     cost; the second, and the rounding of the price, are within the centre's slack.
     """
-    cdef PriceScreen screen = job.screen
-    cdef double error = (256 + job.rows.d) / <double>(1 << 24), best, margin
+    cdef PriceFilter filter = job.filter
+    cdef double error = (256 + job.rows.d) / <double>(1 << 24), best
     cdef float[TILE_ROWS] low_weights, cheapest, second
     cdef int32_t[TILE_ROWS] labels
     cdef Tile tile
     cdef uint32_t doubts = 0
-    cdef Py_ssize_t i, label
+    cdef Py_ssize_t label
     for i in range(TILE_ROWS):
         low_weights[i] = 1 - error
     for i in range(0 if job.weights == NULL else count):
         low_weights[i] = job.weights[first + i] * (1 - error)
     tile.columns = columns
-    fill_difference_tile(&tile, framed, screen.frame.width, job.rows.d, NULL, L2)
+    fill_difference_tile(&tile, centered, filter.centering.width, job.rows.d, NULL, L2)
     keep_cheapest_two(job, &tile, low_weights)
     for half in range(2):
         f_store(cheapest + half * LANES, tile.best[half])
@@ -76,9 +67,9 @@ cdef uint32_t choose_roughly(
         i_store(labels + half * LANES, tile.label[half])
     for i in range(count):
         label, best = labels[i], cheapest[i]
-        margin = second[i] - best - 3 * error * (best - screen.prices[label])
-        margin -= 2 * screen.slacks[label]
-        job.labels[first + i], job.margins[first + i] = label, margin * screen.to_cost
+        margin = second[i] - best - 3 * error * (best - filter.prices[label])
+        margin -= 2 * filter.slacks[label]
+        job.labels[first + i], job.margins[first + i] = label, margin * filter.to_cost
         if not (margin > 0 and second[i] < 1e37 and low_weights[i] > 1e-20):
             doubts |= <uint32_t>1 << i
     return doubts
@@ -88,7 +79,7 @@ cdef inline void choose_for_row(
     const PriceJob* job, Py_ssize_t i, const double* costs, double* totals
 ) noexcept nogil:
     cdef vd weight = d_splat(1 if job.weights == NULL else job.weights[i])
-    cdef vd total, least = d_splat(INFINITY), second = least
+    cdef vd least = d_splat(INFINITY), second = least
     cdef double[2 * CANONICAL_LANES] lanes
     cdef const double* prices = job.prices
     cdef double best = INFINITY, next_best = INFINITY
@@ -106,12 +97,11 @@ cdef inline void choose_for_row(
 
 
 cdef int64_t choose_cheapest(PriceJob* job, Task* task) noexcept nogil:
-    cdef Py_ssize_t k = job.centers.k, width = job.centers.width
-    cdef Py_ssize_t first, count, i
+    cdef Py_ssize_t k = job.centers.k, width = job.centers.width, first
     cdef uint32_t doubts
     cdef double* values = <double*>borrow(task, 0 if job.rows == NULL else batch_rows(job.rows) * width, 8)
-    cdef float* framed = <float*>borrow(task, TILE_ROWS * job.screen.frame.width, 4)
-    cdef float* columns = <float*>borrow(task, TILE_ROWS * job.screen.frame.width, 4)
+    cdef float* centered = <float*>borrow(task, TILE_ROWS * job.filter.centering.width, 4)
+    cdef float* columns = <float*>borrow(task, TILE_ROWS * job.filter.centering.width, 4)
     cdef double* costs = <double*>borrow(task, k, 8)
     cdef double* totals = <double*>borrow(task, k, 8)
     for i in range(k, round_up(k, DOUBLE_LANES)):
@@ -119,9 +109,9 @@ cdef int64_t choose_cheapest(PriceJob* job, Task* task) noexcept nogil:
     for first from task.start <= first < task.end by TILE_ROWS:
         count = min(TILE_ROWS, task.end - first)
         doubts = (<int64_t>1 << count) - 1
-        if job.screen.by_row != NULL:
-            read_tile(job.rows, &job.screen.frame, first, NULL, count, framed, values)
-            doubts = choose_roughly(job, first, count, framed, columns)
+        if job.filter.by_row != NULL:
+            read_tile(job.rows, &job.filter.centering, first, NULL, count, centered, values)
+            doubts = choose_by_filter(job, first, count, centered, columns)
         while doubts:
             i, doubts = first + lowest_bit(doubts), doubts & (doubts - 1)
             if job.rows != NULL:
@@ -130,20 +120,14 @@ cdef int64_t choose_cheapest(PriceJob* job, Task* task) noexcept nogil:
             else:
                 memcpy(costs, job.costs + i * k, 8 * k)
             choose_for_row(job, i, costs, totals)
-    return 0
 
 
 cdef int64_t listed_costs(PriceJob* job, Task* task) noexcept nogil:
     """Of the listed rows."""
     cdef double* row = <double*>borrow(task, job.centers.width, 8)
-    cdef Py_ssize_t i, byte, row_bytes = min(job.rows.d * job.rows.itemsize, LEAD_BYTES)
+    cdef Py_ssize_t byte, row_bytes = min(job.rows.d * job.rows.itemsize, LEAD_BYTES)
     for i in range(task.end):
         for byte from 0 <= byte < row_bytes by CACHE_LINE:
             prefetch(row_address(job.rows, job.listed[min(i + ROWS_AHEAD, task.end - 1)], NULL, 0) + byte)
         read_exact(job.rows, job.listed[i], NULL, 1, row)
         cost_everywhere(job, row, job.costs + i * job.centers.k)
-    return 0
-
-
-kernels.choose_cheapest = choose_cheapest
-kernels.listed_costs = listed_costs

@@ -1,15 +1,17 @@
-# Labelling with the byte screen.
+# Labelling with the byte filter.
 #
 # Each row keeps a lower bound for each group of centres (Ding and others, "Yinyang k-means",
-# 2015), and meets only the groups that might hold a closer one. Centres that the screen cannot
+# 2015), and meets only the groups that might hold a closer one. Centres that the filter cannot
 # rule out become the row's candidates, and the canonical distance picks among those.
+# Needs: assign/byte_filter.pxi, assign/centering.pxi, assign/checks.pxi, distance/canonical.pxi,
+#   rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
     CHUNK_BYTES = 458752  # of rows that go through the groups together, in the L2 cache
     SPAN = 256  # centres that are sifted together, while their bounds are in the L1 cache
     MAX_CANDIDATES = 14
 
-cdef struct Contest:
+cdef struct Candidates:
     # One row's search.
     float upper  # at least the distance to its nearest centre
     int32_t own  # the slot of its old label, which is a candidate from the start; or -1
@@ -22,7 +24,7 @@ cdef struct Chunk:
     Py_ssize_t first, size
     const int8_t* bytes
     const Quantized* headers
-    Contest* contests
+    Candidates* candidates
     float* lower  # n_groups for each row
     int32_t* queues  # for each group, the rows that must meet it
     int32_t* queue_lengths
@@ -30,88 +32,89 @@ cdef struct Chunk:
     int64_t pairs, rechecked
 
 
-cdef inline void dismiss(Chunk* chunk, Py_ssize_t i, int32_t slot, float lower) noexcept nogil:
+cdef inline void drop_candidate(Chunk* chunk, Py_ssize_t i, int32_t slot, float lower) noexcept nogil:
     """A candidate that has lost goes back into its group's bound."""
     cdef float* bound = chunk.lower + i * chunk.job.n_groups + slot // <int32_t>chunk.job.group_slots
     bound[0] = min(bound[0], lower)
 
 
-cdef inline void drop_outrun(Chunk* chunk, Py_ssize_t i) noexcept nogil:
-    cdef Contest* contest = chunk.contests + i
-    cdef int32_t c, kept = 0
-    for c in range(contest.count):
-        if contest.lowers[c] > contest.upper:
-            dismiss(chunk, i, contest.slots[c], contest.lowers[c])
+cdef inline void drop_beaten(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+    cdef Candidates* candidates = chunk.candidates + i
+    cdef int32_t kept = 0
+    for c in range(candidates.count):
+        if candidates.lowers[c] > candidates.upper:
+            drop_candidate(chunk, i, candidates.slots[c], candidates.lowers[c])
         else:
-            contest.slots[kept], contest.lowers[kept] = contest.slots[c], contest.lowers[c]
+            candidates.slots[kept], candidates.lowers[kept] = candidates.slots[c], candidates.lowers[c]
             kept += 1
-    contest.count = kept
+    candidates.count = kept
 
 
-cdef void decide(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+cdef void recheck_candidates(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     """Leave one candidate, by the canonical distance."""
     cdef ByteScan* job = chunk.job
-    cdef Contest* contest = chunk.contests + i
-    cdef int32_t c, center, winner = 0
-    cdef double squared, least = INFINITY
+    cdef Candidates* candidates = chunk.candidates + i
+    cdef int32_t winner = 0
+    cdef double least = INFINITY
     read_exact(job.scan.rows, chunk.first + i, NULL, 1, chunk.exact)
-    for c in range(contest.count):
-        if contest.lowers[c] > contest.upper:
+    for c in range(candidates.count):
+        if candidates.lowers[c] > candidates.upper:
             continue
-        center = job.center_in[contest.slots[c]]
+        center = job.center_in[candidates.slots[c]]
         squared = to_center(chunk.exact, &job.scan.centers, center)
-        contest.lowers[c] = at_most(&job.scan.frame, squared)
+        candidates.lowers[c] = at_most(&job.scan.centering, squared)
         chunk.rechecked += 1
-        if squared < least or squared == least and center < job.center_in[contest.slots[winner]]:
+        if squared < least or squared == least and center < job.center_in[candidates.slots[winner]]:
             winner, least = c, squared
-            contest.upper = min(contest.upper, at_least(&job.scan.frame, squared))
-    for c in range(contest.count):
+            candidates.upper = min(candidates.upper, at_least(&job.scan.centering, squared))
+    for c in range(candidates.count):
         if c != winner:
-            dismiss(chunk, i, contest.slots[c], contest.lowers[c])
-    contest.slots[0], contest.lowers[0] = contest.slots[winner], contest.lowers[winner]
-    contest.count = 1
+            drop_candidate(chunk, i, candidates.slots[c], candidates.lowers[c])
+    candidates.slots[0], candidates.lowers[0] = candidates.slots[winner], candidates.lowers[winner]
+    candidates.count = 1
 
 
-cdef inline void nominate(
+cdef inline void add_candidate(
     Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot, float lower
 ) noexcept nogil:
-    cdef Contest* contest = chunk.contests + i
+    cdef Candidates* candidates = chunk.candidates + i
     cdef float product = product_of(chunk.headers + i, &chunk.job.packed, slot, dot)
-    cdef float upper = one_above(&chunk.job.scan.frame, chunk.headers + i, &chunk.job.packed, slot, product)
-    if contest.count == MAX_CANDIDATES:
-        drop_outrun(chunk, i)
-        if contest.count > MAX_CANDIDATES // 2:
-            decide(chunk, i)
-    contest.slots[contest.count], contest.lowers[contest.count] = slot, lower
-    contest.count += 1
-    contest.upper = min(contest.upper, upper)
+    cdef float upper = one_above(
+        &chunk.job.scan.centering, chunk.headers + i, &chunk.job.packed, slot, product
+    )
+    if candidates.count == MAX_CANDIDATES:
+        drop_beaten(chunk, i)
+        if candidates.count > MAX_CANDIDATES // 2:
+            recheck_candidates(chunk, i)
+    candidates.slots[candidates.count], candidates.lowers[candidates.count] = slot, lower
+    candidates.count += 1
+    candidates.upper = min(candidates.upper, upper)
 
 
-cdef struct Party:
+cdef struct RowPanel:
     # The rows that meet a span together. A short party repeats its last.
     const int8_t* bytes[PANEL_ROWS]
     Quantized[PANEL_ROWS] headers  # copies, which no store can be thought to change
-    int32_t[PANEL_ROWS] owns
-    vf[PANEL_ROWS] leasts  # of their bounds
+    int32_t[PANEL_ROWS] own_slots
+    vf[PANEL_ROWS] least_bounds  # of their bounds
 
 
-cdef inline void meet_panel(
-    Party* party, const ByteCenters* packed, Py_ssize_t slot, Py_ssize_t quads, int vectors,
-    int32_t* dots, float* lowers,
+cdef inline void bound_panel(
+    RowPanel* rows, const ByteCenters* packed, Py_ssize_t slot, Py_ssize_t quads, int vectors, int32_t* dots,
+    float* lowers,
 ) noexcept nogil:
     """Note the rows' dots with a panel, SPAN apart, and the bounds that follow."""
-    cdef Py_ssize_t r, lane
-    cdef vf lower
-    dot_panel(party.bytes, packed.panels + 4 * slot * quads, quads, dots, SPAN, vectors)
+    cdef Py_ssize_t lane
+    dot_panel(rows.bytes, packed.panels + 4 * slot * quads, quads, dots, SPAN, vectors)
     for r in range(PANEL_ROWS):
         for lane from 0 <= lane < vectors * LANES by LANES:
-            lower = products_of(party.headers + r, packed, slot + lane, dots + r * SPAN + lane)
-            lower = by_triangle(party.headers + r, packed, slot + lane, lower)
+            lower = products_of(rows.headers + r, packed, slot + lane, dots + r * SPAN + lane)
+            lower = by_triangle(rows.headers + r, packed, slot + lane, lower)
             lower = f_select(
-                i_equal(i_count_from(slot + lane), i_splat(party.owns[r])), f_splat(INFINITY), lower
+                i_equal(i_count_from(slot + lane), i_splat(rows.own_slots[r])), f_splat(INFINITY), lower
             )
             f_store(lowers + r * SPAN + lane, lower)
-            party.leasts[r] = f_min(party.leasts[r], lower)
+            rows.least_bounds[r] = f_min(rows.least_bounds[r], lower)
 
 
 cdef inline Py_ssize_t position_of(float value, const float* values, Py_ssize_t count) noexcept nogil:
@@ -123,78 +126,77 @@ cdef inline Py_ssize_t position_of(float value, const float* values, Py_ssize_t 
     return <Py_ssize_t>f_least(place)
 
 
-cdef float sift(
-    Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const int32_t* dots,
-    const float* lowers, float least,
+cdef float find_candidates(
+    Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const int32_t* dots, const float* lowers,
+    float least,
 ) noexcept nogil:
     """Nominate the centres of a span that may be nearest. Returns a bound for the others."""
     cdef ByteScan* job = chunk.job
-    cdef Contest* contest = chunk.contests + i
+    cdef Candidates* candidates = chunk.candidates + i
     cdef Py_ssize_t closest = position_of(least, lowers, count), j, place
-    cdef vf lower, bound, others = f_splat(INFINITY)
+    cdef vf others = f_splat(INFINITY)
     cdef float[LANES] sharper
     cdef uint32_t rivals
-    cdef mask within
     if closest >= count:  # Only the filling is left.
         return least
     # It goes first, since its upper bound rules out most of the rest.
-    nominate(chunk, i, start + closest, dots[closest], least)
+    add_candidate(chunk, i, start + closest, dots[closest], least)
     for j from 0 <= j < count by LANES:
         lower = f_select(i_equal(i_count_from(j), i_splat(closest)), f_splat(INFINITY), f_load(lowers + j))
-        if bits(f_less(lower, f_splat(contest.upper))):
+        if bits(f_less(lower, f_splat(candidates.upper))):
             bound = products_of(chunk.headers + i, &job.packed, start + j, dots + j)
-            bound = by_cauchy(&job.scan.frame, chunk.headers + i, &job.packed, start + j, bound)
+            bound = by_cauchy(&job.scan.centering, chunk.headers + i, &job.packed, start + j, bound)
             lower = f_max(bound, lower)
-            within = f_less(lower, f_splat(contest.upper))
+            within = f_less(lower, f_splat(candidates.upper))
             rivals = bits(within) & ((1 << min(LANES, count - j)) - 1)
             f_store(sharper, lower)
             lower = f_select(within, f_splat(INFINITY), lower)
             while rivals:
                 place = lowest_bit(rivals)
                 rivals &= rivals - 1
-                nominate(chunk, i, start + j + place, dots[j + place], sharper[place])
+                add_candidate(chunk, i, start + j + place, dots[j + place], sharper[place])
         others = f_min(others, lower)
     return f_least(others)
 
 
-cdef void meet_span(
+cdef void filter_span(
     Chunk* chunk, const int32_t* queue, Py_ssize_t count, Py_ssize_t group, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil:
     """Up to PANEL_ROWS rows meet up to SPAN centres of one group."""
     cdef ByteScan* job = chunk.job
-    cdef Py_ssize_t quads = job.cache.width // 4, slot, r, i
+    cdef Py_ssize_t quads = job.cache.width // 4, slot, i
     cdef ByteCenters packed = job.packed
-    cdef Party party
+    cdef RowPanel rows
     cdef int32_t[PANEL_ROWS * SPAN] dots
     cdef float[PANEL_ROWS * SPAN] lowers
     cdef float least
-    cdef float* bound
     for r in range(PANEL_ROWS):
         i = queue[min(r, count - 1)]
-        party.bytes[r], party.headers[r] = chunk.bytes + i * job.cache.width, chunk.headers[i]
-        party.owns[r], party.leasts[r] = chunk.contests[i].own, f_splat(INFINITY)
+        rows.bytes[r], rows.headers[r] = chunk.bytes + i * job.cache.width, chunk.headers[i]
+        rows.own_slots[r], rows.least_bounds[r] = chunk.candidates[i].own, f_splat(INFINITY)
     for slot from start <= slot < end by PANEL:
         if end - slot > LANES:
-            meet_panel(&party, &packed, slot, quads, 2, dots + slot - start, lowers + slot - start)
+            bound_panel(&rows, &packed, slot, quads, 2, dots + slot - start, lowers + slot - start)
         else:
-            meet_panel(&party, &packed, slot, quads, 1, dots + slot - start, lowers + slot - start)
+            bound_panel(&rows, &packed, slot, quads, 1, dots + slot - start, lowers + slot - start)
     for r in range(count):
-        least = f_least(party.leasts[r])
-        if least < chunk.contests[queue[r]].upper:
-            least = sift(chunk, queue[r], start, end - start, dots + r * SPAN, lowers + r * SPAN, least)
+        least = f_least(rows.least_bounds[r])
+        if least < chunk.candidates[queue[r]].upper:
+            least = find_candidates(
+                chunk, queue[r], start, end - start, dots + r * SPAN, lowers + r * SPAN, least
+            )
         bound = chunk.lower + queue[r] * job.n_groups + group
         bound[0] = min(bound[0], least)
 
 
-cdef void meet_group(Chunk* chunk, Py_ssize_t group, Task* task) noexcept nogil:
-    cdef int64_t rechecked
+cdef void filter_group(Chunk* chunk, Py_ssize_t group, Task* task) noexcept nogil:
     cdef const int32_t* queue = chunk.queues + group * chunk.size
     cdef Py_ssize_t length = chunk.queue_lengths[group], first = group * chunk.job.group_slots, start, done
     cdef Py_ssize_t end = min(first + chunk.job.group_slots, chunk.job.scan.centers.k)
     for start from first <= start < end by SPAN:
         rechecked = chunk.rechecked
         for done from 0 <= done < length by PANEL_ROWS:
-            meet_span(
+            filter_span(
                 chunk, queue + done, min(PANEL_ROWS, length - done), group, start, min(start + SPAN, end)
             )
         if chunk.rechecked - rechecked > length:  # Centres that tie are slow.
@@ -205,7 +207,7 @@ cdef void meet_group(Chunk* chunk, Py_ssize_t group, Task* task) noexcept nogil:
 cdef inline float loosen_groups(float* lower, const float* drifts, Py_ssize_t count) noexcept nogil:
     """Allow for each group's drift. Returns the least bound."""
     cdef Py_ssize_t g, whole = count - count % LANES
-    cdef vf bounds, lanes = f_splat(INFINITY)
+    cdef vf lanes = f_splat(INFINITY)
     cdef float least
     for g from 0 <= g < whole by LANES:
         bounds = (f_load(lower + g) - f_load(drifts + g)) * f_splat(DOWNWARD)
@@ -221,7 +223,7 @@ cdef inline float loosen_groups(float* lower, const float* drifts, Py_ssize_t co
 cdef Py_ssize_t find_unsettled(Chunk* chunk, Py_ssize_t count, int32_t* picks) noexcept nogil:
     cdef ByteScan* job = chunk.job
     cdef Scan* scan = &job.scan
-    cdef Py_ssize_t i, row, found = 0
+    cdef Py_ssize_t found = 0
     cdef float least
     for i in range(count):
         picks[found], row = i, chunk.first + i
@@ -235,31 +237,31 @@ cdef Py_ssize_t find_unsettled(Chunk* chunk, Py_ssize_t count, int32_t* picks) n
     return found
 
 
-cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+cdef inline void start_search(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     """Measure the row against its old centre, and queue it for the groups that may beat that."""
     cdef ByteScan* job = chunk.job
-    cdef Contest* contest = chunk.contests + i
+    cdef Candidates* candidates = chunk.candidates + i
     cdef float* lower = chunk.lower + i * job.n_groups
-    cdef Py_ssize_t g, group
+    cdef Py_ssize_t g
     cdef uint32_t due
-    cdef int32_t dot
     cdef float product
-    cdef vf bounds
-    contest.upper, contest.own, contest.count = INFINITY, -1, 0
+    candidates.upper, candidates.own, candidates.count = INFINITY, -1, 0
     if not chunk.headers[i].error < INFINITY:
         return
     if job.scan.before != NULL:
-        contest.upper = job.scan.upper[chunk.first + i]
-        contest.own = job.slot_of[job.scan.before[chunk.first + i]]
-        dot = dot_one(chunk.bytes + i * job.cache.width, &job.packed, contest.own)
-        product = product_of(chunk.headers + i, &job.packed, contest.own, dot)
-        nominate(chunk, i, contest.own, dot, one_below(chunk.headers + i, &job.packed, contest.own, product))
+        candidates.upper = job.scan.upper[chunk.first + i]
+        candidates.own = job.slot_of[job.scan.before[chunk.first + i]]
+        dot = dot_one(chunk.bytes + i * job.cache.width, &job.packed, candidates.own)
+        product = product_of(chunk.headers + i, &job.packed, candidates.own, dot)
+        add_candidate(
+            chunk, i, candidates.own, dot, one_below(chunk.headers + i, &job.packed, candidates.own, product)
+        )
         chunk.pairs += 1
     for g from 0 <= g < job.n_groups by LANES:
         due = (1 << min(LANES, job.n_groups - g)) - 1
         if job.scan.before != NULL:
             bounds = f_load_first(lower + g, min(LANES, job.n_groups - g))
-            due &= ~bits(f_less(f_splat(contest.upper), bounds))
+            due &= ~bits(f_less(f_splat(candidates.upper), bounds))
         while due:
             group = g + lowest_bit(due)
             due &= due - 1
@@ -268,38 +270,37 @@ cdef inline void open_contest(Chunk* chunk, Py_ssize_t i) noexcept nogil:
             chunk.queue_lengths[group] += 1
 
 
-cdef void close_contests(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexcept nogil:
+cdef void finish_searches(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexcept nogil:
     cdef Scan* scan = &chunk.job.scan
-    cdef Py_ssize_t p, i, n_open = 0, lead = scan.rows.lead
+    cdef Py_ssize_t i, n_open = 0, lead = scan.rows.lead
     cdef int32_t* still_open = chunk.queues
-    cdef Contest* contest
     for p in range(count):
-        if chunk.contests[picks[p]].count > 1:
-            drop_outrun(chunk, picks[p])
+        if chunk.candidates[picks[p]].count > 1:
+            drop_beaten(chunk, picks[p])
             still_open[n_open] = picks[p]
-            n_open += chunk.contests[picks[p]].count > 1
+            n_open += chunk.candidates[picks[p]].count > 1
     prefetch_rows(scan.rows, chunk.first, still_open, min(lead, n_open))
     for p in range(n_open):
         prefetch_rows(scan.rows, chunk.first, still_open + p + lead, p + lead < n_open)
-        decide(chunk, still_open[p])
+        recheck_candidates(chunk, still_open[p])
     for p in range(count):
         i = picks[p]
-        contest = chunk.contests + i
-        if contest.count == 1:
-            scan.labels[chunk.first + i] = chunk.job.center_in[contest.slots[0]]
+        candidates = chunk.candidates + i
+        if candidates.count == 1:
+            scan.labels[chunk.first + i] = chunk.job.center_in[candidates.slots[0]]
         else:  # A wild row.
             read_exact(scan.rows, chunk.first + i, NULL, 1, chunk.exact)
             scan.labels[chunk.first + i] = nearest_exactly(scan.rows, chunk.exact, &scan.centers)
             memset(chunk.lower + i * chunk.job.n_groups, 0, chunk.job.n_groups * 4)
         if scan.upper != NULL:
-            scan.upper[chunk.first + i] = contest.upper
+            scan.upper[chunk.first + i] = candidates.upper
 
 
 cdef int64_t byte_scan(ByteScan* job, Task* task) noexcept nogil:
-    """Label a stripe of rows. Returns how many distances it screened."""
+    """Label a stripe of rows. Returns how many distances it filtered."""
     cdef Scan* scan = &job.scan
     cdef ByteRows* cache = &job.cache
-    cdef Py_ssize_t length = task.length, done, count, found, p
+    cdef Py_ssize_t length = task.length, done
     cdef Py_ssize_t size = min(length, max(PANEL_ROWS, min(1024, CHUNK_BYTES // cache.width)))
     cdef Py_ssize_t lead = 1 + LEAD_BYTES // cache.width
     cdef bint kept = cache.bytes != NULL, bounded = scan.upper != NULL
@@ -308,7 +309,7 @@ cdef int64_t byte_scan(ByteScan* job, Task* task) noexcept nogil:
     cdef int32_t* picks = <int32_t*>borrow(task, size, 4)
     cdef Chunk chunk
     chunk.job, chunk.size, chunk.pairs, chunk.rechecked = job, size, 0, 0
-    chunk.contests = <Contest*>borrow(task, size, sizeof(Contest))
+    chunk.candidates = <Candidates*>borrow(task, size, sizeof(Candidates))
     chunk.lower = <float*>borrow(task, 0 if bounded else size * job.n_groups, 4)
     chunk.queues = <int32_t*>borrow(task, size * job.n_groups, 4)
     chunk.queue_lengths = <int32_t*>borrow(task, job.n_groups, 4)
@@ -323,21 +324,18 @@ cdef int64_t byte_scan(ByteScan* job, Task* task) noexcept nogil:
         found = find_unsettled(&chunk, count, picks)
         if not cache.filled:
             quantize_rows(
-                scan.rows, &scan.frame, chunk.first, picks, found, rounded, cache.width, headers, task
+                scan.rows, &scan.centering, chunk.first, picks, found, rounded, cache.width, headers, task
             )
         memset(chunk.queue_lengths, 0, job.n_groups * 4)
         for p in range(found):
             if cache.filled and p + lead < found:
                 prefetch_bytes(rounded + picks[p + lead] * cache.width, cache.width)
-            open_contest(&chunk, picks[p])
+            start_search(&chunk, picks[p])
         for p in range(job.n_groups):
-            meet_group(&chunk, p, task)
+            filter_group(&chunk, p, task)
         stop_if_cancelled(task)
-        close_contests(&chunk, picks, found)
+        finish_searches(&chunk, picks, found)
         add_atomically(&scan.examined, found)
     add_atomically(&scan.rechecked, chunk.rechecked)
     check_assignment(scan, job.slot_of, job.group_slots, job.n_groups, task)
     return chunk.pairs
-
-
-kernels.byte_scan = byte_scan

@@ -3,6 +3,7 @@
 # Column j adds its squared difference to lane j % 8, in rising order of j. The upper half of
 # the lanes is then added to the lower half, three times. Every instruction set does just that.
 # Another norm has the same order, with the terms and the way to combine them of norms.pxi.
+# Needs: distance/norms.pxi, rows/numbers.pxi.
 
 cdef enum:
     PARTS = CANONICAL_LANES // DOUBLE_LANES  # vectors that hold the eight lanes
@@ -34,12 +35,9 @@ cdef inline double greatest_lane(vd lanes) noexcept nogil:
     return values[0]
 
 
-cdef inline double sum_terms(
-    const double* a, const double* b, Py_ssize_t width, Norm norm
-) noexcept nogil:
+cdef inline double sum_terms(const double* a, const double* b, Py_ssize_t width, Norm norm) noexcept nogil:
     cdef vd[4] lanes
-    cdef vd difference
-    cdef Py_ssize_t j, part
+    cdef Py_ssize_t j
     for part in range(PARTS):
         lanes[part] = d_splat(0)
     for j from 0 <= j < width by CANONICAL_LANES:
@@ -56,13 +54,31 @@ cdef inline double canonical(const double* a, const double* b, Py_ssize_t width)
 
 cdef inline double canonical_dot(const double* a, const double* b, Py_ssize_t width) noexcept nogil:
     cdef vd[4] lanes
-    cdef Py_ssize_t j, part, at
+    cdef Py_ssize_t j
     for part in range(PARTS):
         lanes[part] = d_splat(0)
     for j from 0 <= j < width by CANONICAL_LANES:
         for part in range(PARTS):
             at = j + part * DOUBLE_LANES
             lanes[part] = lanes[part] + d_load(a + at) * d_load(b + at)
+    return fold_lanes(lanes)
+
+
+cdef inline double weighted_sum(
+    const double* costs, const double* weights, Py_ssize_t first, Py_ssize_t count
+) noexcept nogil:
+    """In the canonical order."""
+    cdef vd[4] lanes
+    cdef Py_ssize_t i
+    for part in range(PARTS):
+        lanes[part] = d_splat(0)
+    for i from 0 <= i < count by CANONICAL_LANES:
+        for part in range(PARTS):
+            at = i + part * DOUBLE_LANES
+            term = packed_doubles(<const char*>costs, at, count, FLOAT64)
+            if weights != NULL:
+                term = term * packed_doubles(<const char*>(weights + first), at, count, FLOAT64)
+            lanes[part] = lanes[part] + term
     return fold_lanes(lanes)
 
 
@@ -74,9 +90,7 @@ cdef inline bint may_be_out_of_range(const double* values, Py_ssize_t width) noe
     return not squared_length(values, width) <= LARGEST_VALUE * LARGEST_VALUE
 
 
-cdef inline double to_center(
-    const double* row, const CentersView* centers, Py_ssize_t center
-) noexcept nogil:
+cdef inline double to_center(const double* row, const CentersView* centers, Py_ssize_t center) noexcept nogil:
     if centers.norm != L2:
         return sum_terms(row, centers.values + center * centers.width, centers.width, centers.norm)
     return canonical(row, centers.values + center * centers.width, centers.width)
@@ -88,8 +102,7 @@ cdef inline vd to_several(
     """The same bits for a vector of centres, which lie column by column. It has no sums across
     a vector, so it is quicker on narrow rows."""
     cdef vd[CANONICAL_LANES] lanes
-    cdef vd difference
-    cdef Py_ssize_t j, lane
+    cdef Py_ssize_t j
     for lane in range(CANONICAL_LANES):
         lanes[lane] = d_splat(0)
     for j from 0 <= j < d by CANONICAL_LANES:
@@ -105,7 +118,7 @@ cdef inline int32_t nearest_exactly(
 ) noexcept nogil:
     """By brute force. A row that reads as NaN goes to centre 0."""
     cdef int32_t center, nearest = 0
-    cdef double squared, least = to_center(row, centers, 0)
+    cdef double least = to_center(row, centers, 0)
     if not rows.unit and may_be_out_of_range(row, rows.width):
         rows.may_be_out_of_range = True
     if least != least:

@@ -1,4 +1,5 @@
 # Canonical distances in bulk: to the nearest centre, to a row's own, or to all.
+# Needs: distance/canonical.pxi, distance/norms.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
     SUMMED_ROWS = 32  # in each subtotal of the inertia, whatever the batches in which they are read
@@ -7,27 +8,27 @@ cdef enum:
     BLOCK_CENTERS = 2 + 2 * (LANES // 16)
 
 
-cdef inline void read_vetted(RowsView* rows, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+cdef inline void read_validated(
+    RowsView* rows, Py_ssize_t first, Py_ssize_t count, double* out
+) noexcept nogil:
     read_exact(rows, first, NULL, count, out)
     if not rows.unit and may_be_out_of_range(out, count * rows.width):
         rows.may_be_out_of_range = True
 
 
 cdef inline void take_roots(double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
     for i in range(count):
         values[i] = sqrt(values[i])
 
 
 cdef inline void to_block(
-    const double* rows, const double* centers, Py_ssize_t width, Norm norm, int n_centers,
-    double* out, Py_ssize_t k,
+    const double* rows, const double* centers, Py_ssize_t width, Norm norm, int n_centers, double* out,
+    Py_ssize_t k,
 ) noexcept nogil:
     """`sum_terms`, for BLOCK_ROWS rows and a few centres at once."""
     cdef vd[BLOCK_ROWS][BLOCK_CENTERS][PARTS] lanes
     cdef vd[BLOCK_CENTERS] coordinates
-    cdef vd value
-    cdef Py_ssize_t i, c, j, part
+    cdef Py_ssize_t j
     for i in range(BLOCK_ROWS):
         for c in range(n_centers):
             for part in range(PARTS):
@@ -51,7 +52,7 @@ cdef inline void compare(
     """Each centre stays in the cache while all the rows meet it."""
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, i, center
     cdef Py_ssize_t in_panels = k - k % CANONICAL_LANES if job.panels != NULL else 0
-    cdef Py_ssize_t in_blocks = count - count % BLOCK_ROWS, lane
+    cdef Py_ssize_t in_blocks = count - count % BLOCK_ROWS
     cdef const double* centers = job.centers.values
     for center from 0 <= center < in_panels by DOUBLE_LANES:
         lane = center % CANONICAL_LANES
@@ -63,8 +64,8 @@ cdef inline void compare(
     while center + BLOCK_CENTERS <= k:
         for i from 0 <= i < in_blocks by BLOCK_ROWS:
             to_block(
-                rows + i * width, centers + center * width, width, norm, BLOCK_CENTERS,
-                out + i * k + center, k,
+                rows + i * width, centers + center * width, width, norm, BLOCK_CENTERS, out + i * k + center,
+                k,
             )
         center += BLOCK_CENTERS
     for center in range(center, k):
@@ -77,7 +78,6 @@ cdef inline void compare(
 
 cdef void to_all(const DistanceJob* job, const double* rows, Py_ssize_t count, double* out) noexcept nogil:
     """The costs of some rows at every centre."""
-    cdef Py_ssize_t i
     if job.centers.norm == L2:
         compare(job, rows, count, out, L2)
     else:
@@ -99,14 +99,13 @@ cdef inline int64_t measure(DistanceJob* job, Task* task, Measure what) noexcept
     cdef RowsView* rows = job.rows
     cdef CentersView centers = job.centers
     cdef Py_ssize_t batch = compared_rows(rows, centers.k) if what == ALL_COSTS else batch_rows(rows)
-    cdef Py_ssize_t outputs = centers.k if what == ALL_COSTS else 1, first, count, i
+    cdef Py_ssize_t outputs = centers.k if what == ALL_COSTS else 1, first
     cdef double* values = <double*>borrow(task, min(batch, task.end - task.start) * rows.width, 8)
-    cdef double* row
     cdef double subtotal = 0, total = 0
     for first from task.start <= first < task.end by batch:
         count = min(batch, task.end - first)
         if what == ALL_COSTS:
-            read_vetted(rows, first, count, values)
+            read_validated(rows, first, count, values)
             to_all(job, values, count, job.out + first * outputs)
         else:
             read_exact(rows, first, NULL, count, values)
@@ -141,17 +140,16 @@ cdef int64_t all_costs(DistanceJob* job, Task* task) noexcept nogil:
 cdef int64_t costs_of_few(DistanceJob* job, Task* task) noexcept nogil:
     """All costs of a few rows, at a stripe of very many centres. Those are read as they are
     stored, which may be half the bytes, and take the part of the rows."""
-    cdef DistanceJob turned = job[0]
-    cdef Py_ssize_t n = job.rows.n, width = job.rows.width, batch = compared_rows(job.stored, n)
-    cdef Py_ssize_t first, count, i, c
+    cdef DistanceJob swapped = job[0]
+    cdef Py_ssize_t n = job.rows.n, width = job.rows.width, batch = compared_rows(job.stored, n), first
     cdef double* centers = <double*>borrow(task, batch * width, 8)
     cdef double* costs = <double*>borrow(task, batch * n, 8)
-    turned.centers.values, turned.centers.k = <double*>borrow(task, n * width, 8), n
-    read_vetted(job.rows, 0, n, turned.centers.values)
+    swapped.centers.values, swapped.centers.k = <double*>borrow(task, n * width, 8), n
+    read_validated(job.rows, 0, n, swapped.centers.values)
     for first from task.start <= first < task.end by batch:
         count = min(batch, task.end - first)
         read_exact(job.stored, first, NULL, count, centers)
-        to_all(&turned, centers, count, costs)
+        to_all(&swapped, centers, count, costs)
         take_roots(costs, count * n if job.rooted else 0)
         for i in range(n):
             for c in range(count):
@@ -160,14 +158,8 @@ cdef int64_t costs_of_few(DistanceJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t largest_move(ShiftJob* job, Task* task) noexcept nogil:
-    cdef Py_ssize_t width = job.old.width, center
+    cdef Py_ssize_t width = job.old.width
     for center in range(job.old.k):
-        job.largest = max(job.largest, canonical(job.old.values + center * width, job.new.values + center * width, width))
-    return 0
-
-
-kernels.largest_move = largest_move
-kernels.exact_scan = exact_scan
-kernels.own_costs = own_costs
-kernels.all_costs = all_costs
-kernels.costs_of_few = costs_of_few
+        job.largest = max(
+            job.largest, canonical(job.old.values + center * width, job.new.values + center * width, width)
+        )

@@ -3,6 +3,7 @@
 # Other kernels only pass a Norm through. A hot loop is inlined twice, for the constant L2 and for any
 # other norm, so a new norm needs a branch here and nowhere else. The filters and the bounds are right
 # for any p-norm. Padding has the term zero, which must leave a total as it is.
+# Needs: no other kernel file.
 
 
 cdef inline vd term_of(vd difference, Norm norm) noexcept nogil:

@@ -1,14 +1,13 @@
 # Each row's few nearest centres, in order. Ties go to the lowest centre.
+# Needs: distance/costs.pxi.
 
 cdef enum:
     MAX_COUNTED = 24  # costs that are ranked by counting, which is quadratic but never branches
 
 
-cdef inline void rank_by_counting(
-    const double* costs, Py_ssize_t n_costs, int32_t* places
-) noexcept nogil:
+cdef inline void rank_by_counting(const double* costs, Py_ssize_t n_costs, int32_t* places) noexcept nogil:
     """A cost's rank is the number of lower costs, and of equal ones that come earlier."""
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t j
     cdef uint32_t lower, higher, present = (1 << n_costs) - 1
     for i in range(n_costs):
         lower = higher = 0
@@ -16,6 +15,16 @@ cdef inline void rank_by_counting(
             lower |= d_less_bits(d_load(costs + j), d_splat(costs[i])) << j
             higher |= d_less_bits(d_splat(costs[i]), d_load(costs + j)) << j
         places[count_bits(lower & present | ~higher & ((1 << i) - 1))] = i
+
+
+cdef inline Py_ssize_t first_within(const double* values, Py_ssize_t count, double bound) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef uint32_t within
+    for j from 0 <= j < count by DOUBLE_LANES:
+        within = d_less_bits(d_splat(bound), d_load(values + j)) ^ ((1 << DOUBLE_LANES) - 1)
+        if within:
+            return min(j + lowest_bit(within), count - 1)
+    return 0
 
 
 cdef inline void insert_place(
@@ -31,7 +40,7 @@ cdef inline void insert_place(
 cdef void rank_by_insertion(
     const double* costs, Py_ssize_t n_costs, Py_ssize_t count, int32_t* places
 ) noexcept nogil:
-    cdef Py_ssize_t start, place
+    cdef Py_ssize_t start
     cdef uint32_t lower
     for place in range(count):
         insert_place(costs, places, place, place)
@@ -49,7 +58,7 @@ cdef inline void keep_nearest(
     const Nearest* ranking, Py_ssize_t row, const double* costs, const int32_t* centers, Py_ssize_t n_costs
 ) noexcept nogil:
     """Of these rising centres, or of all if they are NULL. It reads a vector past the costs."""
-    cdef Py_ssize_t count = ranking.count, rank
+    cdef Py_ssize_t count = ranking.count
     cdef int32_t[MAX_INSERTED] places
     if n_costs <= MAX_COUNTED:
         memset(places, 0, MAX_COUNTED * 4)  # NaN leaves gaps.
@@ -68,30 +77,25 @@ cdef inline void finish_ranking(const Nearest* ranking, Py_ssize_t first, Py_ssi
 
 cdef int64_t rank_costs(RankJob* job, Task* task) noexcept nogil:
     """From a matrix of costs."""
-    cdef Py_ssize_t k = job.distances.centers.k, i
+    cdef Py_ssize_t k = job.distances.centers.k
     cdef double* padded = <double*>borrow(task, k, 8)
     for i in range(task.start, task.end):
         memcpy(padded, job.distances.out + i * k, k * 8)
         keep_nearest(&job.ranking, i, padded, NULL, k)
     finish_ranking(&job.ranking, task.start, task.length)
-    return 0
 
 
 cdef int64_t rank_exactly(RankJob* job, Task* task) noexcept nogil:
     """From each row's canonical distance to every centre."""
     cdef RowsView* rows = job.distances.rows
-    cdef Py_ssize_t k = job.distances.centers.k, batch = compared_rows(rows, k), first, count, i
+    cdef Py_ssize_t k = job.distances.centers.k, batch = compared_rows(rows, k), first
     cdef double* values = <double*>borrow(task, batch * rows.width, 8)
     cdef double* costs = <double*>borrow(task, batch * k, 8)
     for first from task.start <= first < task.end by batch:
         count = min(batch, task.end - first)
-        read_vetted(rows, first, count, values)
+        read_validated(rows, first, count, values)
         to_all(&job.distances, values, count, costs)
         for i in range(count):
             keep_nearest(&job.ranking, first + i, costs + i * k, NULL, k)
         finish_ranking(&job.ranking, first, count)
     return (task.end - task.start) * k
-
-
-kernels.rank_costs = rank_costs
-kernels.rank_exactly = rank_exactly

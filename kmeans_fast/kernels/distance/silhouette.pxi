@@ -3,6 +3,7 @@
 # They come from float64 differences, so an offset costs no digits. Each lane holds one query and
 # adds its columns, and then the members of a cluster, in rising order. A member's mirrored sum
 # runs over the queries in the canonical eight lanes. So the width of a vector changes no bit.
+# Needs: distance/canonical.pxi, distance/norms.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
     QUERY_VECTORS = 4
@@ -25,9 +26,8 @@ cdef struct Pairing:
 cdef void read_queries(
     PairsJob* job, Py_ssize_t first, Py_ssize_t count, Pairing* pairing, Task* task
 ) noexcept nogil:
-    cdef Py_ssize_t done, i, j, d = job.rows.d, width = job.rows.width
+    cdef Py_ssize_t done, d = job.rows.d, width = job.rows.width
     cdef const int32_t* order = job.order + first
-    cdef double* lanes
     pairing.n_queries = round_up(count, QUERY_TILE)
     pairing.queries = <double*>borrow(task, pairing.n_queries * d, 8)
     pairing.query_weights = <double*>borrow(task, pairing.n_queries, 8)
@@ -55,8 +55,6 @@ cdef inline void pair_tiles(
     cdef const double* member_weights = pairing.member_weights + member
     cdef vd* mirrored = pairing.member_sums + member * PARTS
     cdef vd[4][QUERY_VECTORS] totals
-    cdef vd gap, distance, total, weight
-    cdef Py_ssize_t j, m, v
     for m in range(n_members):
         for v in range(QUERY_VECTORS):
             totals[m][v] = d_splat(0)
@@ -91,7 +89,7 @@ cdef inline void pair_batch(
 
 cdef void pair_with(PairsJob* job, Pairing* pairing, Py_ssize_t part, double* mirrored) noexcept nogil:
     """Sum each query's distances to a part or a cluster. Add each member's to `mirrored`, if any."""
-    cdef Py_ssize_t i, place, count, end = job.starts[part + 1]
+    cdef Py_ssize_t place, end = job.starts[part + 1]
     for i in range(pairing.n_queries):
         pairing.query_sums[i] = 0
     for place from job.starts[part] <= place < end by MEMBER_BATCH:
@@ -110,7 +108,6 @@ cdef void pair_with(PairsJob* job, Pairing* pairing, Py_ssize_t part, double* mi
 
 cdef int64_t pair_stripe(PairsJob* job, Task* task) noexcept nogil:
     cdef Py_ssize_t first = task.start, count = task.length
-    cdef Py_ssize_t i, cluster
     cdef Pairing pairing
     read_queries(job, first, count, &pairing, task)
     for i in range(first, first + count):
@@ -124,12 +121,11 @@ cdef int64_t pair_stripe(PairsJob* job, Task* task) noexcept nogil:
                 job.own[i] = pairing.query_sums[i - first]
             else:
                 job.other[i] = min(job.other[i], pairing.query_sums[i - first] / job.masses[cluster])
-    return 0
 
 
 cdef int64_t pair_parts(PairsJob* job, Task* task) noexcept nogil:
     """A part has one partner in each round, so no two tasks write to the same place."""
-    cdef Py_ssize_t part = task.index, partner = (job.count + job.round - part) % job.count, n = job.rows.n, i
+    cdef Py_ssize_t part = task.index, partner = (job.count + job.round - part) % job.count, n = job.rows.n
     cdef Py_ssize_t first = job.starts[part], count = job.starts[part + 1] - first
     cdef Pairing pairing
     if partner < part:
@@ -138,8 +134,3 @@ cdef int64_t pair_parts(PairsJob* job, Task* task) noexcept nogil:
     pair_with(job, &pairing, partner, NULL if partner == part else job.sums + job.clusters[part] * n)
     for i in range(count):
         job.sums[job.clusters[partner] * n + first + i] += pairing.query_sums[i]
-    return 0
-
-
-kernels.pair_stripe = pair_stripe
-kernels.pair_parts = pair_parts

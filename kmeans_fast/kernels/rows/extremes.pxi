@@ -1,9 +1,9 @@
 # One look at every row, before the work begins.
+# Needs: distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 
-cdef int64_t find_blanks(ReadJob* job, Task* task) noexcept nogil:
+cdef int64_t find_zero_rows(ReadJob* job, Task* task) noexcept nogil:
     """Mark the rows that read as NaN. A glance at its start clears nearly every other row."""
-    cdef Py_ssize_t i
     cdef double* row = <double*>borrow(task, job.rows.width, 8)
     cdef RowsView starts = job.rows[0]
     starts.d, starts.width, starts.unit = min(starts.d, CANONICAL_LANES), CANONICAL_LANES, False
@@ -12,17 +12,15 @@ cdef int64_t find_blanks(ReadJob* job, Task* task) noexcept nogil:
         if not squared_length(row, CANONICAL_LANES) > 0:
             read_exact(job.rows, i, NULL, 1, row)
         (<uint8_t*>job.out)[i] = row[0] != row[0]
-    return 0
 
 
-cdef int64_t survey(ReadJob* job, Task* task) noexcept nogil:
+cdef int64_t find_extremes(ReadJob* job, Task* task) noexcept nogil:
     """The least and the greatest value of each column."""
-    cdef Py_ssize_t width = job.rows.width, batch = batch_rows(job.rows)
-    cdef Py_ssize_t done, count, i, j
+    cdef Py_ssize_t width = job.rows.width, batch = batch_rows(job.rows), done, j
     cdef double* values = <double*>borrow(task, batch * width, 8)
     cdef double* least = <double*>job.out + 2 * task.index * width
     cdef double* greatest = least + width
-    cdef vd low, high, value, spoiler = d_splat(0)
+    cdef vd nan_flag = d_splat(0)
     for done from 0 <= done < task.length by batch:
         count = min(batch, task.length - done)
         read_exact(job.rows, task.start + done, NULL, count, values)
@@ -31,13 +29,8 @@ cdef int64_t survey(ReadJob* job, Task* task) noexcept nogil:
             for i in range(count):
                 value = d_load(values + i * width + j)
                 low, high = d_min(low, value), d_max(high, value)
-                spoiler = spoiler + (value - value)
+                nan_flag = nan_flag + (value - value)
             d_store(least + j, low)
             d_store(greatest + j, high)
-    least[0] += d_fold(spoiler)
-    greatest[0] += d_fold(spoiler)
-    return 0
-
-
-kernels.find_blanks = find_blanks
-kernels.survey = survey
+    least[0] += d_fold(nan_flag)
+    greatest[0] += d_fold(nan_flag)

@@ -1,4 +1,5 @@
 # Stored numbers as floats: the common layouts a vector at a time, and the rest one by one.
+# Needs: rows/prefetch.pxi.
 
 cdef enum Layout:
     # Each gets its own copy of a reading loop. Spaced numbers do not follow each other in memory.
@@ -100,8 +101,7 @@ cdef inline void convert(
     Number number, Py_ssize_t size,
 ) noexcept nogil:
     """Inlined once for each type, so that the compiler can vectorise it."""
-    cdef Py_ssize_t i, j, d = rows.d, width = rows.width, step = rows.column_step
-    cdef const char* row
+    cdef Py_ssize_t d = rows.d, width = rows.width, step = rows.column_step
     for i in range(count):
         row = row_address(rows, first, picks, i)
         if step == size and d >= CANONICAL_LANES:
@@ -115,8 +115,6 @@ cdef inline void convert(
 cdef void convert_swapped(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, byte
-    cdef const char* address
     cdef char[16] native
     for i in range(count):
         for j in range(rows.d):
@@ -129,7 +127,6 @@ cdef void convert_swapped(
 cdef void convert_any(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, part
     if picks == NULL and rows.d * rows.column_step >= CACHE_LINE // 2:
         prefetch_rows(rows, first + rows.lead, NULL, count)
     for i in range(count):

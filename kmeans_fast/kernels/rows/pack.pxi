@@ -1,20 +1,19 @@
 # A copy of rows in C order.
+# Needs: rows/prefetch.pxi.
 
 cdef enum:
-    TURNED_ROWS = 16  # of a column at a time, which is a cache line or two
+    TRANSPOSED_ROWS = 16  # of a column at a time, which is a cache line or two
 
 
 cdef inline void copy_items(const ReadJob* job, const Task* task, Py_ssize_t size) noexcept nogil:
     cdef RowsView view = job.rows[0]
-    cdef Py_ssize_t first, i, j
-    cdef const char* column
-    cdef char* out
-    for first from task.start <= first < task.end by TURNED_ROWS:
+    cdef Py_ssize_t first
+    for first from task.start <= first < task.end by TRANSPOSED_ROWS:
         for j in range(view.d):
             column = row_address(&view, first, NULL, 0) + j * view.column_step
             out = <char*>job.out + (first * view.d + j) * size
-            prefetch(column + 4 * TURNED_ROWS * view.row_step)
-            for i in range(min(TURNED_ROWS, task.end - first)):
+            prefetch(column + 4 * TRANSPOSED_ROWS * view.row_step)
+            for i in range(min(TRANSPOSED_ROWS, task.end - first)):
                 memcpy(out + i * view.d * size, column + i * view.row_step, size)
 
 
@@ -26,7 +25,3 @@ cdef int64_t pack_stripe(ReadJob* job, Task* task) noexcept nogil:
         copy_items(job, task, 8)
     else:
         copy_items(job, task, job.rows.itemsize)
-    return 0
-
-
-kernels.pack_stripe = pack_stripe

@@ -1,4 +1,5 @@
 # Where rows lie, and fetching them before they are needed.
+# Needs: no other kernel file.
 
 cdef enum:
     BATCH_BYTES = 4096  # rows are read this much at a time, so that reading and working overlap
@@ -17,14 +18,12 @@ cdef inline const char* row_address(
 
 cdef inline Py_ssize_t count_up(int32_t* picks, Py_ssize_t count) noexcept nogil:
     """Pick every row."""
-    cdef Py_ssize_t i
     for i in range(count):
         picks[i] = i
     return count
 
 
 cdef inline void prefetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t line
     for line in range(ceil_div(size, CACHE_LINE)):
         prefetch(<const char*>start + line * CACHE_LINE)
     prefetch(<const char*>start + size - 1)
@@ -52,7 +51,6 @@ cdef inline void prefetch_columns(const RowsView* rows, const char* row) noexcep
 cdef inline void prefetch_rows(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count
 ) noexcept nogil:
-    cdef Py_ssize_t i
     cdef Py_ssize_t size = min(rows.d * rows.column_step, 2 * LEAD_BYTES)
     if 0 < rows.column_step <= CACHE_LINE and not rows.in_columns:
         for i in range(count):

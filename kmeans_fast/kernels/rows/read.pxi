@@ -1,4 +1,5 @@
 # Reading rows of any type and layout into padded float64.
+# Needs: distance/canonical.pxi, rows/numbers.pxi, rows/prefetch.pxi.
 
 
 cdef inline void copy_four_columns(
@@ -8,7 +9,6 @@ cdef inline void copy_four_columns(
     cdef vd[4] doubles
     cdef vf[4] floats
     cdef float[LANES] halves
-    cdef Py_ssize_t i
     if count:  # Else it is all padding, but must still be read from somewhere.
         row += j * rows.column_step
     if layout == SPACED_DOUBLES:
@@ -33,12 +33,10 @@ cdef inline void copy_four(const RowsView* rows, const char* row, double* out, L
 
 
 cdef inline void copy_rows(
-    const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out,
-    Layout layout,
+    const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out, Layout layout
 ) noexcept nogil:
     cdef RowsView view = rows[0]  # A copy, which the compiler knows that no store changes.
     cdef Py_ssize_t i = 0, j, step = step_in(layout, view.column_step)
-    cdef const char* row
     while i < count:
         row = row_address(&view, first, picks, i)
         if (layout == SPACED_FLOATS or layout == SPACED_DOUBLES) and four_in_line(&view, picks, i, count):
@@ -61,7 +59,6 @@ cdef inline void multiply(double* row, Py_ssize_t width, double factor) noexcept
 
 cdef inline double largest_magnitude(const double* row, Py_ssize_t width) noexcept nogil:
     """NaN if the row holds one."""
-    cdef Py_ssize_t j
     cdef double largest = 0
     for j in range(width):
         if fabs(row[j]) > largest or row[j] != row[j]:
@@ -73,7 +70,6 @@ cdef bint normalize(double* row, Py_ssize_t width) noexcept nogil:
     """Bring a row to length one; one of zeros becomes NaN. Returns whether it was in range."""
     cdef double largest = 0, squares = squared_length(row, width)
     cdef int exponent
-    cdef Py_ssize_t j
     if not 1e-200 < squares < 1e200:
         largest = largest_magnitude(row, width)
         frexp(largest, &exponent)
@@ -88,8 +84,7 @@ cdef void read_exact(
     RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out
 ) noexcept nogil:
     """Rows in the coordinates of the canonical distance: divided, then normalised."""
-    cdef Py_ssize_t i, j
-    cdef double* row
+    cdef Py_ssize_t j
     cdef Layout layout = layout_of(rows)
     if layout == FLOATS:
         copy_rows(rows, first, picks, count, out, FLOATS)
@@ -134,7 +129,3 @@ cdef inline Py_ssize_t read_picked(
 
 cdef int64_t read_stripe(ReadJob* job, Task* task) noexcept nogil:
     read_exact(job.rows, task.start, NULL, task.length, <double*>job.out + task.start * job.rows.width)
-    return 0
-
-
-kernels.read_stripe = read_stripe

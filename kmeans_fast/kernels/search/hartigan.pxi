@@ -1,6 +1,7 @@
 # Single-point moves (Hartigan, 1975). Moving a point of weight w from cluster a to b changes the
 # cost by w (W_b / (W_b + w) d_b^2 - W_a / (W_a - w) d_a^2). That counts the shift of both means,
 # so it escapes fixed points of Lloyd's algorithm. Only what has changed is looked at again.
+# Needs: distance/canonical.pxi.
 
 cdef struct Rival:
     double threshold  # a point that would save less by leaving cannot gain by going here
@@ -33,7 +34,7 @@ cdef inline void relink(SwapSearch* search, int32_t point, int32_t cluster) noex
     link(search, point, cluster)
 
 
-cdef inline void pull_center(
+cdef inline void shift_center(
     SwapSearch* search, int32_t cluster, int32_t point, double weight
 ) noexcept nogil:
     """A negative weight takes the point out."""
@@ -58,8 +59,7 @@ cdef inline int32_t average(SwapSearch* search, int32_t index, int32_t anchor, d
     cdef double* center = center_at(search, index)
     cdef Py_ssize_t n = search.n, width = search.width, j
     cdef int32_t point = search.following[n + index], heaviest = anchor
-    cdef double weight, weights = 0, most = 0
-    cdef vd offset
+    cdef double weights = 0, most = 0
     memset(total, 0, 8 * width)
     while point < n:
         weight = search.weights[point]
@@ -81,7 +81,7 @@ cdef void recompute(SwapSearch* search, int32_t index, double* total) noexcept n
     cdef Cluster* cluster = search.clusters + index
     cdef double* center = center_at(search, index)
     cdef Py_ssize_t n = search.n, width = search.width
-    cdef int32_t point = search.following[n + index], heaviest
+    cdef int32_t point = search.following[n + index]
     cdef double cost = 0, farthest = 0
     if cluster.size == 0:
         cluster.weight = cluster.cost = cluster.reach = cluster.merge_cost = 0
@@ -104,11 +104,9 @@ cdef inline Py_ssize_t list_rivals(SwapSearch* search, int32_t index, Rival* riv
     """The clusters that may win a point of this one, most likely first. A point at r from its
     centre is at least D - r from a centre that is D away."""
     cdef Cluster* cluster = search.clusters + index
-    cdef Cluster* other
     cdef bint changed = cluster.changed >= cluster.swept
-    cdef Py_ssize_t count = 0, place
+    cdef Py_ssize_t count = 0
     cdef int32_t rival
-    cdef double squared, threshold
     if changed:
         cluster.merge_cost = INFINITY
     for rival in range(search.k):
@@ -137,8 +135,7 @@ cdef bint sweep(SwapSearch* search, int32_t index, Rival* rivals) noexcept nogil
     cdef Cluster* cluster = search.clusters + index
     cdef Py_ssize_t count = list_rivals(search, index, rivals) if cluster.size else 0, r
     cdef Py_ssize_t width = search.width, work = 0
-    cdef int32_t point, following = search.following[search.n + index], winner
-    cdef double weight, saving, least, cost, heft
+    cdef int32_t following = search.following[search.n + index]
     cdef bint moved = False, stale = cluster.changed >= search.round_began
     search.clock += 1
     cluster.swept = search.clock
@@ -151,15 +148,15 @@ cdef bint sweep(SwapSearch* search, int32_t index, Rival* rivals) noexcept nogil
         saving = cost * leaving_factor(cluster, weight)
         least = saving * (1 - 1e-10)
         while rivals[r].threshold < saving:
-            heft = search.clusters[rivals[r].cluster].weight
-            cost = canonical(point_at(search, point), center_at(search, rivals[r].cluster), width) * heft
-            if cost < least * (heft + weight):
-                least, winner = cost / (heft + weight), rivals[r].cluster
+            mass = search.clusters[rivals[r].cluster].weight
+            cost = canonical(point_at(search, point), center_at(search, rivals[r].cluster), width) * mass
+            if cost < least * (mass + weight):
+                least, winner = cost / (mass + weight), rivals[r].cluster
             r += 1
         work += r + 1
         if winner != index:
-            pull_center(search, index, point, -weight)
-            pull_center(search, winner, point, weight)
+            shift_center(search, index, point, -weight)
+            shift_center(search, winner, point, weight)
             relink(search, point, winner)
             moved = stale = True
     search.work += work

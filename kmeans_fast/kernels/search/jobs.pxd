@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from kmeans_fast.kernels.assign.jobs cimport ByteCenters, ByteRows, Frame
+from kmeans_fast.kernels.assign.jobs cimport ByteCenters, ByteRows, Centering
 from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
 
 
@@ -19,11 +19,11 @@ cdef struct SeedJob:
     Py_ssize_t winner  # the trial that has become the last seed, and has yet to take its rows
     double* costs  # for each row, at its nearest seed
     int32_t* labels
-    uint32_t* wooers  # for each row, the trials that are closer
+    uint32_t* closer_trials  # for each row, the trials that are closer
     double* safe_costs  # for each seed: none of its rows that costs less can be closer to a trial
     double* gains  # for each stripe, MAX_TRIALS
     double* potentials  # for each stripe, its weighted cost
-    Frame frame
+    Centering centering
     ByteRows cache  # no bytes where they would not pay
     ByteCenters packed
 

@@ -1,12 +1,14 @@
 # One round of greedy k-means++: what each of a few trial rows would gain as the next seed.
 #
 # Gains are sums of canonical distances in the order of the rows. The triangle inequality and
-# the byte screen only skip terms that are zero, so they cannot change a draw.
+# the byte filter only skip terms that are zero, so they cannot change a draw.
+# Needs: assign/byte_filter.pxi, assign/centering.pxi, distance/canonical.pxi, rows/prefetch.pxi,
+#   rows/read.pxi.
 
 
 cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
-    cdef Py_ssize_t width = job.trials.width, seed, trial, j
-    cdef float* framed = <float*>borrow(task, job.frame.width, 4)
+    cdef Py_ssize_t width = job.trials.width
+    cdef float* centered = <float*>borrow(task, job.centering.width, 4)
     cdef double least, halfway = 0.2499 if is_squared(job.rows.norm) else 0.4999  # as a share of a cost
     for seed in range(job.seeds.k):
         least = INFINITY
@@ -18,23 +20,20 @@ cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
         for j in range(width):
             job.by_column[j * MAX_TRIALS + trial] = job.trials.values[trial * width + j]
     for trial in range(job.trials.k if job.cache.bytes != NULL else 0):
-        into_frame(&job.frame, <char*>(job.trials.values + trial * width), job.rows.d, framed)
-        place_bytes(&job.frame, framed, job.rows.d, &job.packed, trial)
-    return 0
+        center_doubles(&job.centering, <char*>(job.trials.values + trial * width), job.rows.d, centered)
+        place_bytes(&job.centering, centered, job.rows.d, &job.packed, trial)
 
 
-cdef Py_ssize_t screen_trials(
+cdef Py_ssize_t filter_trials(
     SeedJob* job, Py_ssize_t first, int32_t* picks, Py_ssize_t count
 ) noexcept nogil:
-    """Leave in `wooers` the trials that may be closer, and in `picks` the rows that have any."""
+    """Leave in `closer_trials` the trials that may be closer, and in `picks` the rows that have any."""
     cdef Py_ssize_t width = job.cache.width, lead = PANEL_ROWS + LEAD_BYTES // width
-    cdef Py_ssize_t done, size, r, row, slot, kept = 0
+    cdef Py_ssize_t done, slot, kept = 0
     cdef const int8_t* bytes = job.cache.bytes + first * width
     cdef const int8_t* rows[PANEL_ROWS]
     cdef int32_t[PANEL_ROWS * PANEL] dots
-    cdef const Quantized* header
-    cdef uint32_t beyond, everyone = (<uint64_t>1 << job.trials.k) - 1
-    cdef vf reach, products, lower
+    cdef uint32_t beyond, all_trials = (<uint64_t>1 << job.trials.k) - 1
     for done from 0 <= done < count by PANEL_ROWS:
         size = min(PANEL_ROWS, count - done)
         for r in range(PANEL_ROWS):
@@ -48,28 +47,28 @@ cdef Py_ssize_t screen_trials(
         for r in range(size):
             row = first + picks[done + r]
             header = job.cache.headers + row
-            reach = f_splat(at_least(&job.frame, job.costs[row]))
+            reach = f_splat(at_least(&job.centering, job.costs[row]))
             beyond = 0
             for slot from 0 <= slot < job.trials.k by LANES:
                 products = products_of(header, &job.packed, slot, dots + r * PANEL + slot)
                 lower = f_max(
-                    by_cauchy(&job.frame, header, &job.packed, slot, products),
+                    by_cauchy(&job.centering, header, &job.packed, slot, products),
                     by_triangle(header, &job.packed, slot, products),
                 )
                 beyond |= bits(f_less(reach, lower)) << slot
-            job.wooers[row] = everyone & ~beyond
+            job.closer_trials[row] = all_trials & ~beyond
             picks[kept] = picks[done + r]
-            kept += job.wooers[row] != 0
+            kept += job.closer_trials[row] != 0
     return kept
 
 
-cdef inline void weigh_together(
+cdef inline void score_together(
     SeedJob* job, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const double* values,
     double* gains, Norm norm,
 ) noexcept nogil:
     """A vector of trials at a time."""
-    cdef Py_ssize_t d = job.rows.d, width = job.trials.width, trial, i, row
-    cdef vd gain, total, zero = d_splat(0)
+    cdef Py_ssize_t d = job.rows.d, width = job.trials.width, trial
+    cdef vd zero = d_splat(0)
     for trial from 0 <= trial < job.trials.k by DOUBLE_LANES:
         total = d_load(gains + trial)
         for i in range(count):
@@ -77,38 +76,35 @@ cdef inline void weigh_together(
             gain = d_splat(job.costs[row]) - to_several(
                 values + i * width, job.by_column + trial, MAX_TRIALS, d, norm
             )
-            job.wooers[row] |= d_less_bits(zero, gain) << trial
+            job.closer_trials[row] |= d_less_bits(zero, gain) << trial
             gain = d_max(gain, zero)
             total = total + (gain if job.weights == NULL else gain * d_splat(job.weights[row]))
         d_store(gains + trial, total)
 
 
-cdef inline void weigh_in_turn(
+cdef inline void score_in_turn(
     SeedJob* job, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const double* values,
     double* gains,
 ) noexcept nogil:
-    """The trials that the screen has left, or all."""
+    """The trials that the filter has left, or all."""
     cdef CentersView trials = job.trials
-    cdef uint32_t hopeful, wooers, everyone = (<uint64_t>1 << trials.k) - 1
-    cdef Py_ssize_t i, row
-    cdef double gain
-    cdef int trial
+    cdef uint32_t possible, closer_trials, all_trials = (<uint64_t>1 << trials.k) - 1
     for i in range(count):
         row = first + picks[i]
-        hopeful, wooers = job.wooers[row] if job.cache.bytes != NULL else everyone, 0
-        while hopeful:
-            trial = lowest_bit(hopeful)
-            hopeful &= hopeful - 1
+        possible, closer_trials = job.closer_trials[row] if job.cache.bytes != NULL else all_trials, 0
+        while possible:
+            trial = lowest_bit(possible)
+            possible &= possible - 1
             gain = job.costs[row] - to_center(values + i * trials.width, &trials, trial)
             gains[trial] += (1 if job.weights == NULL else job.weights[row]) * at_least_zero(gain)
-            wooers |= <uint32_t>(gain > 0) << trial
-        job.wooers[row] = wooers
+            closer_trials |= <uint32_t>(gain > 0) << trial
+        job.closer_trials[row] = closer_trials
 
 
-cdef int64_t weigh_trials(SeedJob* job, Task* task) noexcept nogil:
+cdef int64_t score_trials(SeedJob* job, Task* task) noexcept nogil:
     """Returns how many rows it read."""
     cdef Py_ssize_t first = task.start, length = task.length
-    cdef Py_ssize_t batch = batch_rows(job.rows), count = 0, done, size, i
+    cdef Py_ssize_t batch = batch_rows(job.rows), count = 0, done
     cdef int32_t* picks = <int32_t*>borrow(task, length, 4)
     cdef double* values = <double*>borrow(task, batch * job.trials.width, 8)
     cdef const double* costs = job.costs + first
@@ -118,18 +114,18 @@ cdef int64_t weigh_trials(SeedJob* job, Task* task) noexcept nogil:
     for i in range(length):
         picks[count] = i
         count += costs[i] > safe_costs[labels[i]]
-    memset(job.wooers + first, 0, 4 * length)
+    memset(job.closer_trials + first, 0, 4 * length)
     if job.cache.bytes != NULL:
-        count = screen_trials(job, first, picks, count)
+        count = filter_trials(job, first, picks, count)
     memset(gains, 0, sizeof(gains))
     for done from 0 <= done < count by batch:
         size = read_picked(job.rows, first, picks, done, count, values)
         if job.by_column == NULL:
-            weigh_in_turn(job, first, picks + done, size, values, gains)
+            score_in_turn(job, first, picks + done, size, values, gains)
         elif job.rows.norm == L2:
-            weigh_together(job, first, picks + done, size, values, gains, L2)
+            score_together(job, first, picks + done, size, values, gains, L2)
         else:
-            weigh_together(job, first, picks + done, size, values, gains, job.rows.norm)
+            score_together(job, first, picks + done, size, values, gains, job.rows.norm)
     memcpy(job.gains + task.index * MAX_TRIALS, gains, sizeof(gains))
     return count
 
@@ -138,18 +134,18 @@ cdef inline double at_least_zero(double value) noexcept nogil:
     return (value + fabs(value)) * 0.5  # A branch here would be mispredicted.
 
 
-cdef int64_t admit_seed(SeedJob* job, Task* task) noexcept nogil:
+cdef int64_t add_seed(SeedJob* job, Task* task) noexcept nogil:
     """Give the last seed the rows that are closer to it. Rows without weight cost nothing."""
     cdef Py_ssize_t first = task.start, length = task.length
     cdef Py_ssize_t width = job.seeds.width, seed = job.seeds.k - 1, batch = batch_rows(job.rows)
-    cdef Py_ssize_t count = 0, done, size, i, row
+    cdef Py_ssize_t count = 0, done, i
     cdef int32_t* picks = <int32_t*>borrow(task, length + LANES, 4)
     cdef double* values = <double*>borrow(task, batch * width, 8)
     cdef vi bit = i_splat(1 << job.winner)
     if seed == 0:
         if job.cache.bytes != NULL:
             quantize_rows(
-                job.rows, &job.frame, first, picks, count_up(picks, length),
+                job.rows, &job.centering, first, picks, count_up(picks, length),
                 job.cache.bytes + first * job.cache.width, job.cache.width, job.cache.headers + first, task,
             )
         for i in range(length):
@@ -161,7 +157,7 @@ cdef int64_t admit_seed(SeedJob* job, Task* task) noexcept nogil:
         for i from 0 <= i < length by LANES:
             count += i_append(
                 picks + count, i_count_from(i),
-                bits(i_equal(i_load(job.wooers + first + i) & bit, bit))
+                bits(i_equal(i_load(job.closer_trials + first + i) & bit, bit))
                 & ((1 << min(LANES, length - i)) - 1),
             )
     for done from 0 <= done < count by batch:
@@ -171,30 +167,9 @@ cdef int64_t admit_seed(SeedJob* job, Task* task) noexcept nogil:
             job.costs[row], job.labels[row] = to_center(values + i * width, &job.seeds, seed), seed
     for row in range(first, task.end if CHECKED else 0):
         read_exact(job.rows, row, NULL, 1, values)
-        check(task, not to_center(values, &job.seeds, seed) < job.costs[row], "a new seed takes every closer row")
+        check(
+            task, not to_center(values, &job.seeds, seed) < job.costs[row],
+            "a new seed takes every closer row",
+        )
     job.potentials[task.index] = weighted_sum(job.costs + first, job.weights, first, length)
     return count
-
-
-cdef inline double weighted_sum(
-    const double* costs, const double* weights, Py_ssize_t first, Py_ssize_t count
-) noexcept nogil:
-    """In the canonical order."""
-    cdef vd[4] lanes
-    cdef vd term
-    cdef Py_ssize_t i, part, at
-    for part in range(PARTS):
-        lanes[part] = d_splat(0)
-    for i from 0 <= i < count by CANONICAL_LANES:
-        for part in range(PARTS):
-            at = i + part * DOUBLE_LANES
-            term = packed_doubles(<const char*>costs, at, count, FLOAT64)
-            if weights != NULL:
-                term = term * packed_doubles(<const char*>(weights + first), at, count, FLOAT64)
-            lanes[part] = lanes[part] + term
-    return fold_lanes(lanes)
-
-
-kernels.prepare_trials = prepare_trials
-kernels.weigh_trials = weigh_trials
-kernels.admit_seed = admit_seed

@@ -3,6 +3,7 @@
 # With y a row's offset from its centre and u the old direction, the faded sum of (y.u) y leans
 # further towards the longest axis, and its length is the spread along it. The sums have the order
 # of the canonical distance, so the bits are the same everywhere.
+# Needs: distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 
 cdef inline void add_multiple(
@@ -13,7 +14,7 @@ cdef inline void add_multiple(
         d_store(total + j, d_load(total + j) + d_load(row + j) * d_splat(factor))
 
 
-cdef inline bint aim(double* direction, const double* along, Py_ssize_t width) noexcept nogil:
+cdef inline bint set_direction(double* direction, const double* along, Py_ssize_t width) noexcept nogil:
     """Returns whether there was a direction to take. If not, it is left as zeros."""
     memcpy(direction, along, width * 8)
     normalize(direction, width)
@@ -23,17 +24,15 @@ cdef inline bint aim(double* direction, const double* along, Py_ssize_t width) n
     return False
 
 
-cdef int64_t turn_axes(AxesJob* job, Task* task) noexcept nogil:
-    cdef Py_ssize_t width = job.centers.width, cluster, place
+cdef int64_t power_iterate(AxesJob* job, Task* task) noexcept nogil:
+    cdef Py_ssize_t width = job.centers.width
     cdef int32_t row
     cdef double* offset = <double*>borrow(task, 2 * width, 8)
     cdef double* total = offset + width
-    cdef double* direction
-    cdef double weight
-    cdef bint aimed
+    cdef bint has_direction
     for cluster in range(task.start, task.end):
         direction = job.directions + cluster * width
-        aimed = squared_length(direction, width) > 0
+        has_direction = squared_length(direction, width) > 0
         memset(total, 0, width * 8)
         add_multiple(total, direction, job.decay * job.spreads[cluster], width)
         for place in range(job.starts[cluster], job.starts[cluster + 1]):
@@ -43,14 +42,10 @@ cdef int64_t turn_axes(AxesJob* job, Task* task) noexcept nogil:
             if weight > 0:
                 read_exact(job.rows, 0, &row, 1, offset)
                 add_multiple(offset, job.centers.values + cluster * width, -1, width)
-                if aimed:
+                if has_direction:
                     add_multiple(total, offset, weight * canonical_dot(offset, direction, width), width)
                 else:
-                    aimed = aim(direction, offset, width)
+                    has_direction = set_direction(direction, offset, width)
         job.spreads[cluster] = 0
-        if canonical_dot(total, direction, width) > 0 and aim(direction, total, width):
+        if canonical_dot(total, direction, width) > 0 and set_direction(direction, total, width):
             job.spreads[cluster] = canonical_dot(total, direction, width)
-    return 0
-
-
-kernels.turn_axes = turn_axes

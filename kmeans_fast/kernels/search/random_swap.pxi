@@ -1,13 +1,13 @@
 # Centre swaps (Fränti, "Efficiency of random swap clustering", 2018): dissolve a cluster that is
 # cheap to lose, restart it inside a costly one, descend, and keep the result if it is better.
+# Needs: distance/canonical.pxi, search/hartigan.pxi.
 
 
 cdef int32_t draw_cluster(
-    SwapSearch* search, double uniform, bint costly, int32_t barred, double* odds
+    SwapSearch* search, double uniform, bint costly, int32_t excluded, double* odds
 ) noexcept nogil:
     """Strongly favours those that are costly, or else cheap to merge, and have seldom failed."""
     cdef const int32_t* failures = search.failures + (0 if costly else search.k)
-    cdef Cluster* cluster
     cdef int32_t index, chosen = 0
     cdef double top = 0, total = 0
     for index in range(search.k):
@@ -16,7 +16,7 @@ cdef int32_t draw_cluster(
             odds[index] = cluster.cost / search.best_cost
         else:
             odds[index] = 1 / (cluster.merge_cost / search.best_cost + 1e-30)
-        odds[index] = odds[index] / (1 + failures[index]) if index != barred else 0
+        odds[index] = odds[index] / (1 + failures[index]) if index != excluded else 0
         top = max(top, odds[index])
     for index in range(search.k):
         odds[index] = (odds[index] / top) * (odds[index] / top)
@@ -43,11 +43,11 @@ cdef int32_t draw_member(SwapSearch* search, int32_t index, double uniform) noex
     return point
 
 
-cdef inline int32_t nearest_cluster(SwapSearch* search, int32_t point, int32_t barred) noexcept nogil:
-    cdef int32_t index, nearest = barred == 0
-    cdef double squared, least = INFINITY
+cdef inline int32_t nearest_cluster(SwapSearch* search, int32_t point, int32_t excluded) noexcept nogil:
+    cdef int32_t index, nearest = excluded == 0
+    cdef double least = INFINITY
     for index in range(search.k):
-        if index == barred:
+        if index == excluded:
             continue
         squared = canonical(point_at(search, point), center_at(search, index), search.width)
         nearest, least = index if squared < least else nearest, min(least, squared)
@@ -55,24 +55,26 @@ cdef inline int32_t nearest_cluster(SwapSearch* search, int32_t point, int32_t b
     return nearest
 
 
-cdef void restart_cluster(SwapSearch* search, int32_t index, int32_t seed, int32_t host) noexcept nogil:
+cdef void restart_cluster(SwapSearch* search, int32_t index, int32_t seed, int32_t to_split) noexcept nogil:
     """Its points go to their next centres, and it takes those of the host that prefer the seed."""
-    cdef int32_t point, following = search.following[search.n + index]
+    cdef int32_t following = search.following[search.n + index]
     while following < search.n:
         point, following = following, search.following[following]
         relink(search, point, nearest_cluster(search, point, index))
-    following = search.following[search.n + host]
+    following = search.following[search.n + to_split]
     while following < search.n:
         point, following = following, search.following[following]
-        if search.clusters[host].size > 1 and search.accepted_labels[point] == host and canonical(
+        if search.clusters[to_split].size > 1 and search.accepted_labels[point] == to_split and canonical(
             point_at(search, point), point_at(search, seed), search.width
         ) < search.costs[point]:
             relink(search, point, index)
 
 
-cdef void conclude(SwapSearch* search, double cost, int64_t began, bint accept, double* work) noexcept nogil:
+cdef void finish_trial(
+    SwapSearch* search, double cost, int64_t began, bint accept, double* work
+) noexcept nogil:
     """Keep or undo what has changed since a trial began."""
-    cdef int32_t index, point, following
+    cdef int32_t index
     for index in range(search.k):
         if search.clusters[index].changed < began:
             continue
@@ -98,17 +100,17 @@ cdef void conclude(SwapSearch* search, double cost, int64_t began, bint accept, 
 
 
 cdef void try_swap(SwapSearch* search, const double* uniforms, Rival* rivals, double* work) noexcept nogil:
-    cdef int32_t host = draw_cluster(search, uniforms[0], True, -1, work)
-    cdef int32_t spare = draw_cluster(search, uniforms[1], False, host, work)
-    cdef double goal = search.best_cost * (1 + search.tolerance), cost
+    cdef int32_t to_split = draw_cluster(search, uniforms[0], True, -1, work)
+    cdef int32_t to_move = draw_cluster(search, uniforms[1], False, to_split, work)
+    cdef double goal = search.best_cost * (1 + search.tolerance)
     cdef int64_t began = search.clock
     search.trials += 1
     search.work += 4 * search.k
-    search.failures[host] += 1
-    search.failures[search.k + spare] += 1
-    restart_cluster(search, spare, draw_member(search, host, uniforms[2]), host)
+    search.failures[to_split] += 1
+    search.failures[search.k + to_move] += 1
+    restart_cluster(search, to_move, draw_member(search, to_split, uniforms[2]), to_split)
     cost = descend(search, goal, rivals, work)
-    conclude(search, cost, began, cost < goal, work)
+    finish_trial(search, cost, began, cost < goal, work)
 
 
 cdef int64_t search_swaps(SwapSearch* searches, Task* task) noexcept nogil:
@@ -116,13 +118,12 @@ cdef int64_t search_swaps(SwapSearch* searches, Task* task) noexcept nogil:
     cdef SwapSearch* search = searches + task.index
     cdef Rival* rivals = <Rival*>borrow(task, search.k + 1, sizeof(Rival))
     cdef double* work = <double*>borrow(task, max(search.width, search.k), 8)
-    cdef Py_ssize_t i
     if search.clock == 0:
         for i in range(search.n, search.n + search.k):
             search.following[i] = search.preceding[i] = i
         for i in range(search.n):
             link(search, i, nearest_cluster(search, i, -1))
-        conclude(search, descend(search, INFINITY, rivals, work), 0, True, work)
+        finish_trial(search, descend(search, INFINITY, rivals, work), 0, True, work)
     for i in range(search.n_trials + 1):
         if not goes_on(search):
             return 0
@@ -130,6 +131,3 @@ cdef int64_t search_swaps(SwapSearch* searches, Task* task) noexcept nogil:
             break
         try_swap(search, search.uniforms + 3 * i, rivals, work)
     return 1
-
-
-kernels.search_swaps = search_swaps

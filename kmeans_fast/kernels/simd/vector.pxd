@@ -22,7 +22,7 @@ cdef extern from "vector.h" nogil:
     void f_rows_first(const char*, Py_ssize_t, int, vf*)
     vf f_splat(float)
     vf f_from_ints(vi)
-    vf f_fma(vf, vf, vf)  # fused where the processor can, so for screens only
+    vf f_fma(vf, vf, vf)  # fused where the processor can, so for filters only
     vf f_min(vf, vf)
     vf f_max(vf, vf)
     vi f_bits(vf)  # of the magnitude

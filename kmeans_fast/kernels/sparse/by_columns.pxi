@@ -2,60 +2,58 @@
 #
 # A stored value then meets them all in one cache line. Each sum has the order that it has in
 # `sparse_canonical`, but for that of the high parts, which is exact in any order.
+# Needs: distance/canonical.pxi, distance/norms.pxi, sparse/canonical.pxi.
 
 
 cdef int64_t fill_columns(SparseJob* job, Task* task) noexcept nogil:
     """A range of columns. The last centre fills up a short set."""
-    cdef Outlined centers = job.centers
-    cdef Py_ssize_t lane, center, column
+    cdef SparseCenters centers = job.centers
     for lane in range(CANONICAL_LANES):
         center = min(job.first_center + lane, centers.k - 1)
         for column in range(task.start, task.end):
             job.columns[column * CANONICAL_LANES + lane] = coordinate(&centers, center, column)
-    return 0
 
 
-cdef inline void meet_columns(
+cdef inline void measure_columns(
     const SparseRow* row, const double* columns, vd grid, double* here, double* high, double* low
 ) noexcept nogil:
     """For a vector of centres: the squared differences at the row's columns, and their own split
     squares there."""
     cdef vd[CANONICAL_LANES] differences, lows
-    cdef vd met, square, rounded, highs = d_splat(0)
-    cdef Py_ssize_t p, lane
+    cdef vd highs = d_splat(0)
+    cdef Py_ssize_t p
     for lane in range(CANONICAL_LANES):
         differences[lane] = lows[lane] = d_splat(0)
     for p from 0 <= p < row.count by CANONICAL_LANES:
         for lane in range(CANONICAL_LANES):
             if p + lane < row.count:
-                met = d_load(columns + <Py_ssize_t>row.columns[p + lane] * CANONICAL_LANES)
-                square = met * met
+                center_values = d_load(columns + <Py_ssize_t>row.columns[p + lane] * CANONICAL_LANES)
+                square = center_values * center_values
                 rounded = (square + grid) - grid
                 highs, lows[lane] = highs + rounded, lows[lane] + (square - rounded)
-                differences[lane] = add_term(differences[lane], d_splat(row.values[p + lane]) - met, L2)
+                differences[lane] = add_term(
+                    differences[lane], d_splat(row.values[p + lane]) - center_values, L2
+                )
     d_store(here, fold_places(differences, L2))
     d_store(high, highs)
     d_store(low, fold_places(lows, L2))
 
 
 cdef int64_t costs_by_columns(SparseJob* job, Task* task) noexcept nogil:
-    cdef Py_ssize_t k = job.centers.k, i, lane, center
+    cdef Py_ssize_t k = job.centers.k, lane
     cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
     cdef double[CANONICAL_LANES] grids, here, high, low
     for lane in range(CANONICAL_LANES):
-        grids[lane] = job.centers.outlines[min(job.first_center + lane, k - 1)].grid
+        grids[lane] = job.centers.stats[min(job.first_center + lane, k - 1)].grid
     for i in range(task.start, task.end):
-        read_vetted_row(job.rows, i, &row)
+        read_validated_row(job.rows, i, &row)
         for lane from 0 <= lane < CANONICAL_LANES by DOUBLE_LANES:
-            meet_columns(&row, job.columns + lane, d_load(grids + lane), here + lane, high + lane, low + lane)
+            measure_columns(
+                &row, job.columns + lane, d_load(grids + lane), here + lane, high + lane, low + lane
+            )
         for lane in range(min(CANONICAL_LANES, k - job.first_center)):
             center = job.first_center + lane
-            job.out[i * k + center] = 1 if row.blank else cost_of(
+            job.out[i * k + center] = 1 if row.is_zero else cost_of(
                 with_other_columns(&row, &job.centers, center, here[lane], high[lane], low[lane]),
                 job.centers.unit,
             )
-    return 0
-
-
-kernels.fill_columns = fill_columns
-kernels.costs_by_columns = costs_by_columns

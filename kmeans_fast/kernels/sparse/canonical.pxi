@@ -5,16 +5,17 @@
 # the subtraction, each square is split at a fixed place (Rump, Ogita and Oishi, 2008). The high
 # parts sum exactly. Where the low parts' rounding could still show, the other columns are
 # summed one by one.
+# Needs: distance/canonical.pxi, rows/numbers.pxi, rows/read.pxi.
 
-cdef double FAINTEST_SHARE = 1.0 / 16  # of the noise; a smaller distance is summed directly
+cdef double MIN_SHARE = 1.0 / 16  # of the noise; a smaller distance is summed directly
 
 cdef struct SparseRow:
     Py_ssize_t count, width  # of the values that are not zero; they are padded to the width
     const int32_t* columns
     double* values
-    double* met  # room for a centre's values in those columns
+    double* center_values  # room for a centre's values in those columns
     int32_t* listed  # room for columns that cannot be read in place
-    bint blank  # whether it has no direction to normalise
+    bint is_zero  # whether it has no direction to normalise
 
 
 cdef inline Py_ssize_t row_start(const Matrix* rows, Py_ssize_t row) noexcept nogil:
@@ -26,7 +27,7 @@ cdef inline Py_ssize_t row_length(const Matrix* rows, Py_ssize_t row) noexcept n
 
 
 cdef Py_ssize_t longest_row(const Matrix* rows, const Task* task) noexcept nogil:
-    cdef Py_ssize_t i, longest = 0
+    cdef Py_ssize_t longest = 0
     for i in range(task.start, task.end):
         longest = max(longest, row_length(rows, i))
     return longest
@@ -34,8 +35,8 @@ cdef Py_ssize_t longest_row(const Matrix* rows, const Task* task) noexcept nogil
 
 cdef SparseRow room_for_row(Py_ssize_t longest, Task* task) noexcept nogil:
     return SparseRow(
-        count=0, width=0, columns=NULL, blank=False, listed=<int32_t*>borrow(task, longest, 4),
-        values=<double*>borrow(task, longest, 8), met=<double*>borrow(task, longest, 8),
+        count=0, width=0, columns=NULL, is_zero=False, listed=<int32_t*>borrow(task, longest, 4),
+        values=<double*>borrow(task, longest, 8), center_values=<double*>borrow(task, longest, 8),
     )
 
 
@@ -59,7 +60,7 @@ cdef inline void drop_zeros(SparseRow* row) noexcept nogil:
 
 cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
     """In the coordinates of the canonical distance: divided, then normalised."""
-    cdef Py_ssize_t start = row_start(rows, i), count = row_length(rows, i), p
+    cdef Py_ssize_t start = row_start(rows, i), count = row_length(rows, i)
     cdef RowsView stored = rows.values
     row.count, row.width = count, round_up(count, CANONICAL_LANES)
     row.columns = row.listed if rows.wide else <int32_t*>rows.columns + start
@@ -73,40 +74,43 @@ cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
         row.values[p] /= rows.divisors[row.columns[p]]
     if rows.unit and not normalize(row.values, row.width):
         rows.may_be_out_of_range = True
-    row.blank = rows.unit and (row.count == 0 or row.values[0] != row.values[0])
+    row.is_zero = rows.unit and (row.count == 0 or row.values[0] != row.values[0])
 
 
-cdef inline void read_vetted_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
+cdef inline void read_validated_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
     read_row(rows, i, row)
     if not rows.unit and may_be_out_of_range(row.values, row.width):
         rows.may_be_out_of_range = True
 
 
-cdef inline char* place_of(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+cdef inline char* place_of(const SparseCenters* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
     return centers.stored + (center * centers.d + column) * (4 if centers.single else 8)
 
 
-cdef inline double scaled_at(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+cdef inline double scaled_at(
+    const SparseCenters* centers, Py_ssize_t center, Py_ssize_t column
+) noexcept nogil:
     cdef char* place = place_of(centers, center, column)
     cdef double value = (<float*>place)[0] if centers.single else (<double*>place)[0]
     return value if centers.divisors == NULL else value / centers.divisors[column]
 
 
-cdef inline double coordinate(const Outlined* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
-    cdef const Outline* outline = centers.outlines + center
+cdef inline double coordinate(
+    const SparseCenters* centers, Py_ssize_t center, Py_ssize_t column
+) noexcept nogil:
+    cdef const CenterStats* stats = centers.stats + center
     cdef double value = scaled_at(centers, center, column)
-    return value * outline.shrink * outline.stretch if centers.unit else value
+    return value * stats.shrink * stats.stretch if centers.unit else value
 
 
-cdef inline uint64_t* support_of(const Outlined* centers, Py_ssize_t center) noexcept nogil:
+cdef inline uint64_t* support_of(const SparseCenters* centers, Py_ssize_t center) noexcept nogil:
     return centers.supports + center * centers.words
 
 
 cdef inline Squares split_squares(const double* values, Py_ssize_t width, double grid) noexcept nogil:
     """Summed in the canonical order."""
     cdef vd[4] highs, lows, noises
-    cdef vd square, high
-    cdef Py_ssize_t j, part
+    cdef Py_ssize_t j
     for part in range(PARTS):
         highs[part] = lows[part] = noises[part] = d_splat(0)
     for j from 0 <= j < width by CANONICAL_LANES:
@@ -119,12 +123,12 @@ cdef inline Squares split_squares(const double* values, Py_ssize_t width, double
     return Squares(fold_lanes(highs), fold_lanes(lows), fold_lanes(noises))
 
 
-cdef void draw_outline(
-    Outlined centers, Py_ssize_t center, const int32_t* columns, Py_ssize_t count, double* values
+cdef void compute_stats(
+    SparseCenters centers, Py_ssize_t center, const int32_t* columns, Py_ssize_t count, double* values
 ) noexcept nogil:
     """Of a centre that is zero outside its support, which is these columns. Zeros leave that."""
-    cdef Outline* outline = centers.outlines + center
-    cdef Py_ssize_t p, kept = 0, width
+    cdef CenterStats* stats = centers.stats + center
+    cdef Py_ssize_t p, kept = 0
     cdef vd largest = d_splat(0)
     cdef int exponent
     for p in range(count):
@@ -136,35 +140,30 @@ cdef void draw_outline(
     width = pad_with_zeros(values, kept)
     for p from 0 <= p < width by DOUBLE_LANES:
         largest = d_max(largest, d_abs(d_load(values + p)))
-    outline.largest, outline.shrink, outline.stretch = greatest_lane(largest), 1, 1
+    stats.largest, stats.shrink, stats.stretch = greatest_lane(largest), 1, 1
     if centers.unit and kept:
-        frexp(outline.largest, &exponent)
-        outline.shrink = ldexp(1, -max(exponent, -1000))
-        multiply(values, width, outline.shrink)
-        outline.stretch = 1 / sqrt(squared_length(values, width))
-        multiply(values, width, outline.stretch)
-        outline.largest = outline.largest * outline.shrink * outline.stretch
-    outline.grid = 2 * squared_length(values, width)
-    outline.squares = split_squares(values, width, outline.grid)
+        frexp(stats.largest, &exponent)
+        stats.shrink = ldexp(1, -max(exponent, -1000))
+        multiply(values, width, stats.shrink)
+        stats.stretch = 1 / sqrt(squared_length(values, width))
+        multiply(values, width, stats.stretch)
+        stats.largest = stats.largest * stats.shrink * stats.stretch
+    stats.grid = 2 * squared_length(values, width)
+    stats.squares = split_squares(values, width, stats.grid)
 
 
 cdef inline uint64_t nonzero_bits(const char* stored, bint single, Py_ssize_t count) noexcept nogil:
     """Of at most a word's columns."""
     cdef Py_ssize_t j
     cdef uint64_t found = 0
-    cdef vd values
     for j from 0 <= j < count by DOUBLE_LANES:
         values = packed_doubles(stored, j, count, FLOAT32 if single else FLOAT64)
         found |= <uint64_t>d_less_bits(d_splat(0), d_abs(values)) << j
     return found
 
 
-cdef int64_t outline_centers(Outlined* job, Task* task) noexcept nogil:
-    cdef Outlined centers = job[0]
-    cdef Py_ssize_t center, word, count
-    cdef const char* stored
-    cdef uint64_t* support
-    cdef SparseRow room
+cdef int64_t describe_centers(SparseCenters* job, Task* task) noexcept nogil:
+    cdef SparseCenters centers = job[0]
     for center in range(task.start, task.end):
         support = support_of(&centers, center)
         for word in range(centers.words):
@@ -176,18 +175,17 @@ cdef int64_t outline_centers(Outlined* job, Task* task) noexcept nogil:
             )
         room = room_for_row(count_columns(support, support, centers.words), task)
         count = list_columns(support, support, centers.words, room.listed)
-        draw_outline(centers, center, room.listed, count, room.values)
+        compute_stats(centers, center, room.listed, count, room.values)
         give_back(task, NULL)
-    return 0
 
 
 cdef double squares_elsewhere(
-    const SparseRow* row, const Outlined* centers, Py_ssize_t center
+    const SparseRow* row, const SparseCenters* centers, Py_ssize_t center
 ) noexcept nogil:
     """The centre's, outside the row's columns."""
-    cdef Py_ssize_t word, p = 0
+    cdef Py_ssize_t p = 0
     cdef uint64_t rest
-    cdef double value, total = 0
+    cdef double total = 0
     for word in range(centers.words):
         rest = support_of(centers, center)[word]
         while p < row.count and row.columns[p] < (word + 1) * WORD:
@@ -201,54 +199,52 @@ cdef double squares_elsewhere(
 
 
 cdef inline double with_other_columns(
-    const SparseRow* row, const Outlined* centers, Py_ssize_t center, double here, double high, double low
+    const SparseRow* row, const SparseCenters* centers, Py_ssize_t center, double here, double high,
+    double low,
 ) noexcept nogil:
     """The squared distance, from its part at the row's columns and the centre's squares there."""
-    cdef const Squares* squares = &centers.outlines[center].squares
+    cdef const Squares* squares = &centers.stats[center].squares
     cdef double total = here + ((squares.high - high) + (squares.low - low))
-    if total >= squares.noise * FAINTEST_SHARE:
+    if total >= squares.noise * MIN_SHARE:
         return total
     return here + squares_elsewhere(row, centers, center)
 
 
-cdef double sparse_canonical(const SparseRow* row, const Outlined* centers, Py_ssize_t center) noexcept nogil:
+cdef double sparse_canonical(
+    const SparseRow* row, const SparseCenters* centers, Py_ssize_t center
+) noexcept nogil:
     """The squared distance."""
-    cdef const Outline* outline = centers.outlines + center
-    cdef Outlined own = centers[0]
-    cdef Py_ssize_t p
+    cdef const CenterStats* stats = centers.stats + center
+    cdef SparseCenters own = centers[0]
     for p in range(row.count):
-        row.met[p] = coordinate(&own, center, row.columns[p])
-    pad_with_zeros(row.met, row.count)
-    cdef Squares met = split_squares(row.met, row.width, outline.grid)
-    cdef double here = canonical(row.values, row.met, row.width)
-    return with_other_columns(row, centers, center, here, met.high, met.low)
+        row.center_values[p] = coordinate(&own, center, row.columns[p])
+    pad_with_zeros(row.center_values, row.count)
+    cdef Squares center_values = split_squares(row.center_values, row.width, stats.grid)
+    cdef double here = canonical(row.values, row.center_values, row.width)
+    return with_other_columns(row, centers, center, here, center_values.high, center_values.low)
 
 
 cdef inline double sparse_cost(
-    const SparseRow* row, const Outlined* centers, Py_ssize_t center
+    const SparseRow* row, const SparseCenters* centers, Py_ssize_t center
 ) noexcept nogil:
-    return 1 if row.blank else cost_of(sparse_canonical(row, centers, center), centers.unit)
+    return 1 if row.is_zero else cost_of(sparse_canonical(row, centers, center), centers.unit)
 
 
 cdef int64_t sparse_costs(SparseJob* job, Task* task) noexcept nogil:
     """Each row's cost at its own centre; or at all of them, if there are no labels."""
-    cdef Py_ssize_t i, center
     cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
     for i in range(task.start, task.end):
-        read_vetted_row(job.rows, i, &row)
+        read_validated_row(job.rows, i, &row)
         if job.labels != NULL:
             job.out[i] = sparse_cost(&row, &job.centers, job.labels[i])
         else:
             for center in range(job.centers.k):
                 job.out[i * job.centers.k + center] = sparse_cost(&row, &job.centers, center)
-    return 0
 
 
 cdef int64_t sparse_moves(SparseMeansJob* job, Task* task) noexcept nogil:
-    cdef Outlined old = job.old, new = job.new
-    cdef Py_ssize_t center, word, column
+    cdef SparseCenters old = job.old, new = job.new
     cdef uint64_t rest
-    cdef double difference, total
     for center in range(task.start, task.end):
         total = 0
         for word in range(old.words):
@@ -259,33 +255,28 @@ cdef int64_t sparse_moves(SparseMeansJob* job, Task* task) noexcept nogil:
                 total += difference * difference
                 rest &= rest - 1
         job.squared_moves[center] = total
-    return 0
 
 
 cdef int64_t read_sparse(SparseJob* job, Task* task) noexcept nogil:
     """Whether each row is blank, into the labels; or its values, if there are no labels."""
-    cdef Py_ssize_t i, p, place
     cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
     for i in range(task.start, task.end):
         read_row(job.rows, i, &row)
         if job.labels != NULL:
-            job.labels[i] = row.blank
+            job.labels[i] = row.is_zero
             continue
         place = row_start(job.rows, i)
         for p in range(row.count):
             while index_at(job.rows.columns, job.rows.wide, place) != row.columns[p]:
                 place += 1
             job.out[place] = row.values[p]
-    return 0
 
 
-cdef int64_t sparse_survey(SparseJob* job, Task* task) noexcept nogil:
+cdef int64_t sparse_extremes(SparseJob* job, Task* task) noexcept nogil:
     """Into three numbers for each column: its least and greatest stored value, and their count.
     The stripes share these, so they take turns. Returns how many values are NaN."""
-    cdef Py_ssize_t i, p, missing = 0
+    cdef Py_ssize_t missing = 0
     cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
-    cdef double* found
-    cdef double value
     for i in range(task.start, task.end):
         read_row(job.rows, i, &row)
         for p in range(row.count):
@@ -293,10 +284,3 @@ cdef int64_t sparse_survey(SparseJob* job, Task* task) noexcept nogil:
             found[0], found[1], found[2] = min(found[0], value), max(found[1], value), found[2] + 1
             missing += value != value
     return missing
-
-
-kernels.outline_centers = outline_centers
-kernels.sparse_costs = sparse_costs
-kernels.sparse_moves = sparse_moves
-kernels.read_sparse = read_sparse
-kernels.sparse_survey = sparse_survey

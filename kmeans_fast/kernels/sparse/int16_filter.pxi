@@ -1,4 +1,4 @@
-# The screen for sparse rows: one stored value meets all centres in vector steps.
+# The filter for sparse rows: one stored value meets all centres in vector steps.
 #
 # The panel holds each centre c as 16-bit multiples q of its own step s, so |c - s q| <= s / 2 in
 # every column. A row x is divided by the sum L of its magnitudes and rounded to float32. Its
@@ -6,18 +6,19 @@
 #     |x.c - L s D| <= L s (0.51 + (m + 4) / 256),
 # where the second term is twice what m + 4 roundings of 2**-24 could add up to.
 # All else is in float64, and SPARSE_MARGIN covers that and the canonical distance's own rounding.
+# Needs: assign/checks.pxi, distance/canonical.pxi, rows/prefetch.pxi, sparse/canonical.pxi.
 
 cdef enum:
     PAIRED = 2 * LANES  # centres in a vector: each lane has one in its low half and one in its high
     PASS_VECTORS = 4  # whose sums stay in registers
     LEAD_VALUES = 32  # the panel is fetched this far ahead, for it seldom fits the nearer caches
-    LONGEST_SCREENED = 1 << 22  # values in a row; beyond, the bound fails
+    MAX_FILTERED_VALUES = 1 << 22  # values in a row; beyond, the bound fails
 
 cdef double SPARSE_MARGIN = 1.0 / (1 << 28)  # of the two squared lengths
 
-cdef struct Screening:
+cdef struct RowFilter:
     SparseRow row
-    const int32_t* coming  # the low halves of the indices, some way ahead
+    const int32_t* upcoming  # the low halves of the indices, some way ahead
     Py_ssize_t index_step
     float* shares  # the values over the sum of their magnitudes
     float* dots
@@ -28,13 +29,10 @@ cdef struct Screening:
 
 cdef int64_t fill_panel(SparseJob* job, Task* task) noexcept nogil:
     """A range of columns."""
-    cdef Outlined centers = job.centers
+    cdef SparseCenters centers = job.centers
     cdef Panel panel = job.panel
-    cdef Py_ssize_t first = task.start * WORD, count = min(task.length * WORD, centers.d - first), center, p
+    cdef Py_ssize_t first = task.start * WORD, count = min(task.length * WORD, centers.d - first)
     cdef int32_t* columns = <int32_t*>borrow(task, count, 4)
-    cdef const uint64_t* support
-    cdef short* levels
-    cdef double level, per_step
     memset(panel.levels + first * panel.width, 0, 2 * count * panel.width)
     for center in range(centers.k):
         support, per_step = support_of(&centers, center) + task.start, 1 / panel.steps[center]
@@ -44,18 +42,16 @@ cdef int64_t fill_panel(SparseJob* job, Task* task) noexcept nogil:
             prefetch(place_of(&centers, center + 1, first + columns[p]))  # Centres use like columns.
             level = coordinate(&centers, center, first + columns[p]) * per_step
             levels[columns[p] * panel.width] = <short>(level + copysign(0.5, level))
-    return 0
 
 
 cdef int64_t size_panel(SparseJob* job, Task* task) noexcept nogil:
-    """Returns how many centres are too large to screen."""
-    cdef Py_ssize_t center, unfit = 0
-    cdef double squared
+    """Returns how many centres are too large to filter."""
+    cdef Py_ssize_t unfit = 0
     for center in range(job.panel.width):
         job.panel.steps[center], squared = 0, INFINITY
         if center < job.centers.k:
-            job.panel.steps[center] = max(job.centers.outlines[center].largest / INT16_MAX, 1e-300)
-            squared = job.centers.outlines[center].grid / 2
+            job.panel.steps[center] = max(job.centers.stats[center].largest / INT16_MAX, 1e-300)
+            squared = job.centers.stats[center].grid / 2
             unfit += not squared < 1e305
         job.panel.below[center] = squared * (1 - SPARSE_MARGIN)
         job.panel.above[center] = squared * (1 + SPARSE_MARGIN)
@@ -63,142 +59,130 @@ cdef int64_t size_panel(SparseJob* job, Task* task) noexcept nogil:
 
 
 cdef inline void add_value(
-    vf* sums, const short* levels, Py_ssize_t width, const Screening* at, Py_ssize_t p, int vectors
+    vf* sums, const short* levels, Py_ssize_t width, const RowFilter* state, Py_ssize_t p, int vectors
 ) noexcept nogil:
     """Each sum takes 2**16 times the level."""
-    cdef vf share = f_splat(at.shares[p])
-    cdef int v
-    cdef vi both
+    cdef vf share = f_splat(state.shares[p])
     for v in range(vectors):
-        prefetch(levels + at.coming[p * at.index_step] * width + v * PAIRED)
-        both = i_load(levels + at.row.columns[p] * width + v * PAIRED)
+        prefetch(levels + state.upcoming[p * state.index_step] * width + v * PAIRED)
+        both = i_load(levels + state.row.columns[p] * width + v * PAIRED)
         sums[2 * v] = f_fma(f_from_ints(both << 16), share, sums[2 * v])
         sums[2 * v + 1] = f_fma(f_from_ints(both & i_splat(-(1 << 16))), share, sums[2 * v + 1])
 
 
-cdef inline void dot_levels(const Panel* panel, Screening* at, Py_ssize_t first, int vectors) noexcept nogil:
+cdef inline void dot_levels(
+    const Panel* panel, RowFilter* state, Py_ssize_t first, int vectors
+) noexcept nogil:
     cdef vf[2 * PASS_VECTORS] sums
     cdef const short* levels = panel.levels + first
-    cdef Py_ssize_t p, width = panel.width, count = at.row.count
+    cdef Py_ssize_t width = panel.width, count = state.row.count
     cdef Py_ssize_t paired = count - count % 2 if vectors == 1 else 0
-    cdef int v
     for v in range(2 * PASS_VECTORS):
         sums[v] = f_splat(0)
     # A single vector would wait on its own sums, so it takes two values at a time.
     for p in range(0, paired, 2):
-        add_value(sums, levels, width, at, p, 1)
-        add_value(sums + 2, levels, width, at, p + 1, 1)
+        add_value(sums, levels, width, state, p, 1)
+        add_value(sums + 2, levels, width, state, p + 1, 1)
     for p in range(paired, count):
-        add_value(sums, levels, width, at, p, vectors)
+        add_value(sums, levels, width, state, p, vectors)
     for v in range(2 * vectors):
-        f_store(at.dots + first + v * LANES, sums[v] + sums[v + 2] if vectors == 1 else sums[v])
+        f_store(state.dots + first + v * LANES, sums[v] + sums[v + 2] if vectors == 1 else sums[v])
 
 
-cdef inline void look_ahead(const Matrix* rows, Py_ssize_t i, Screening* at) noexcept nogil:
-    cdef Py_ssize_t place = min(row_start(rows, i) + LEAD_VALUES, row_start(rows, rows.n) - at.row.count)
-    at.index_step = 2 if rows.wide else 1
-    at.coming = <const int32_t*>rows.columns + place * at.index_step
-    prefetch_bytes(<const char*>at.coming + LEAD_BYTES // 2, 4 * at.index_step * at.row.count)
+cdef inline void look_ahead(const Matrix* rows, Py_ssize_t i, RowFilter* state) noexcept nogil:
+    cdef Py_ssize_t place = min(row_start(rows, i) + LEAD_VALUES, row_start(rows, rows.n) - state.row.count)
+    state.index_step = 2 if rows.wide else 1
+    state.upcoming = <const int32_t*>rows.columns + place * state.index_step
+    prefetch_bytes(<const char*>state.upcoming + LEAD_BYTES // 2, 4 * state.index_step * state.row.count)
 
 
-cdef void screen_row(const SparseJob* job, Py_ssize_t i, Screening* at) noexcept nogil:
+cdef void filter_row(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexcept nogil:
     cdef const Panel* panel = &job.panel
-    cdef Py_ssize_t j, vectors
-    cdef vd lanes = d_splat(0), steps, dots, slack, scale
-    cdef double total
-    for j from 0 <= j < at.row.width by DOUBLE_LANES:
-        lanes = lanes + d_abs(d_load(at.row.values + j))
+    cdef Py_ssize_t j
+    cdef vd lanes = d_splat(0)
+    for j from 0 <= j < state.row.width by DOUBLE_LANES:
+        lanes = lanes + d_abs(d_load(state.row.values + j))
     total = d_fold(lanes) + 1e-300
     if not total <= LARGEST_VALUE:
         job.rows.may_be_out_of_range = True
-    if panel.levels == NULL or not total <= LARGEST_VALUE or at.row.count > LONGEST_SCREENED:
+    if panel.levels == NULL or not total <= LARGEST_VALUE or state.row.count > MAX_FILTERED_VALUES:
         for j in range(job.centers.k):
-            at.floors[j] = -INFINITY
-        at.ceiling = at.margin = 0
+            state.floors[j] = -INFINITY
+        state.ceiling = state.margin = 0
         return
-    for j from 0 <= j < at.row.width by DOUBLE_LANES:
-        d_store_floats(at.shares + j, d_load(at.row.values + j) * d_splat(1 / total))
-    look_ahead(job.rows, i, at)
+    for j from 0 <= j < state.row.width by DOUBLE_LANES:
+        d_store_floats(state.shares + j, d_load(state.row.values + j) * d_splat(1 / total))
+    look_ahead(job.rows, i, state)
     for j from 0 <= j < panel.width by PASS_VECTORS * PAIRED:
         vectors = (panel.width - j) // PAIRED
         if vectors == 1:
-            dot_levels(panel, at, j, 1)
+            dot_levels(panel, state, j, 1)
         elif vectors == 2:
-            dot_levels(panel, at, j, 2)
+            dot_levels(panel, state, j, 2)
         elif vectors == 3:
-            dot_levels(panel, at, j, 3)
+            dot_levels(panel, state, j, 3)
         else:
-            dot_levels(panel, at, j, PASS_VECTORS)
-    slack, scale = d_splat((0.51 + (at.row.count + 4) / 256.0) * 65536), d_splat(2 * total / 65536)
+            dot_levels(panel, state, j, PASS_VECTORS)
+    slack, scale = d_splat((0.51 + (state.row.count + 4) / 256.0) * 65536), d_splat(2 * total / 65536)
     lanes = d_splat(INFINITY)
     for j from 0 <= j < job.centers.k by DOUBLE_LANES:
-        steps, dots = d_load(panel.steps + j) * scale, d_load_floats(at.dots + j)
-        d_store(at.floors + j, d_load(panel.below + j) - steps * (dots + slack))
+        steps, dots = d_load(panel.steps + j) * scale, d_load_floats(state.dots + j)
+        d_store(state.floors + j, d_load(panel.below + j) - steps * (dots + slack))
         lanes = d_min(lanes, d_load(panel.above + j) - steps * (dots - slack))
-    at.ceiling, at.margin = -greatest_lane(-lanes), SPARSE_MARGIN * total * total + DBL_MIN
+    state.ceiling, state.margin = -greatest_lane(-lanes), SPARSE_MARGIN * total * total + DBL_MIN
 
 
-cdef Screening room_for_screening(const SparseJob* job, Task* task) noexcept nogil:
-    cdef Screening at
-    memset(&at, 0, sizeof(at))
-    cdef Py_ssize_t longest = longest_row(job.rows, task), j
-    at.row, at.shares = room_for_row(longest, task), <float*>borrow(task, longest, 4)
-    at.dots = <float*>borrow(task, job.panel.width, 4)
-    at.floors = <double*>borrow(task, job.panel.width, 8)
+cdef RowFilter room_for_filter(const SparseJob* job, Task* task) noexcept nogil:
+    cdef RowFilter state
+    memset(&state, 0, sizeof(state))
+    cdef Py_ssize_t longest = longest_row(job.rows, task)
+    state.row, state.shares = room_for_row(longest, task), <float*>borrow(task, longest, 4)
+    state.dots = <float*>borrow(task, job.panel.width, 4)
+    state.floors = <double*>borrow(task, job.panel.width, 8)
     for j in range(job.panel.width):
-        at.floors[j] = INFINITY
-    return at
+        state.floors[j] = INFINITY
+    return state
 
 
 cdef int64_t sparse_labels(SparseJob* job, Task* task) noexcept nogil:
     """Returns how many canonical distances it took."""
-    cdef Py_ssize_t i, j, count, rechecked = 0
-    cdef Screening at = room_for_screening(job, task)
+    cdef Py_ssize_t j, count, rechecked = 0
+    cdef RowFilter state = room_for_filter(job, task)
     cdef int32_t* rivals = <int32_t*>borrow(task, job.panel.width, 4)
-    cdef double squared, least
-    cdef vd reach
     for i in range(task.start, task.end):
-        read_row(job.rows, i, &at.row)
-        if at.row.blank:
+        read_row(job.rows, i, &state.row)
+        if state.row.is_zero:
             job.labels[i] = 0
             continue
-        screen_row(job, i, &at)
-        count, reach = 0, d_splat(at.ceiling + 2 * at.margin)
+        filter_row(job, i, &state)
+        count, reach = 0, d_splat(state.ceiling + 2 * state.margin)
         for j from 0 <= j < job.centers.k by DOUBLE_LANES:
-            count += i_append(rivals + count, i_count_from(j), d_less_bits(d_load(at.floors + j), reach))
+            count += i_append(rivals + count, i_count_from(j), d_less_bits(d_load(state.floors + j), reach))
         job.labels[i], least = rivals[0] if count else 0, INFINITY
         for j in range(count if count > 1 else 0):
-            squared = sparse_canonical(&at.row, &job.centers, rivals[j])
+            squared = sparse_canonical(&state.row, &job.centers, rivals[j])
             if squared < least:
                 job.labels[i], least = rivals[j], squared
             rechecked += 1
         for j in range(job.centers.k if CHECKED else 0):
-            least = sparse_canonical(&at.row, &job.centers, job.labels[i])
-            squared = sparse_canonical(&at.row, &job.centers, j)
+            least = sparse_canonical(&state.row, &job.centers, job.labels[i])
+            squared = sparse_canonical(&state.row, &job.centers, j)
             check(task, not (squared < least or squared == least and j < job.labels[i]), EXACT_LABELS)
     return rechecked
 
 
 cdef int64_t sparse_capped_costs(SparseJob* job, Task* task) noexcept nogil:
     """k x n: each row's cost at each centre, or its cap if that is less."""
-    cdef Py_ssize_t i, center
-    cdef Screening at = room_for_screening(job, task)
-    cdef double reach = INFINITY, cost
+    cdef RowFilter state = room_for_filter(job, task)
+    cdef double reach = INFINITY
     for i in range(task.start, task.end):
-        read_row(job.rows, i, &at.row)
-        if not at.row.blank:
-            screen_row(job, i, &at)
+        read_row(job.rows, i, &state.row)
+        if not state.row.is_zero:
+            filter_row(job, i, &state)
             reach = job.caps[i] * (2 if job.centers.unit else 1) * (1 + SPARSE_MARGIN)
-            reach += at.margin - squared_length(at.row.values, at.row.width)
+            reach += state.margin - squared_length(state.row.values, state.row.width)
         for center in range(job.centers.k):
             cost = job.caps[i]
-            if at.row.blank or not at.floors[center] > reach:
-                cost = min(cost, sparse_cost(&at.row, &job.centers, center))
+            if state.row.is_zero or not state.floors[center] > reach:
+                cost = min(cost, sparse_cost(&state.row, &job.centers, center))
             job.out[center * job.rows.n + i] = cost
-    return 0
-
-
-kernels.size_panel = size_panel
-kernels.fill_panel = fill_panel
-kernels.sparse_labels = sparse_labels
-kernels.sparse_capped_costs = sparse_capped_costs

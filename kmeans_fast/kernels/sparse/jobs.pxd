@@ -30,21 +30,21 @@ cdef struct Squares:
     double low
     double noise  # the sum of the low parts' magnitudes
 
-cdef struct Outline:
+cdef struct CenterStats:
     # What a row needs to know of a centre beyond the row's own columns.
     double shrink, stretch  # their product brings it to length one; both 1 for the Euclidean metric
     double largest  # magnitude of a coordinate
     double grid  # twice its squared length. Adding this rounds a square to its high part.
     Squares squares
 
-cdef struct Outlined:
+cdef struct SparseCenters:
     char* stored  # k x d
     bint single  # whether they are float32
     Py_ssize_t k, d, words
     const double* divisors  # or NULL
     bint unit
     uint64_t* supports  # for each centre, the columns where it is not zero
-    Outline* outlines
+    CenterStats* stats
 
 cdef struct Panel:
     # The centres by column, each as a multiple of its own step.
@@ -56,7 +56,7 @@ cdef struct Panel:
 
 cdef struct SparseJob:
     Matrix* rows
-    Outlined centers
+    SparseCenters centers
     Panel panel  # without levels, every distance is canonical
     int32_t* labels
     const double* caps
@@ -64,29 +64,29 @@ cdef struct SparseJob:
     Py_ssize_t first_center
     double* out
 
-cdef struct Sums:
+cdef struct SparseSums:
     # Each cluster's weighted sum of rows, at the columns where it may not be zero.
-    SumsHeader* accounts
+    SumsHeader* headers
     uint64_t* supports
     int64_t* counts  # of each support
     const int64_t* starts  # of each cluster in `pairs`
     double* pairs  # a high and a low part for each column
 
-cdef struct PostJob:
+cdef struct SparseSumJob:
     Matrix* rows
-    Outlined centers
+    SparseCenters centers
     const double* weights  # or NULL
     const Py_ssize_t* postings  # cluster by cluster: a row that enters, or ~row for one that leaves
     const Py_ssize_t* starts  # of each cluster in `postings`
-    Sums sums
+    SparseSums sums
 
 cdef struct JoinJob:
-    Sums first, second, joined
+    SparseSums first, second, joined
     Py_ssize_t words
 
 cdef struct SparseMeansJob:
-    Sums sums
-    Outlined old, new
+    SparseSums sums
+    SparseCenters old, new
     double* squared_moves  # zeros at first
 
 
@@ -96,7 +96,7 @@ cdef inline Py_ssize_t index_at(const void* indices, bint wide, Py_ssize_t place
 
 cdef inline Py_ssize_t count_columns(const uint64_t* a, const uint64_t* b, Py_ssize_t words) noexcept nogil:
     """In either set."""
-    cdef Py_ssize_t word, count = 0
+    cdef Py_ssize_t count = 0
     for word in range(words):
         count += count_bits(a[word] | b[word])
     return count
@@ -106,7 +106,7 @@ cdef inline Py_ssize_t list_columns(
     const uint64_t* a, const uint64_t* b, Py_ssize_t words, int32_t* columns
 ) noexcept nogil:
     """Those in either set, rising. It may write eight more."""
-    cdef Py_ssize_t word, count = 0, end, _
+    cdef Py_ssize_t count = 0
     cdef uint64_t rest
     for word in range(words):
         rest = a[word] | b[word]

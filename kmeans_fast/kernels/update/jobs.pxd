@@ -18,7 +18,7 @@ cdef struct SumsHeader:
     double has_sums  # 0 while the two rows are uninitialised
     double[8] padding  # to whole cache lines
 
-cdef struct TallyJob:
+cdef struct SumJob:
     RowsView* rows
     CentersView centers
     const double* weights  # or NULL
@@ -26,8 +26,8 @@ cdef struct TallyJob:
     const int32_t* labels
     bint afresh  # count every row, not only those that moved
     Stripes stripes, clusters  # a task is one stripe of rows and one range of clusters
-    Py_ssize_t lap_start, lap_length  # the rows of each stripe that this run covers
-    SumsHeader* accounts  # k for each stripe
+    Py_ssize_t slice_start, slice_length  # the rows of each stripe that this run covers
+    SumsHeader* headers  # k for each stripe
 
 cdef struct MergeJob:
     SumsHeader* target
@@ -35,7 +35,7 @@ cdef struct MergeJob:
     Py_ssize_t n_sources, k, d, width
 
 cdef struct MeansJob:
-    SumsHeader* accounts
+    SumsHeader* headers
     CentersView old, new
     RowsView* old_stored
     RowsView* new_stored
@@ -49,9 +49,9 @@ cdef struct MedianJob:
     double* medians  # k rows of d, which come in as guesses; a cluster without members keeps its own
 
 
-cdef inline SumsHeader* header_of(SumsHeader* accounts, Py_ssize_t index, Py_ssize_t width) noexcept nogil:
-    return <SumsHeader*>(<double*>accounts + index * (sizeof(SumsHeader) // 8 + 2 * width))
+cdef inline SumsHeader* header_of(SumsHeader* headers, Py_ssize_t index, Py_ssize_t width) noexcept nogil:
+    return <SumsHeader*>(<double*>headers + index * (sizeof(SumsHeader) // 8 + 2 * width))
 
 
-cdef inline double* sums_of(SumsHeader* account) noexcept nogil:
-    return <double*>(account + 1)
+cdef inline double* sums_of(SumsHeader* header) noexcept nogil:
+    return <double*>(header + 1)

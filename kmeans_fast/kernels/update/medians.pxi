@@ -3,6 +3,7 @@
 # The median is the value with less than half the weight on either side. Where a gap between two
 # values splits the weight evenly, it is their midpoint. Weights are rounded to whole numbers
 # whose sums are exact, so no choice of pivots or order of summation can change the result.
+# Needs: distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
     PANEL_COLUMNS = 32  # are copied out at once: more use whole cache lines, fewer stay in the cache
@@ -30,7 +31,7 @@ cdef inline double split_at(Part* lows, Part* highs, double pivot, bint weighted
     """Of the values in `lows`, keep those under the pivot, and put those over it in `highs`.
     Returns the weight of the rest, which equal it."""
     cdef Part whole = lows[0], under = lows[0], over = highs[0]
-    cdef vd values, weights = d_splat(0), pivots = d_splat(pivot)
+    cdef vd weights = d_splat(0), pivots = d_splat(pivot)
     cdef uint32_t present
     cdef Py_ssize_t i
     under.count = over.count = 0
@@ -50,7 +51,6 @@ cdef inline double split_at(Part* lows, Part* highs, double pivot, bint weighted
 cdef inline double outermost(const Part* part, double side) noexcept nogil:
     """The greatest value for side 1, and the least for side -1."""
     cdef double found = -INFINITY
-    cdef Py_ssize_t i
     for i in range(part.count):
         found = max(found, side * part.values[i])
     return side * found
@@ -61,7 +61,6 @@ cdef inline double pivot_near(const Part* part, double share, uint64_t* state) n
     places, so that no natural order of the rows is slow."""
     cdef double[EDGE_SAMPLE] drawn
     cdef Part sample = Part(values=&drawn[0], weights=NULL, count=EDGE_SAMPLE, weight=0)
-    cdef Py_ssize_t i
     for i in range(EDGE_SAMPLE):
         state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
         drawn[i] = part.values[(state[0] >> 32) * <uint64_t>min(part.count, 0xffffffffLL) >> 32]
@@ -72,7 +71,7 @@ cdef inline double pivot_near(const Part* part, double share, uint64_t* state) n
 
 cdef inline double weighted_median(Part lows, Part highs, double pivot, bint weighted) noexcept nogil:
     """Of the values in `lows`, starting from a guess. It overwrites both parts."""
-    cdef double wanted = lows.weight / 2, level
+    cdef double wanted = lows.weight / 2
     cdef uint64_t state = 0
     while True:
         level = split_at(&lows, &highs, pivot, weighted)
@@ -91,8 +90,7 @@ cdef double whole_weights(
 ) noexcept nogil:
     """The members' weights, scaled by a power of two to total under 2**52, and rounded to positive
     whole numbers. Equal ones stay equal, and whole ones keep their ratios. Returns the total."""
-    cdef double total = 0, factor
-    cdef Py_ssize_t i
+    cdef double total = 0
     cdef int exponent
     for i in range(count):
         out[i] = weights[members[i]]
@@ -105,13 +103,13 @@ cdef double whole_weights(
 
 
 cdef void gather_columns(
-    const RowsView* rows, const Py_ssize_t* members, Py_ssize_t count, Py_ssize_t first,
-    Py_ssize_t n_columns, double* out, Py_ssize_t stride,
+    const RowsView* rows, const Py_ssize_t* members, Py_ssize_t count, Py_ssize_t first, Py_ssize_t n_columns,
+    double* out, Py_ssize_t stride,
 ) noexcept nogil:
     """Some columns of the members, unscaled, each in a run of its own."""
     cdef double[GATHERED_ROWS * PANEL_COLUMNS] batch
     cdef RowsView panel = rows[0]
-    cdef Py_ssize_t done, size, i, j
+    cdef Py_ssize_t done
     cdef int32_t itself = 0
     panel.data, panel.divisors = rows.data + first * rows.column_step, NULL
     panel.d, panel.width = n_columns, round_up(n_columns, CANONICAL_LANES)
@@ -130,7 +128,7 @@ cdef int64_t find_medians(MedianJob* job, Task* task) noexcept nogil:
     cdef Py_ssize_t count = job.starts[cluster + 1] - job.starts[cluster]
     cdef Py_ssize_t stride = round_up(count, 2 * CANONICAL_LANES) + CANONICAL_LANES  # odd, in cache lines
     cdef Py_ssize_t start = stripe * job.columns.length, end = start + stripe_length(&job.columns, stripe)
-    cdef Py_ssize_t panel = max(1, min(end - start, PANEL_COLUMNS, PANEL_ELEMENTS // stride)), first, j
+    cdef Py_ssize_t panel = max(1, min(end - start, PANEL_COLUMNS, PANEL_ELEMENTS // stride)), first
     cdef const Py_ssize_t* members = job.members + job.starts[cluster]
     cdef double* medians = job.medians + cluster * job.rows.d
     cdef bint weighted = job.weights != NULL
@@ -153,6 +151,3 @@ cdef int64_t find_medians(MedianJob* job, Task* task) noexcept nogil:
             else:
                 medians[j] = weighted_median(column, spare, medians[j], False)
     return count * (end - start)
-
-
-kernels.find_medians = find_medians
