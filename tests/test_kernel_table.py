@@ -27,7 +27,16 @@ def test_a_kernel_compiles_only_with_its_own_job(tmp_path, kernel, is_right):
     pytest.importorskip("Cython")
     source = tmp_path / "caller.pyx"
     source.write_text(CALLER.format(kernel=kernel))
-    command = [sys.executable, "-m", "cython", "-3", "-I", KERNELS.parents[1], source]
+    command = [
+        sys.executable,
+        "-m",
+        "cython",
+        "-3",
+        "-Xinfer_types=True",
+        "-I",
+        KERNELS.parents[1],
+        source,
+    ]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode == 0) == is_right, result.stderr
     assert is_right or "caller.pyx:7:" in result.stderr
