@@ -33,9 +33,13 @@ def extension(source, flags=(), macros=()):
     return Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=["kmeans_fast/kernels"],
-        depends=["kmeans_fast/kernels/vector.h"],
-        define_macros=[("Py_LIMITED_API", "0x030B0000"), *macros],
+        include_dirs=["kmeans_fast/kernels/simd"],
+        depends=["kmeans_fast/kernels/simd/vector.h"],
+        define_macros=[
+            ("Py_LIMITED_API", "0x030B0000"),
+            ("KMEANS_FAST_CHECKED", str(int(CHECKED))),
+            *macros,
+        ],
         extra_compile_args=[*FLAGS, *flags],
         libraries=["pthread"] if WINDOWS else [],
         py_limited_api=True,
@@ -46,10 +50,8 @@ def extensions():
     package = Path("kmeans_fast")
     is_arm = sysconfig.get_platform().endswith(("aarch64", "arm64"))
     sets = {**(ARM_SETS if is_arm else X86_SETS), "baseline": []}
-    return [
-        extension(source)
-        for source in sorted([package / "_core.pyx", *package.glob("_native/*.pyx")])
-    ] + [
+    modules = [package / "_core.pyx", *sorted(package.glob("_native/*.pyx"))]
+    return [extension(source) for source in modules] + [
         extension(package / "kernels" / "isa" / f"{name}.pyx", flags, [ALWAYS_INLINE])
         for name, flags in sets.items()
     ]
@@ -86,6 +88,7 @@ setup(
             "boundscheck": CHECKED,
             "wraparound": False,
             "initializedcheck": CHECKED,
+            "infer_types": True,  # so that most local variables need no declaration
             "cdivision": True,
             "auto_pickle": False,
         },

@@ -1,7 +1,6 @@
-from libc.stdint cimport int32_t
-
 from kmeans_fast.kernels.distance cimport norms
-from kmeans_fast.kernels.rows cimport CentersView, DistanceJob, Nearest, RowsView
+from kmeans_fast.kernels.distance.jobs cimport DistanceJob, Nearest
+from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
 from kmeans_fast.kernels.task cimport Stripes
 
 
@@ -22,7 +21,7 @@ cdef class Coordinates:
     cdef PlacedCenters newest, older
     cdef tuple sparse_layouts  # the last two; see sparse_points.pyx
 
-    cdef PlacedCenters blank(self, stored)
+    cdef PlacedCenters allocate_centers(self, stored)
     cdef PlacedCenters place(self, stored, int n_threads=*)
     cdef remember(self, PlacedCenters centers)
     cpdef DensePoints few_rows(self, stored, array)
@@ -39,8 +38,8 @@ cdef class DensePoints:
     cdef int threads_for(self, double work) noexcept
     cdef Stripes share(self, Py_ssize_t count, double work_each, Py_ssize_t longest=*) noexcept
     cdef read_into(self, double* out)
-    cdef DistanceJob distance_job(self, PlacedCenters centers, double work_each) noexcept
-    cdef bint is_outnumbered(self, PlacedCenters centers) noexcept
+    cdef DistanceJob distance_job(self, PlacedCenters centers) noexcept
+    cdef bint has_few_rows(self, PlacedCenters centers) noexcept
     cdef compare(self, PlacedCenters centers, bint halved, bint rooted)
 
 

@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport DensePoints
-from kmeans_fast._native.runner cimport address_of, run
-from kmeans_fast.kernels.silhouette cimport WIDEST_QUERY_TILE, PairsJob
+from kmeans_fast._native.runner cimport address_of, kernels, run
+from kmeans_fast.kernels.distance.jobs cimport WIDEST_QUERY_TILE, PairsJob
 from kmeans_fast.kernels.task cimport round_up, stripes_of
 
 import numpy as np
@@ -31,8 +31,7 @@ cdef class Pairs:
         self, DensePoints rows not None, const int32_t[::1] order not None, const double[::1] weights not None
     ):
         self.rows, self.arrays, self.n = rows, (order, weights), rows.view.n
-        self.job.rows, self.job.manhattan = &rows.view, rows.view.manhattan
-        self.job.order, self.job.weights = &order[0], &weights[0]
+        self.job.rows, self.job.order, self.job.weights = &rows.view, &order[0], &weights[0]
         self.work_each = 4.0 * self.n * rows.view.width
         self.most_queries = round_up(min(MAX_QUERIES, 1 + QUERY_ELEMENTS // rows.view.d), WIDEST_QUERY_TILE)
 
@@ -43,8 +42,8 @@ cdef class Pairs:
         own, other = np.empty((2, self.n))
         job.starts, job.count, job.masses = &starts[0], masses.shape[0], &masses[0]
         job.own, job.other = <double*>address_of(own), <double*>address_of(other)
-        job.stripes = stripes_of(self.n, round_up(length, WIDEST_QUERY_TILE))
-        run("pair_stripe", &job, job.stripes.count, self.rows.threads_for(self.n * self.work_each))
+        stripes = stripes_of(self.n, round_up(length, WIDEST_QUERY_TILE))
+        run(kernels.pair_stripe, &job, stripes, self.rows.threads_for(self.n * self.work_each))
         return own, other
 
     def all_sums(self, starts):
@@ -59,5 +58,8 @@ cdef class Pairs:
         job.starts, job.clusters, job.count = &firsts[0], &clusters[0], clusters.shape[0]
         job.sums = <double*>address_of(sums)
         for job.round in range(job.count):
-            run("pair_parts", &job, job.count, self.rows.threads_for(self.n * self.work_each / job.count))
+            run(
+                kernels.pair_parts, &job, stripes_of(job.count, 1),
+                self.rows.threads_for(self.n * self.work_each / job.count),
+            )
         return sums

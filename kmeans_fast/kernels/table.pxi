@@ -1,47 +1,72 @@
-# All kernels, compiled once for each instruction set. `runner.run` finds them here by name.
+# All kernels, compiled once for each instruction set. The files below are pasted into one module, so
+# each may call any other, and starts by naming those that it needs. All may use what is cimported here.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
+from cpython.pycapsule cimport PyCapsule_New
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, NAN, copysign, fabs, fma, frexp, ldexp, rint, sqrt, sqrtf
+from libc.stdint cimport *
+from libc.string cimport memcpy, memset
 
+from kmeans_fast.kernels.distance.norms cimport *
+from kmeans_fast.kernels.simd.vector cimport *
+from kmeans_fast.kernels.table cimport *
 from kmeans_fast.kernels.task cimport *
-from kmeans_fast.kernels.vector cimport *
 
-KERNELS = {}
-VECTOR_LANES = LANES
-HAS_BYTE_DOT = CENTER_LEVELS > 0
 
 cdef double LARGEST_VALUE = 1e150
 
+VECTOR_LANES = LANES
+HAS_BYTE_DOT = CENTER_LEVELS > 0
 
-cdef publish(str name, Kernel kernel):
-    KERNELS[name] = <uintptr_t>kernel
+include "rows/prefetch.pxi"
+include "rows/numbers.pxi"
+include "rows/read.pxi"
+include "rows/pack.pxi"
+include "rows/extremes.pxi"
+include "distance/norms.pxi"
+include "distance/canonical.pxi"
+include "distance/costs.pxi"
+include "distance/ranking.pxi"
+include "distance/silhouette.pxi"
+include "assign/centering.pxi"
+include "assign/checks.pxi"
+include "assign/float_filter.pxi"
+include "assign/difference_filter.pxi"
+include "assign/phillips.pxi"
+include "assign/hamerly.pxi"
+include "assign/float_scan.pxi"
+include "assign/shortlist.pxi"
+include "assign/byte_filter.pxi"
+include "assign/yinyang.pxi"
+include "assign/prices.pxi"
+include "assign/dijkstra.pxi"
+include "update/sums.pxi"
+include "update/means.pxi"
+include "update/medians.pxi"
+include "search/plus_plus.pxi"
+include "search/power_iteration.pxi"
+include "search/hartigan.pxi"
+include "search/random_swap.pxi"
+include "sparse/canonical.pxi"
+include "sparse/by_columns.pxi"
+include "sparse/int16_filter.pxi"
+include "sparse/sums.pxi"
 
-
-include "fetch.pxi"
-include "numbers.pxi"
-include "read.pxi"
-include "pack.pxi"
-include "survey.pxi"
-include "canonical.pxi"
-include "measure.pxi"
-include "ranking.pxi"
-include "tally.pxi"
-include "frame.pxi"
-include "float_screen.pxi"
-include "neighbours.pxi"
-include "float_bounds.pxi"
-include "float_scan.pxi"
-include "shortlist.pxi"
-include "byte_screen.pxi"
-include "byte_scan.pxi"
-include "seeding.pxi"
-include "axes.pxi"
-include "hartigan.pxi"
-include "swaps.pxi"
-include "manhattan.pxi"
-include "medians.pxi"
-include "sparse.pxi"
-include "sparse_columns.pxi"
-include "sparse_screen.pxi"
-include "sparse_tally.pxi"
-include "silhouette.pxi"
-include "transport.pxi"
+cdef Kernels kernels = Kernels(
+    read_stripe=read_stripe, pack_stripe=pack_stripe, find_zero_rows=find_zero_rows,
+    find_extremes=find_extremes, exact_scan=exact_scan, own_costs=own_costs, all_costs=all_costs,
+    costs_of_few=costs_of_few, largest_move=largest_move, rank_costs=rank_costs, rank_exactly=rank_exactly,
+    pair_stripe=pair_stripe, pair_parts=pair_parts, find_origin=find_origin, pack_floats=pack_floats,
+    bound_neighbourhoods=bound_neighbourhoods, probe_neighbours=probe_neighbours, float_scan=float_scan,
+    rank_shortlists=rank_shortlists, pack_bytes=pack_bytes, byte_scan=byte_scan,
+    choose_cheapest=choose_cheapest, listed_costs=listed_costs, relax=relax, sum_rows=sum_rows,
+    merge_sums=merge_sums, move_to_means=move_to_means, find_medians=find_medians,
+    prepare_trials=prepare_trials, score_trials=score_trials, add_seed=add_seed, power_iterate=power_iterate,
+    search_swaps=search_swaps, describe_centers=describe_centers, sparse_costs=sparse_costs,
+    sparse_moves=sparse_moves, read_sparse=read_sparse, sparse_extremes=sparse_extremes,
+    fill_columns=fill_columns, costs_by_columns=costs_by_columns, fill_panel=fill_panel,
+    size_panel=size_panel, sparse_labels=sparse_labels, sparse_capped_costs=sparse_capped_costs,
+    mark_postings=mark_postings, sum_sparse_rows=sum_sparse_rows, join_sums=join_sums,
+    move_to_sparse_means=move_to_sparse_means,
+)
+KERNELS = PyCapsule_New(&kernels, NULL, NULL)
