@@ -1,4 +1,4 @@
-"""Segment customers from a frame, and again next month with the same numbering."""
+"""Segment the customers in a frame, and then next month's, keeping the segments' numbers."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ import kmeans_fast as kf
 
 
 def make_customers(n, seed):
-    """Made-up customers of four kinds, in columns of very unlike units."""
+    """Return a frame of made-up customers of four kinds. Its columns have very different units."""
     random = np.random.default_rng(seed)
     columns = ["age", "spend ($)", "visits", "basket size", "share online"]
     kinds = np.array(
@@ -23,14 +23,14 @@ def make_customers(n, seed):
     return frame.assign(id=range(n), branch=random.choice(["north", "south"], n))
 
 
-# Keep only measurements, without gaps: no identifiers, and no text.
+# Keep only the measurements: drop the identifier, the text and any rows with missing values.
 january = make_customers(2000, seed=1).set_index("id").select_dtypes("number").dropna()
 choice = kf.choose_k(january, range(2, 9), scale="standard", random_state=0)
 print(choice, choice.fit.summary(), sep="\n\n")
 kf.plot.radar(choice.fit, january).figure.savefig("customers.png")
 choice.fit.model.save("segments.npz")
 
-# The model brings its scale and its column names, so February's table can be used as it comes.
+# The model remembers its scale and its column names, so February's table needs no preparation.
 february = make_customers(2200, seed=2)
 model = kf.KMeansModel.load("segments.npz")
 print("\nFebruary, in January's segments:", model.assign(february).sizes)

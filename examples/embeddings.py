@@ -17,7 +17,7 @@ vectors = np.vstack([digits, copies])
 fit = kf.kmeans(vectors, 12, metric="cosine", random_state=0)
 print("Representatives:", fit.representatives)
 
-# Near-duplicates nearly always share a cluster, so only pairs within one are compared.
+# Near-duplicates nearly always share a cluster, so compare only rows of the same cluster.
 unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 pairs = []
 for j in range(fit.k):

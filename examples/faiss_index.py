@@ -1,11 +1,11 @@
-"""Train a faiss IVF-PQ index with our centres: the coarse quantiser, and each PQ codebook."""
+"""Train a faiss IVF-PQ index with kmeans-fast: its coarse quantizer, and each PQ codebook."""
 
 import faiss
 import numpy as np
 
 import kmeans_fast as kf
 
-ROWS_A_CENTER = 256  # faiss trains on no more than this, too
+ROWS_A_CENTER = 256  # faiss also trains on at most this many rows for each center.
 
 
 def empty_index(d, n_lists, n_parts, bits=8):
@@ -13,9 +13,9 @@ def empty_index(d, n_lists, n_parts, bits=8):
 
 
 def train(index, X, seed=0, coarse_iterations=10, codebook_iterations=25):
-    """In place of `index.train(X)`.
+    """Train the index on X. Call this in place of `index.train(X)`.
 
-    It starts from random rows, as faiss does. That puts more centres where rows are dense than
+    It starts from random rows, as faiss does. That puts more centers where rows are dense than
     the default search would, which raises the inertia but can give better recall.
     """
     pq, random = index.pq, np.random.default_rng(seed)
@@ -24,7 +24,7 @@ def train(index, X, seed=0, coarse_iterations=10, codebook_iterations=25):
     )
     index.quantizer.add(coarse.centers)
 
-    # The codebooks describe what the coarse centres leave over, a few columns each.
+    # Each codebook encodes a few columns of the residuals: the rows minus their coarse centers.
     rows = random.permutation(len(X))[: ROWS_A_CENTER * pq.ksub]
     rows.sort()
     centers, labels = coarse.centers, coarse.labels[rows]
@@ -42,7 +42,7 @@ def train(index, X, seed=0, coarse_iterations=10, codebook_iterations=25):
 
 
 def recall(index, X, queries, n_probes=8):
-    """How often a query's nearest row is among the first ten that the index finds."""
+    """Return the share of the queries whose nearest row is among the index's first ten results."""
     index.nprobe = n_probes
     return (index.search(queries, 10)[1] == faiss.knn(queries, X, 1)[1]).any(axis=1).mean()
 

@@ -1,4 +1,4 @@
-"""Start a Gaussian mixture from a k-means fit: its means, weights and precisions."""
+"""Initialize the means, weights and precisions of a Gaussian mixture from a k-means fit."""
 
 import numpy as np
 from sklearn.datasets import make_blobs
@@ -6,7 +6,7 @@ from sklearn.mixture import GaussianMixture
 
 import kmeans_fast as kf
 
-RIDGE = 1e-6  # keeps a flat cluster's covariance invertible, as reg_covar does
+RIDGE = 1e-6  # Like reg_covar, this keeps the covariance of a flat cluster invertible.
 
 
 def mixture_from(fit, X):

@@ -1,4 +1,4 @@
-"""Reduce the colours of a photograph, and write it before and after, side by side."""
+"""Reduce the colors of a photograph, and write the original and the result side by side."""
 
 import argparse
 from pathlib import Path
@@ -12,10 +12,10 @@ import kmeans_fast as kf
 
 
 def read_photograph(path):
-    """Height x width x RGB in bytes, upright, and on white where it is transparent."""
+    """Return the picture as a height x width x 3 uint8 array, upright and on a white background."""
     with Image.open(path) as file:
         image = ImageOps.exif_transpose(file)
-    if image.mode == "F" or image.mode.startswith("I"):  # Pillow would clip these greys at 255.
+    if image.mode == "F" or image.mode.startswith("I"):  # Pillow would clip these grays at 255.
         grey = np.nan_to_num(np.asarray(image, float))
         white = max(grey.max(), 1 if image.mode == "F" else 255)
         image = Image.fromarray(np.rint(grey.clip(0) * 255 / white).astype(np.uint8))

@@ -1,4 +1,4 @@
-"""Segment an image into regions that are alike in colour and close together."""
+"""Segment an image into regions that are alike in color and close together."""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,4 @@
-"""Share a day's deliveries among eight vans that each take 75. Writes size_limits.png."""
+"""Share a day's deliveries among eight vans that each take 75, and draw size_limits.png."""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,4 @@
-"""Lloyd's algorithm on sixteen numbers, one step at a time."""
+"""Run Lloyd's algorithm on sixteen numbers, one step at a time."""
 
 import kmeans_fast as kf
 
