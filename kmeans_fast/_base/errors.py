@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
 
-PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class KMeansWarning(UserWarning):
