@@ -31,7 +31,7 @@ OVERLAP = 1.6  # The two halves of a sample overlap, so each gets the quota divi
 # It gives the costs of one piece of a block, from the piece's place in the block and its rows.
 PieceCosts = Callable[[slice, Rows], Floats]
 # It gives the share of a block to draw, and the costs to draw by, if there are any.
-DrawPlan = Callable[[Assignment, np.random.Generator], tuple[float, PieceCosts | None]]
+DrawPlan = Callable[[Assignment, "np.random.Generator"], tuple[float, PieceCosts | None]]
 
 
 def draw_rows(shares: Floats, uniforms: Floats) -> Indices:
