@@ -1,13 +1,15 @@
-"""What the two estimators share: reading input as scikit-learn does, and using the centres."""
+"""What the two estimators share: reading input as scikit-learn does, and using the centers."""
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Number, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -22,7 +24,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kmeans_fast._base.errors import KMeansWarning
 from kmeans_fast._base.pickling import Picklable, State
-from kmeans_fast._base.types import Array, Centers, Random
+from kmeans_fast._base.types import Array, Centers, Data, InitName, Labels, Random
 from kmeans_fast._fit import Fit
 from kmeans_fast._inputs.arrays import NamedArray, center_type, numbers, read_table
 from kmeans_fast._inputs.chunks import is_dask, is_streamed
@@ -34,6 +36,8 @@ from kmeans_fast._model import KMeansModel
 from kmeans_fast._options import DEFAULT_METRIC, Options
 from kmeans_fast._rows.base import Rows
 
+Init: TypeAlias = InitName | ArrayLike | KMeansModel | Callable[..., ArrayLike]
+
 COUNT = Interval(Integral, 1, None, closed="left")
 AMOUNT = Interval(Real, 0, None, closed="left")
 # The values are checked later, on the way through the kernels, and any real type is read in place.
@@ -42,7 +46,7 @@ READING = {"accept_sparse": True, "dtype": "numeric", "ensure_all_finite": False
 
 
 class SpareCentersWarning(ConvergenceWarning, KMeansWarning):  # type: ignore[misc]
-    """A filter for either library's warning catches it."""
+    """X has too few distinct rows. A filter for either library's warning catches this one."""
 
 
 def warn_of_spare_centers(n_distinct: int, k: int) -> None:
@@ -55,12 +59,13 @@ def warn_of_spare_centers(n_distinct: int, k: int) -> None:
 
 
 def read_random(seed: Any) -> Random:
+    """Read `random_state` as scikit-learn does, but accept a `Generator` too."""
     random: Random = seed if isinstance(seed, np.random.Generator) else check_random_state(seed)
     return random
 
 
 def spread_weight(weights: Any, rows: Any) -> Any:
-    """scikit-learn takes one number as the weight of every row."""
+    """Repeat a single number as the weight of every row, as scikit-learn does."""
     if not isinstance(weights, Number):
         return weights
     n = getattr(rows.data if isinstance(rows, NamedArray) else rows, "shape", [None])[0]
@@ -78,12 +83,12 @@ def check_enough_rows(rows: Any, n_clusters: int) -> None:
 
 
 def refuse_masked(X: Any) -> Any:
-    """scikit-learn's reader would drop the mask, and use what lies under it."""
+    """Refuse masked values. scikit-learn's reader would drop the mask and use what is under it."""
     return numbers(X, "X") if isinstance(X, np.ma.MaskedArray) else X
 
 
 def distances_to(model: KMeansModel, rows: Rows) -> Array:
-    """Return them in float32 where centers and rows both are, without a float64 copy of all."""
+    """Return all distances, in float32 if centers and rows both are, with no full float64 copy."""
     measure = model._on_rows(model._metric.all_distances)
     if np.result_type(model._centers, center_type(rows.data.dtype)) == np.float64:
         return measure(rows)
@@ -100,6 +105,8 @@ class CenterEstimator(
     ClusterMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
 ):
+    """The base of `KMeans` and `MiniBatchKMeans`. A subclass adds its parameters and `fit`."""
+
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_clusters": [COUNT],
         "init": [
@@ -115,30 +122,161 @@ class CenterEstimator(
         "random_state": ["random_state", np.random.Generator],
     }
     cluster_centers_: Array
+    labels_: Labels
+    inertia_: float
+    n_iter_: int
 
     @property
     def model_(self) -> KMeansModel:
-        """The predictor for `cluster_centers_` as they are now."""
+        """The library's own model for `cluster_centers_` as they are now.
+
+        Returns
+        -------
+        KMeansModel
+            A model with the fit's metric, scale and column names. It needs no scikit-learn.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> fitted = kf.KMeans(2, init=[[0], [9]]).fit([[0], [2], [9]])
+        >>> fitted.model_.predict([[8]])
+        array([1], dtype=int32)
+        """
         check_is_fitted(self)
         metric, scale = getattr(self, "_metric_and_scale", (self.metric, None))
         columns = getattr(self, "feature_names_in_", None)
         return KMeansModel(self.cluster_centers_, metric, scale=scale, columns=columns)
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """Fit, and return each row's cluster."""
+    def fit_predict(
+        self, X: Data, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Labels:
+        """Fit the estimator, and return each row's cluster.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows to cluster, in any form that `fit` takes.
+        y : ignored
+            It is accepted so that the estimator works in a pipeline.
+        sample_weight : array-like of shape (n_samples,) or float, optional
+            A weight of 0 or more for each row, or one for all rows. By default, each is 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The number of each row's cluster, as int32.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or a weight is not valid, if X has fewer rows than `n_clusters`, or if
+            it has a value that is NaN, infinite or over 1e150.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> kf.KMeans(2, init=[[0], [9]]).fit_predict([[0], [2], [9]])
+        array([0, 0, 1], dtype=int32)
+        """
         self.fit(X, sample_weight=sample_weight)
         return self.labels_ if hasattr(self, "labels_") else self.predict(X)
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """Fit, and return the distance from each row to every centre."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
+    def fit_transform(
+        self, X: Data, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit the estimator, and return the distance from each row to every center.
 
-    def predict(self, X: Any) -> Any:
-        """Each row's closest centre."""
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows to cluster, in any form that `fit` takes.
+        y : ignored
+            It is accepted so that the estimator works in a pipeline.
+        sample_weight : array-like of shape (n_samples,) or float, optional
+            A weight of 0 or more for each row, or one for all rows. By default, each is 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_clusters)
+            The distances, as `transform` gives them.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or a weight is not valid, if X has fewer rows than `n_clusters`, or if
+            it has a value that is NaN, infinite or over 1e150.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> kf.KMeans(2, init=[[0], [9]]).fit_transform([[0], [2], [9]]).tolist()
+        [[1.0, 9.0], [1.0, 7.0], [8.0, 0.0]]
+        """
+        self.fit(X, sample_weight=sample_weight)
+        return self.transform(X)
+
+    def predict(self, X: Data) -> Labels:
+        """Return the number of each row's closest center.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows, with the columns of the fit. They may also be a `Chunks` or in Dask.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels, as int32. For Dask input they are a lazy Dask array.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If X has other columns than the fit had, or a value that is NaN, infinite or over 1e150.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> fitted = kf.KMeans(2, init=[[0], [9]]).fit([[0], [2], [9]])
+        >>> fitted.predict([[3], [8]])
+        array([0, 1], dtype=int32)
+        """
         return self.model_.predict(self._read_queries(X), n_threads=self.n_threads)
 
-    def transform(self, X: Any) -> Any:
-        """The distance from each row to every centre; float32 where both of them are."""
+    def transform(self, X: Data) -> Array:
+        """Return the distance from each row to every center, under the metric and the scale.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows, with the columns of the fit. They may also be a `Chunks` or in Dask.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_clusters)
+            The distances. They are float32 if both the rows and the centers are, and otherwise
+            float64. For Dask input they are lazy, unless `set_output` has asked for a frame.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If X has other columns than the fit had, or a value that is NaN, infinite or over 1e150.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> fitted = kf.KMeans(2, init=[[0], [9]]).fit([[0], [2], [9]])
+        >>> fitted.transform([[3]])
+        array([[2., 6.]])
+        """
         model = self.model_
         source, _ = model._open(self._read_queries(X), self.n_threads)
         distances = source.per_row(partial(distances_to, model))
@@ -146,14 +284,47 @@ class CenterEstimator(
             return np.asarray(distances)  # for the frame that `set_output` asks for
         return distances
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of X at its closest centres."""
+    def score(self, X: Data, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return minus the inertia of X at its closest centers, so that higher is better.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows, with the columns of the fit. They may also be a `Chunks` or in Dask.
+        y : ignored
+            It is accepted so that the estimator works in a pipeline.
+        sample_weight : array-like of shape (n_samples,) or float, optional
+            A weight of 0 or more for each row, or one for all rows. By default, each is 1.
+
+        Returns
+        -------
+        float
+            Minus the weighted sum of the rows' costs. A Euclidean cost is a squared distance.
+
+        Raises
+        ------
+        NotFittedError
+            If the estimator has not been fitted.
+        ValueError
+            If X has other columns than the fit had, or a value that is NaN, infinite or over 1e150.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> fitted = kf.KMeans(2, init=[[0], [9]]).fit([[0], [2], [9]])
+        >>> fitted.score([[3], [8]])
+        -5.0
+        """
         model, rows = self.model_, self._read_queries(X)
         weights = spread_weight(sample_weight, rows)
         return -model.assign(rows, sample_weight=weights, n_threads=self.n_threads).inertia
 
     def _read(self, X: Any, reset: bool = False) -> Any:
-        """A NamedArray; or, as it came, a source that is read a block at a time."""
+        """Check X and return a `NamedArray`, or X itself if it is read one block at a time.
+
+        With `reset`, X sets the number and the names of the columns that later input must have.
+        """
+        # scikit-learn's checks take longer than a step on a small batch, so plain arrays skip them.
         if (
             not reset
             and type(X) is np.ndarray
@@ -162,9 +333,7 @@ class CenterEstimator(
             and X.size
             and not hasattr(self, "feature_names_in_")
         ):
-            return NamedArray(
-                X, None
-            )  # The checks below would take longer than a small batch does.
+            return NamedArray(X, None)
         warns = reset and not isinstance(self.init, KMeansModel)
         if is_streamed(X):
             return warn_of_identifiers(X) if warns else X
@@ -198,11 +367,11 @@ class CenterEstimator(
         return rows.data if isinstance(rows, NamedArray) else rows
 
     def _count_runs(self, usual: int) -> int:
-        """`usual` is what "auto" means for the starts that are a matter of luck."""
+        """Return the number of starts. `usual` is what "auto" means for the purely random ones."""
         init = self.init
         if self.n_init == "auto":
-            by_luck = init in ("random", "uniform") if isinstance(init, str) else callable(init)
-            return usual if by_luck else 1
+            is_random = init in ("random", "uniform") if isinstance(init, str) else callable(init)
+            return usual if is_random else 1
         if self.n_init > 1 and not (isinstance(init, str) or callable(init)):
             warnings.warn(
                 "Explicit initial center position passed: performing only one init in "
@@ -214,14 +383,18 @@ class CenterEstimator(
         return int(self.n_init)
 
     def _options(self, **options: Any) -> Options:
-        """An estimator cannot tell "euclidean" from its default, so that names no metric."""
+        """Return the options of a fit.
+
+        An estimator cannot tell whether "euclidean" was passed or is the default. It counts as the
+        default, so that a model in `init` keeps its own metric.
+        """
         metric = DEFAULT_METRIC if self.metric == "euclidean" else self.metric
         return Options(
             **{"metric": metric, "scale": self.scale, "n_threads": self.n_threads} | options
         )
 
     def _run(self, rows: Any, **options: Any) -> Fit:
-        """Do as `kmeans` does, and keep what it found."""
+        """Cluster the rows as `kmeans` does, and set the fitted attributes from the result."""
         fit = find_clusters(rows, self.n_clusters, self._options(**options))
         if fit._n_distinct is not None:
             warn_of_spare_centers(fit._n_distinct, fit.k)

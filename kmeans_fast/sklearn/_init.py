@@ -19,11 +19,14 @@ from kmeans_fast._search.starts import OwnStart, random_rows
 
 
 def translate_init(init: Any, k: int, rows: Any, centered: bool) -> Any:
-    """As `kmeans` takes it. With `centered`, a function sees dense rows about their mean."""
+    """Return `init` as `kmeans` takes it.
+
+    With `centered`, a function is given dense rows less their mean, as in scikit-learn's `KMeans`.
+    """
     if isinstance(init, str):
-        return OwnStart(chosen_rows) if init == "random" else init
+        return OwnStart(draw_like_sklearn) if init == "random" else init
     if callable(init):
-        return OwnStart(partial(ask_function, init, centered))
+        return OwnStart(partial(call_function, init, centered))
     if not isinstance(rows, NamedArray):
         return init
     if not isinstance(init, KMeansModel):
@@ -45,7 +48,8 @@ def check_shape(shape: tuple[int, ...], k: int, d: int) -> None:
         )
 
 
-def chosen_rows(problem: Problem, random: Random) -> Centers:
+def draw_like_sklearn(problem: Problem, random: Random) -> Centers:
+    """Draw k rows as scikit-learn does, if they are in memory and k of them have weight."""
     if (rows := problem.source.whole) is None:
         return random_rows(problem, random)
     weights = problem.metric.effective_weights(rows)
@@ -57,9 +61,10 @@ def chosen_rows(problem: Problem, random: Random) -> Centers:
     return problem.metric.centers_on(rows.take(chosen), problem.dtype)
 
 
-def ask_function(
+def call_function(
     function: Callable[..., Any], centered: bool, problem: Problem, random: Random
 ) -> Centers:
+    """Return the centers that a user's function chooses from a copy of the rows."""
     source, k = problem.source, problem.k
     if source.whole is None:
         raise ValueError("init can be a function only where X is in memory")

@@ -1,4 +1,4 @@
-"""`MiniBatchKMeans`."""
+"""The `MiniBatchKMeans` estimator, which starts a `Stream` and feeds it batches."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import warnings
 from copy import copy
 from functools import cached_property, partial
 from numbers import Integral
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from kmeans_fast._base.clock import Clock
 from kmeans_fast._base.pickling import State
-from kmeans_fast._base.types import Centers, Labels, Random
+from kmeans_fast._base.types import Centers, Data, Labels, Random, Scale, Seed
 from kmeans_fast._inputs.arrays import NamedArray
 from kmeans_fast._inputs.chunks import is_streamed
 from kmeans_fast._metrics.base import BaseMetric
@@ -32,6 +33,7 @@ from kmeans_fast.sklearn._base import (
     AMOUNT,
     COUNT,
     CenterEstimator,
+    Init,
     check_enough_rows,
     read_random,
     spread_weight,
@@ -44,42 +46,79 @@ MAX_KEPT_BYTES = 1 << 23  # A larger batch is labelled at once, so that no copy 
 
 
 class MiniBatchKMeans(CenterEstimator):
-    """scikit-learn's MiniBatchKMeans: the same parameters and attributes, but its own steps.
+    """Mini-batch k-means, with scikit-learn's parameters and attributes but its own steps.
+
+    Each center is a running mean of its rows, in which later rows count for more. The batches of
+    `partial_fit` may come sorted, and may have outliers: rows far from every center get a center
+    once there is enough evidence of a new cluster. A seed does not give scikit-learn's centers.
 
     Parameters
     ----------
-    n_clusters, init, verbose, random_state, scale, n_threads
-        As for `KMeans`.
-    max_iter : int
-        The most passes' worth of rows that `fit` draws.
-    batch_size : int
-        The rows in each step of `fit`. `partial_fit` takes one step, on all that it is given.
-    compute_labels : bool
-        Whether to give `labels_` and the exact `inertia_` of the rows last passed.
-    tol : float
-        If not zero, `fit` stops once a step is this small, relative to the variance.
-    max_no_improvement : int or None
-        `fit` stops once the smoothed inertia has not fallen for this many steps.
-    init_size : int or None
-        The rows that the start is drawn from; by default, three batches.
-    n_init : "auto" or int
-        The starts to choose from. "auto" is 3 for "random", "uniform" and a function, else one.
-    reassignment_ratio : float
-        A centre with less than this share of the largest one's weight is moved, unless it is
-        well apart from the others. At 0 no centre is ever moved, not even to a new cluster in a
+    n_clusters : int, default=8
+        The number of clusters.
+    init : {"k-means++", "random", "uniform", "auto"}, array-like, KMeansModel or callable
+        How the first centers are chosen. The default, "k-means++", is greedy k-means++. "random"
+        draws rows, "uniform" draws points in the rows' bounding box, and "auto" is this library's
+        own search. An array of shape (n_clusters, n_features) gives the centers. A model also
+        brings its metric and scale. A function is called as `init(X, n_clusters, random_state)`.
+    max_iter : int, default=100
+        `fit` draws at most this many times as many rows as X has.
+    batch_size : int, default=1024
+        The number of rows in a step of `fit`. `partial_fit` takes one step on all that it is given.
+    verbose : int, default=0
+        If it is not zero, each step of `fit` prints its batch's mean inertia.
+    compute_labels : bool, default=True
+        Whether to give `labels_` and the exact `inertia_` for the rows that were last passed.
+    random_state : int, RandomState, Generator or None, default=None
+        The source of the random draws. None means NumPy's global state.
+    tol : float, default=0.0
+        If it is not zero, `fit` stops once the centers' squared moves in a step are this small,
+        relative to the mean variance of the columns.
+    max_no_improvement : int or None, default=10
+        `fit` stops once the smoothed inertia has not fallen for this many steps. None turns it off.
+    init_size : int or None, default=None
+        The number of rows that a start is drawn from. By default, it is three batches.
+    n_init : "auto" or int, default="auto"
+        The number of starts, of which only the best is run. "auto" means 3 for "random", "uniform"
+        and a function, and else one.
+    reassignment_ratio : float, default=0.01
+        A center with less than this share of the largest one's weight is moved, unless it is well
+        apart from the others. At 0, no center is ever reassigned, not even to a new cluster in a
         sorted stream.
-    metric : "euclidean" or "cosine"
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        How distances are measured.
+    scale : "standard", array-like, mapping or None, default=None
+        What each column is divided by before distances are measured: its standard deviation, or a
+        given divisor, in order or by name. The centers stay in the units of X.
+        In `partial_fit`, a first batch of 10 rows fixes the "standard" divisor of each column that
+        varies in it. Any other follows its column's deviation until that has varied for 200 rows.
+    n_threads : int or None, default=None
+        By default, all cores that the process may use. The number never changes the result.
 
     Attributes
     ----------
-    cluster_centers_, labels_, inertia_, n_iter_, n_steps_, n_features_in_, feature_names_in_
-        As in scikit-learn.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centers. You may replace them or edit them in place, and the methods will follow.
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each row that was last passed. It exists only with `compute_labels`.
+    inertia_ : float
+        The weighted sum of those rows' costs. Without `compute_labels`, `fit` estimates it from its
+        batches, and `partial_fit` does not give it.
+    n_iter_ : int
+        The number of passes over X that the batches of `fit` amount to, rounded up.
+    n_steps_ : int
+        The number of batches so far.
+    n_features_in_ : int
+        The number of columns in the fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if X had names.
     model_ : KMeansModel
-        The present centres, with the metric and the scale.
+        The present centers, with the metric, the scale and the column names.
 
     Examples
     --------
-    >>> model = MiniBatchKMeans(2, random_state=0)
+    >>> import kmeans_fast as kf
+    >>> model = kf.MiniBatchKMeans(2, random_state=0)
     >>> for batch in [[1.0]], [[2.0], [90.0]], [[92.0]]:
     ...     _ = model.partial_fit(batch)
     >>> model.predict([[0.0], [3.0], [100.0]])
@@ -102,19 +141,19 @@ class MiniBatchKMeans(CenterEstimator):
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "k-means++",
+        init: Init = "k-means++",
         max_iter: int = 100,
         batch_size: int = 1024,
         verbose: int = 0,
         compute_labels: bool = True,
-        random_state: Any = None,
+        random_state: Seed = None,
         tol: float = 0.0,
         max_no_improvement: int | None = 10,
         init_size: int | None = None,
-        n_init: int | str = "auto",
+        n_init: int | Literal["auto"] = "auto",
         reassignment_ratio: float = 0.01,
-        metric: str = "euclidean",
-        scale: Any = None,
+        metric: Literal["euclidean", "cosine"] = "euclidean",
+        scale: Scale = None,
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -133,8 +172,48 @@ class MiniBatchKMeans(CenterEstimator):
         self.scale = scale
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Start afresh, and step on random batches of X. `y` is ignored."""
+    def fit(self, X: Data, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Forget any earlier fit, and learn the centers from random batches of X.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows to cluster, in memory or in a memory map.
+        y : ignored
+            It is accepted so that the estimator works in a pipeline.
+        sample_weight : array-like of shape (n_samples,) or float, optional
+            A weight of 0 or more for each row, or one for all rows. By default, each is 1.
+
+        Returns
+        -------
+        self
+            The estimator, now fitted.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or a weight is not valid, if X has fewer rows than `n_clusters`, or if
+            it has a value that is NaN, infinite or over 1e150.
+        TypeError
+            If X is a `Chunks` or in Dask.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If X has fewer distinct rows than `n_clusters`. It is also a `KMeansWarning`.
+            Only a fit with `compute_labels` notices that.
+        RuntimeWarning
+            If `n_init` is over 1 but `init` gives the centers, or if `init_size` is under
+            `n_clusters`.
+        KMeansWarning
+            If a column of a frame looks like an identifier. The column is still used.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> kf.MiniBatchKMeans(2, init=[[0], [9]], random_state=0).fit([[0], [2], [9]]).labels_
+        array([0, 0, 1], dtype=int32)
+        """
         rows, source = self._open_first(X, sample_weight)
         check_enough_rows(rows, self.n_clusters)
         sampler, n = self._begin(rows, source), source.n
@@ -160,8 +239,48 @@ class MiniBatchKMeans(CenterEstimator):
             self.inertia_ = check_inertia(mean_cost * sampler.total_weight * source.weight_unit)
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Take one step, on a batch of any size. `y` is ignored."""
+    def partial_fit(
+        self, X: Data, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Move the centers by one step on a batch. The first batch also gives the start.
+
+        A batch that is refused leaves the centers as they were.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            A batch of any size. Even the first may have fewer rows than `n_clusters`.
+        y : ignored
+            It is accepted so that the estimator works in a pipeline.
+        sample_weight : array-like of shape (n_samples,) or float, optional
+            A weight of 0 or more for each row, or one for all rows. By default, each is 1.
+
+        Returns
+        -------
+        self
+            The estimator, now fitted.
+
+        Raises
+        ------
+        ValueError
+            If a parameter or a weight is not valid, if X has other columns than the first batch,
+            or if it has a value that is NaN, infinite or over 1e150.
+        TypeError
+            If X is a `Chunks` or in Dask.
+
+        Warns
+        -----
+        RuntimeWarning, KMeansWarning
+            On the first batch, for a needless `n_init`, a small `init_size` or a column of
+            identifiers, as in `fit`.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> model = kf.MiniBatchKMeans(2, init=[[0], [9]]).partial_fit([[0], [2], [9]])
+        >>> model.partial_fit([[8]]).n_steps_
+        2
+        """
         if hasattr(self, "cluster_centers_"):
             rows = self._read_batch(X, reset=False)
             self._adopt_centers()
@@ -185,10 +304,51 @@ class MiniBatchKMeans(CenterEstimator):
     # These two cost as much as a step, and most callers of `partial_fit` never read them.
     @cached_property
     def labels_(self) -> Labels:  # type: ignore[override]
+        """The clusters of the rows that were last passed to `fit` or `partial_fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The number of each row's closest center, as the centers were after that call.
+
+        Raises
+        ------
+        AttributeError
+            If there has been no fit with `compute_labels=True`.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> model = kf.MiniBatchKMeans(2, init=[[0], [9]]).partial_fit([[0], [2], [9]])
+        >>> model.labels_
+        array([0, 0, 1], dtype=int32)
+        """
         return cast(Labels, self._computed("labels_", "labels_"))
 
     @cached_property
     def inertia_(self) -> float:  # type: ignore[override]
+        """The inertia of the rows that were last passed to `fit` or `partial_fit`.
+
+        Returns
+        -------
+        float
+            The weighted sum of the rows' costs, at the centers as they were after that call.
+            Without `compute_labels`, `fit` gives an estimate.
+
+        Raises
+        ------
+        AttributeError
+            If there has been no fit, or the last was a `partial_fit` without `compute_labels`.
+        ValueError
+            If the inertia overflows float64. The centers and the labels are still right.
+
+        Examples
+        --------
+        >>> import kmeans_fast as kf
+        >>> model = kf.MiniBatchKMeans(2, init=[[0], [9]]).partial_fit([[0], [2], [9]])
+        >>> model.inertia_
+        2.0
+        """
         return check_inertia(self._computed("inertia_", "_batch_inertia"))
 
     def _computed(self, name: str, key: str) -> Any:

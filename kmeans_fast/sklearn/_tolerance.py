@@ -1,4 +1,4 @@
-"""scikit-learn's stop rule: the centres' summed squared moves, against the variance of X."""
+"""scikit-learn's stop rule, which compares the centers' squared moves with the variance of X."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def squared_moves(metric: BaseMetric, before: Centers, after: Centers) -> float:
 
 
 def mean_variance(rows: Any, model: KMeansModel, n_threads: int | None) -> float:
-    """Return that of the columns as the metric sees them. As in scikit-learn, it is unweighted."""
+    """Return the columns' mean variance as the metric sees them, unweighted as in scikit-learn."""
     metric = model._metric if model._metric.has_means else make_metric("euclidean", model.scale)
     origin = frozen(model._centers[:1].astype(np.float64))
 
@@ -39,6 +39,8 @@ def mean_variance(rows: Any, model: KMeansModel, n_threads: int | None) -> float
 
 
 class Tolerance(Rule):
+    """It fires once the squared moves sum to at most `limit`: `tol` times the mean variance."""
+
     reason = "shift"
 
     def __init__(self, tol: float, rows: Any, weighted: bool, n_threads: int | None) -> None:
@@ -46,7 +48,8 @@ class Tolerance(Rule):
         self.limit: float | None = None if tol else 0.0
         self.before: Centers = np.empty(0)
         self.after = self.before
-        # For each step that moved no row, the centres before it, by its record's values.
+        # A step that moves no row ends its run before this rule is asked. The centers before each
+        # such step are kept under the values of its record, so that `ended` can find them.
         self.endings: dict[tuple[float, ...], Centers] = {}
 
     def observe(self, step: Step) -> None:
@@ -72,7 +75,7 @@ class Tolerance(Rule):
         return squared_moves(after._metric, before, after._centers) <= self.limit
 
     def ended(self, fit: Fit) -> bool:
-        """Whether the fit's last step met it, even if that step also moved no row."""
+        """Return whether the fit's last step met the rule, even if that step also moved no row."""
         last = fit.history[-1]
         if (before := self.endings.get(tuple(last))) is None:
             return fit.stop_reason == self.reason

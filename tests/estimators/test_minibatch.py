@@ -114,7 +114,7 @@ def test_whole_weights_act_as_repeated_rows():
     assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_)
 
 
-def test_a_ratio_of_zero_moves_no_centre_to_a_new_cluster():
+def test_a_ratio_of_zero_moves_no_center_to_a_new_cluster():
     X, centers = sorted_blobs(3, 50)
     start = np.vstack([centers[0], [-500, 0], [-600, 0]])
     model = feed(kf.MiniBatchKMeans(3, init=start, reassignment_ratio=0), X, 25)
@@ -134,7 +134,7 @@ def test_threads_do_not_change_the_result(fine_grain):
 
 
 @pytest.mark.parametrize(("distance", "moves"), [(3, True), (300, False)])
-def test_a_starved_centre_moves_unless_it_is_well_apart(distance, moves):
+def test_a_starved_center_moves_unless_it_is_well_apart(distance, moves):
     X = np.random.default_rng(0).uniform(-1, 1, size=(6000, 2))
     X[0] = outlier = [distance, 0]
     model = feed(kf.MiniBatchKMeans(2, init=[[0, 0], outlier], random_state=0), X, 200)
@@ -171,7 +171,7 @@ def test_strays_leave_settled_clusters_alone(strays, batch, store):
 
 @pytest.mark.parametrize(("place", "count"), [(0, 1), (3, 1), (15, 1), (200, 5)])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_centre_that_early_strays_took_returns(place, count, seed):
+def test_a_center_that_early_strays_took_returns(place, count, seed):
     X = corners(12_000, seed)
     spoilt = X.copy()
     spoilt[place : place + count, 0] = 100
@@ -211,7 +211,7 @@ def test_a_heavy_row_is_as_much_evidence_as_its_copies():
     assert model.transform([[90, 90]]).min() == 0
 
 
-def test_a_cluster_that_gets_no_centre_counts_in_its_neighbour():
+def test_a_cluster_that_gets_no_center_counts_in_its_neighbor():
     random = np.random.default_rng(0)
     X = np.repeat([0.0, 1000, 1030], 300)[:, None] + random.normal(size=(900, 1))
     model = stream(2, init=[[0], [1000]]).partial_fit(X[:600]).partial_fit(X[600:])
@@ -280,7 +280,7 @@ def test_a_large_first_batch_fixes_the_scale():
     assert_allclose(model.model_.scale, X[:500].std(axis=0))
 
 
-def test_float32_centres_widen_for_float64_rows():
+def test_float32_centers_widen_for_float64_rows():
     model = stream(2).partial_fit(np.float32([[0], [0]]))
     assert model.cluster_centers_.dtype == np.float32
     assert model.partial_fit([[1e100]]).cluster_centers_.tolist() == [[0], [1e100]]
@@ -295,7 +295,7 @@ def test_a_running_scale_does_not_blow_up_rounding(dtype):
     assert kf.KMeansModel(model.cluster_centers_[:, :2]).assign(CORNERS).distances.max() < 1
 
 
-def test_a_new_cluster_takes_over_a_strays_centre():
+def test_a_new_cluster_takes_over_a_strays_center():
     X = np.random.default_rng(0).normal(size=(601, 2))
     X[0], X[201:401, 0], X[401:, 1] = [0, 40], X[201:401, 0] + 12, X[401:, 1] + 12
     model = stream(3, init=[[0, 40], [0, 0], [12, 0]]).partial_fit(X[:401])
@@ -306,3 +306,13 @@ def test_a_sorted_stream_under_a_standard_scale():
     X, centers = sorted_blobs(10, 100)
     model = feed(stream(10, scale="standard"), X, 20)
     assert sorted(model.predict(centers)) == list(range(10))
+
+
+@any_storage
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"scale": "standard"}])
+def test_a_refused_batch_changes_neither_the_scale_nor_the_type(options, store):
+    model = stream(2, **options).partial_fit(store(corners(5).astype(np.float32)))
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match="infinity"):
+        model.partial_fit(store(np.array([[1, 2], [np.inf, 0]])))
+    assert pickle.dumps(model) == before

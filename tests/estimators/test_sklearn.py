@@ -125,7 +125,7 @@ def test_their_own_tests_pass_on_our_classes():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.sklearn_swap", "--pyargs"]
     done = subprocess.run(
         [*command, "sklearn.cluster.tests.test_k_means", "-p", "no:cacheprovider", "--tb=short"],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         capture_output=True,
         text=True,
     )
