@@ -247,7 +247,8 @@ class CenterEstimator(
         >>> fitted.predict([[3], [8]])
         array([0, 1], dtype=int32)
         """
-        return self.model_.predict(self._read_queries(X), n_threads=self.n_threads)
+        labels: Labels = self.model_.predict(self._read_queries(X), n_threads=self.n_threads)
+        return labels
 
     def transform(self, X: Data) -> Array:
         """Return the distance from each row to every center, under the metric and the scale.

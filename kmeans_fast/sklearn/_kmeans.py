@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import StrOptions
 
-from kmeans_fast._base.types import Data, EffortName, Keep, Scale, Seed
+from kmeans_fast._base.types import Data, EffortName, Keep, Scale
 from kmeans_fast._lloyd.rules import read_rules
 from kmeans_fast._metrics.built_in import MetricName
 from kmeans_fast._metrics.custom import Metric
@@ -119,7 +120,7 @@ class KMeans(CenterEstimator):
         max_iter: int = 300,
         tol: float = 1e-4,
         verbose: int = 0,
-        random_state: Seed = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
         copy_x: bool = True,
         algorithm: Literal["lloyd", "elkan"] = "lloyd",
         metric: MetricName | Metric = "euclidean",
