@@ -1,1 +1,4 @@
-"""Where the iterations start: the plain starts, and the stages of the default search."""
+"""How the first centers are chosen: the plain starts, and the stages of the default search.
+
+Read `starts` for the `init` option, `auto` for the default, and `pipeline` for its stages.
+"""

@@ -14,6 +14,11 @@ MAX_RESTART_ITERATIONS = 100
 
 
 def automatic_start(effort: Effort, problem: Problem, random: Random) -> Centers | Partition:
+    """Return the first centers, or a partition of all rows if the search has made one.
+
+    The search needs centers that are means, so other metrics get the best of several plain runs. A
+    single column is solved exactly, if the effort asks for that.
+    """
     if not problem.is_searchable:
         problem.source.validate()
         return best_restart(problem, random, effort.restarts)

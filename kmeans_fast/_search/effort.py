@@ -4,70 +4,108 @@ from typing import NamedTuple
 
 
 class Effort(NamedTuple):
-    sample: float  # times the usual size
-    pool: float  # likewise
-    wide_pool: float  # its most rows for each centre, where centres are many and wide
-    seed_rows: float  # the most rows for each centre that seeds are drawn from
-    starts: int  # seedings, each relocated on its own
-    patience: float  # failed swaps in a row that end a search, for each centre
-    swap_work: float  # distances that a search may compute, for each row and centre of X
-    swap_limit: float  # the most work in one sweep, above which centres breathe instead
+    """The budget for each stage of the search. The module `pipeline` explains the stages.
+
+    Attributes
+    ----------
+    sample_factor, pool_factor
+        These multiply the usual sizes of the sample and of the pool.
+    wide_pool_rows
+        Where centers are many and wide, the pool is held to about this many rows per center, or
+        to a fixed share of X if that is more.
+    seed_rows
+        k-means++ draws from at most this many rows per center, plus a fixed allowance.
+    starts
+        The swap search improves this many seedings, each on its own.
+    patience
+        A swap search ends after about this many failed swaps in a row, per center.
+    swap_work
+        A swap search may compute about this many distances for each row of X and each center.
+    max_sweep_work
+        If one sweep of the swap search would take more multiply-adds, breathing is used instead.
+    breaths
+        Breathing splits and merges clusters at most this many times.
+    min_gain
+        Moving a center counts as a success if it saves this share of an average cluster's cost.
+    tolerance
+        Iterations within the search end when one gains less than this share of the inertia.
+    passes
+        The mini-batch stage makes this many passes over the pool, or more if centers are many.
+    final_gain
+        The iterations on all rows end when one gains less than this share of the inertia. With
+        None, the rows are labeled and the centers stay where the search left them.
+    restarts
+        A metric whose centers are not means gets this many plain runs in place of the search.
+    solves_one_dimension
+        If true, a single column is solved exactly instead of being searched.
+    polish
+        If true, every start is iterated on the pool, and the best one then breathes there.
+    """
+
+    sample_factor: float
+    pool_factor: float
+    wide_pool_rows: float
+    seed_rows: float
+    starts: int
+    patience: float
+    swap_work: float
+    max_sweep_work: float
     breaths: int
-    notable: float  # the least gain, as a share of one cluster's cost, that counts as a success
-    precision: float  # the gain, as a share of the inertia, at which a descent on the sample ends
+    min_gain: float
+    tolerance: float
     passes: int
-    final_gain: float | None  # the same for the Lloyd stage; None leaves out its updates
-    restarts: int  # in place of all that, for the metrics whose centres are not means
-    solves_one_dimension: bool = True  # whether one dimension is solved exactly
-    polish: bool = False  # whether all starts are tried on the pool, and the best breathes there
+    final_gain: float | None
+    restarts: int
+    solves_one_dimension: bool = True
+    polish: bool = False
 
 
 EFFORTS = {
     "fast": Effort(
-        sample=0.5,
-        pool=0.3,
-        wide_pool=28,
+        sample_factor=0.5,
+        pool_factor=0.3,
+        wide_pool_rows=28,
         seed_rows=2,
         starts=1,
         patience=0.1,
         swap_work=0.1,
-        swap_limit=2e6,
+        max_sweep_work=2e6,
         breaths=1,
-        notable=0.05,
-        precision=3e-3,
+        min_gain=0.05,
+        tolerance=3e-3,
         passes=2,
         final_gain=None,
         restarts=1,
         solves_one_dimension=False,
     ),
     "normal": Effort(
-        sample=1,
-        pool=1,
-        wide_pool=1024,
+        sample_factor=1,
+        pool_factor=1,
+        wide_pool_rows=1024,
         seed_rows=8,
         starts=1,
         patience=0.4,
         swap_work=0.4,
-        swap_limit=8e6,
+        max_sweep_work=8e6,
         breaths=8,
-        notable=0.02,
-        precision=1e-3,
+        min_gain=0.02,
+        tolerance=1e-3,
         passes=4,
         final_gain=4e-4,
         restarts=3,
     ),
     "best": Effort(
-        sample=16,
-        pool=8,
-        wide_pool=8192,
+        sample_factor=16,
+        pool_factor=8,
+        wide_pool_rows=8192,
         seed_rows=32,
         starts=2,
         patience=14,
         swap_work=300,
-        swap_limit=6e7,
+        max_sweep_work=6e7,
         breaths=24,
-        notable=1e-4,
-        precision=1e-6,
+        min_gain=1e-4,
+        tolerance=1e-6,
         passes=8,
         final_gain=1e-7,
         restarts=16,

@@ -17,20 +17,23 @@ from kmeans_fast._rows.base import Rows
 from kmeans_fast._search.problem import Problem
 from kmeans_fast._sources.sampling import draw_rows, draw_sample
 
-STREAM_ROWS = 64  # A stream is seeded from a sample, with this many rows for each seed.
+STREAM_ROWS_PER_SEED = 64  # Rows that are not in memory are seeded from a sample.
 
 
 def usual_trials(k: int) -> int:
+    """Return the number of trial rows per seed that scikit-learn uses."""
     return 2 + int(log(k))
 
 
 def kmeans_plusplus(problem: Problem, random: Random) -> Centers:
+    """Return the start for `init="k-means++"`, from all rows if they are in memory."""
     source, k = problem.source, problem.k
-    rows = source.whole or draw_sample(source, STREAM_ROWS * (k + 100), random)
+    rows = source.whole or draw_sample(source, STREAM_ROWS_PER_SEED * (k + 100), random)
     return seed_centers(problem, rows, random)
 
 
 def seed_centers(problem: Problem, rows: Rows, random: Random) -> Centers:
+    """Return k centers that lie on some of these rows."""
     k, metric = problem.k, problem.metric
     seeds = choose_seeds(rows, metric, k, usual_trials(k), random, problem.clock)
     return metric.centers_on(rows.take(seeds), problem.dtype)
@@ -39,7 +42,11 @@ def seed_centers(problem: Problem, rows: Rows, random: Random) -> Centers:
 def choose_seeds(
     rows: Rows, metric: BaseMetric, k: int, trials: int, random: Random, clock: Clock
 ) -> Indices:
-    """Return the numbers of k rows. The random draws are the same as scikit-learn's."""
+    """Return the numbers of k rows. The random draws are the same as scikit-learn's.
+
+    If time runs out, the remaining seeds are drawn by weight alone. If there are fewer than k
+    distinct rows, the first seed is repeated.
+    """
     uniforms, weights = random.random(1 + (k - 1) * trials), metric.effective_weights(rows)
     first = int(uniforms[0] * rows.n if weights is None else draw_rows(weights, uniforms[:1])[0])
     draws = uniforms[1:].reshape(k - 1, trials)
@@ -57,9 +64,10 @@ def choose_seeds(
 def seed_by_costs(
     rows: Rows, metric: BaseMetric, first: int, draws: Floats, clock: Clock
 ) -> list[int]:
-    """Do as the compiled `Seeder`, for any metric and storage.
+    """Choose seeds as the compiled `Seeder` does, but for any metric and storage.
 
-    It ends early once every row has a seed on it, or when time is up.
+    `draws` has a row of uniform numbers for each seed after the first. Fewer seeds are returned if
+    every row has a seed on it, or if time runs out.
     """
     weights, chosen = metric.effective_weights(rows), [first]
     costs = metric.all_costs(rows, metric.centers_on(rows.take(np.array(chosen))))[:, 0]

@@ -1,10 +1,15 @@
-"""The global optimum for one column.
+"""The exact optimum for data with one column.
 
-Clusters are runs of the sorted values, and the least cost is convex in their number. So there is
-a penalty for each run at which the cheapest cutting has k of them, and finding it takes memory
-that does not depend on k (Aggarwal, Schieber and Tokuyama's method for k-link paths).
+In one dimension each cluster is a run of the sorted values, so the task is to cut them into k runs.
+If every run is charged a penalty, the cheapest cutting into any number of runs is quick to find.
+The least cost is convex in the number of runs, so at some penalty the cheapest cutting has exactly
+k. Searching for that penalty takes memory that does not depend on k. This is Aggarwal, Schieber and
+Tokuyama's method for k-link paths.
 
-Many values are first merged into a sketch, which proves that most of them cannot lie at a cut.
+Where values are many, neighbors are first merged into a sketch. Solving the sketch proves that most
+values cannot lie at a cut, so the exact search can leave them merged.
+
+Values are passed around as their weights and the gaps between neighbors.
 """
 
 from math import frexp, inf, isqrt
@@ -19,17 +24,22 @@ from kmeans_fast._native.segmentation import Line, summarise
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._search.problem import Problem
 
-TOP_EXPONENT = 480  # values scaled to this leave the most room for squares, large and small
-SKETCH_RUNS = 64  # for each cluster: more cost time, and fewer miss the penalty more often
-SHORTEST_STRIDE = 16  # values in a run of a sketch; with fewer, it saves nothing
-ROUNDING = 1e-9  # of a cost, and far more than its error; more only leaves more values to search
-LIGHTEST = np.finfo(np.float64).tiny  # weight that can be divided by
+TOP_EXPONENT = 480  # Values are scaled up to 2**480, so that squares have the most room.
+SKETCH_RUNS_PER_CLUSTER = 64  # More take longer, and fewer predict the penalty less well.
+MIN_STRIDE = 16  # A sketch that merges fewer values into each run saves no time.
+ROUNDING_MARGIN = 1e-9  # This share of a cost far exceeds its error. More would only cost time.
+MIN_WEIGHT = np.finfo(np.float64).tiny  # It is safe to divide by this weight.
 
 
 class Cutting(NamedTuple):
+    """A division of the sorted values into runs, with the penalty at which it is the cheapest.
+
+    Run i holds the values from `cuts[i]` up to `cuts[i + 1]`. The cost includes no penalties.
+    """
+
     cuts: Indices
     cost: float
-    penalty: float  # at which it is the cheapest
+    penalty: float
 
     @property
     def n_runs(self) -> int:
@@ -37,34 +47,43 @@ class Cutting(NamedTuple):
 
 
 class Sketch:
-    """Values, merged into the runs between these edges."""
+    """The sorted values, with each run between two of `edges` merged into its mean.
+
+    A run's head is the distance from its first value to its mean, and its tail is the distance from
+    its mean to its last value. `between` holds the gaps from the end of one run to the start of the
+    next, and `gaps` holds those from mean to mean.
+    """
 
     def __init__(self, gaps: Floats, weights: Floats, edges: Indices) -> None:
         self.weights, self.heads, self.tails = summarise(gaps, weights, edges)
         self.between = gaps[edges[1:-1] - 1]
-        self.gaps = self.tails[:-1] + self.between + self.heads[1:]  # from mean to mean
+        self.gaps = self.tails[:-1] + self.between + self.heads[1:]
 
     def may_be_cut(self, known: Cutting) -> NDArray[np.bool_]:
-        """The runs within which a cutting as cheap as this one of their means could have a cut.
+        """Return, for each run, whether a cutting as cheap as `known` could cut inside it.
 
-        A value's cost at its nearest centre, less its square, is concave. So moving a run's weight
-        to its two ends, about the same mean, can only lower that (Edmundson and Madansky's bound),
-        while the squares gain weight * head * tail over those of the mean.
+        `known` is a cutting of the runs' means. A value's cost at its nearest center, less its
+        square, is concave. So moving a run's weight to its two ends, about the same mean, can only
+        lower that (Edmundson and Madansky's bound), while the squares gain weight * head * tail
+        over those of the mean. That gives a lower bound on the cost of any cutting through the run.
         """
         lengths, ends = self.heads + self.tails, np.stack([self.tails, self.heads])
         shares = np.divide(ends, lengths, out=np.full_like(ends, 0.5), where=lengths > 0)
-        weights = (shares * self.weights).T.ravel().clip(LIGHTEST)
+        weights = (shares * self.weights).T.ravel().clip(MIN_WEIGHT)
         gaps = np.stack([lengths, np.append(self.between, 0)], axis=1).ravel()[:-1]
         before = Line(gaps, weights).prefix_costs(known.penalty)
         after = Line(gaps[::-1].copy(), weights[::-1].copy()).prefix_costs(known.penalty)[::-1]
         gained = (self.weights * self.heads * self.tails).sum()
         cost = Line(self.gaps, self.weights).cost(known.cuts)
         bound = cost + known.penalty * known.n_runs + gained
-        return np.asarray((before + after)[1::2] <= bound * (1 + ROUNDING))
+        return np.asarray((before + after)[1::2] <= bound * (1 + ROUNDING_MARGIN))
 
 
 def optimal_centers(problem: Problem) -> Centers:
-    """In rising order. Should time run out, they are the best that the search can offer."""
+    """Return the optimal centers in rising order, or the best at hand if time runs out.
+
+    If there are fewer than k distinct values, the largest one is repeated.
+    """
     rows, k, clock = problem.source.whole, problem.k, problem.clock
     assert rows is not None
     values, weights = distinct_values(rows)
@@ -82,9 +101,9 @@ def optimal_centers(problem: Problem) -> Centers:
 
 
 def distinct_values(rows: Rows) -> tuple[Floats, Floats]:
-    """Those that row_weights, in rising order, and their weights."""
+    """Return the distinct values that have weight, in rising order, and their total weights."""
     column, row_weights = rows.dense()[:, 0].astype(np.float64), rows.significant_weights
-    column += 0.0  # which of 0.0 and -0.0 a sort puts first depends on the processor
+    column += 0.0  # This turns -0.0 into 0.0, since processors sort the two differently.
     if row_weights is None:
         values, counts = np.unique(column, return_counts=True)
         return values, counts.astype(np.float64)
@@ -95,16 +114,21 @@ def distinct_values(rows: Rows) -> tuple[Floats, Floats]:
 
 
 def solve(gaps: Floats, weights: Floats, k: int, clock: Clock) -> Cutting:
+    """Return the cheapest cutting into k runs, by way of a sketch if the values are many.
+
+    The sketch has edges at the widest gaps and at a regular stride. It is solved first. Its runs
+    that may hold a cut are then opened up into single values for the exact search.
+    """
     n = len(weights)
-    # The sketch takes some 4 n / stride steps, and leaves about k * k * stride / 2 in doubt.
-    stride = min(max(3 * isqrt(n) // k, SHORTEST_STRIDE), n // (SKETCH_RUNS * k))
-    if stride < SHORTEST_STRIDE:
+    # The stride balances some 4 * n / stride steps against k * k * stride / 2 values left in doubt.
+    stride = min(max(3 * isqrt(n) // k, MIN_STRIDE), n // (SKETCH_RUNS_PER_CLUSTER * k))
+    if stride < MIN_STRIDE:
         line = Line(gaps, weights)
-        return search(
-            line, k, 2 * line.cost(np.array([0, n])) / k**3, clock
-        )  # right for even spacing
+        guess = 2 * line.cost(np.array([0, n])) / k**3  # This suits evenly spaced values.
+        return search_penalty(line, k, guess, clock)
     is_edge = np.ones(n + 1, bool)
-    is_edge[1:-1] = gaps > np.partition(gaps, -SKETCH_RUNS * k)[-SKETCH_RUNS * k]
+    n_runs = SKETCH_RUNS_PER_CLUSTER * k
+    is_edge[1:-1] = gaps > np.partition(gaps, -n_runs)[-n_runs]
     is_edge[::stride] = True
     edges = np.flatnonzero(is_edge)
     sketch = Sketch(gaps, weights, edges)
@@ -114,12 +138,17 @@ def solve(gaps: Floats, weights: Floats, k: int, clock: Clock) -> Cutting:
     is_edge[:-1] |= sketch.may_be_cut(rough).repeat(np.diff(edges))
     edges = np.flatnonzero(is_edge)
     sketch = Sketch(gaps, weights, edges)
-    found = search(Line(sketch.gaps, sketch.weights), k, rough.penalty, clock)
+    found = search_penalty(Line(sketch.gaps, sketch.weights), k, rough.penalty, clock)
     return found._replace(cuts=edges[found.cuts])
 
 
-def search(line: Line, k: int, penalty: float, clock: Clock) -> Cutting:
-    """Close in on k runs from both sides, starting at this penalty."""
+def search_penalty(line: Line, k: int, penalty: float, clock: Clock) -> Cutting:
+    """Return the cheapest cutting into k runs, starting from a guess at its penalty.
+
+    `few` and `many` are the closest cuttings so far with too few and too many runs. When a guess
+    brings nothing new, the next penalty is the one at which those two tie. That either finds a
+    cutting between them, or proves that they can be spliced.
+    """
     whole = np.array([0, line.n])
     few = Cutting(whole, line.cost(whole), inf)
     many = Cutting(np.arange(line.n + 1), 0.0, 0.0)
@@ -135,14 +164,17 @@ def search(line: Line, k: int, penalty: float, clock: Clock) -> Cutting:
             few, many = (found, many) if found.n_runs < k else (few, found)
         if clock.tick("solving") or (penalty == tie and not is_new):
             return found._replace(cuts=splice(few.cuts, many.cuts, k))
-        # Cost falls about as 1 / k**2. Where that misleads, the tie is sure to settle something.
+        # The cost falls roughly as 1 / k**2, so the right penalty falls as 1 / k**3.
         ratio = found.n_runs / k
         penalty = penalty * ratio * ratio * ratio if is_new else tie
 
 
 def splice(few: Indices, many: Indices, k: int) -> Indices:
-    """k runs: the start of `many`, then the end of `few`. If both are cheapest at one penalty, so
-    is this, as it changes over where a run of the one lies within a run of the other."""
+    """Return the cuts of k runs, made from the start of `many` and the end of `few`.
+
+    The changeover is where a run of `many` lies within a run of `few`. So if both cuttings are the
+    cheapest at one penalty, then so is the result.
+    """
     extra = k + 1 - len(few)
     place = int((many[extra + 1 : k + 1] <= few[1:]).argmax())
     return np.concatenate([many[: place + extra + 1], few[place + 1 :]])

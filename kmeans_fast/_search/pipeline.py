@@ -1,11 +1,14 @@
-"""`init="auto"`: one pipeline of stages, on the budget of an effort.
+"""The default search for good centers: one pipeline of stages, on the budget of an effort.
 
-pool      all rows, or a large sample where they are very many
-sample    a small sample of the pool
-seed      greedy k-means++ on the sample
-relocate  move badly placed centres, on the sample
-settle    stochastic passes over the pool
-vet       label all rows; if the sample missed costly ones, search again with those
+1. Draw the pool. It is all rows, or a large sample where they are very many.
+2. Draw the sample, which is a small part of the pool.
+3. Seed the centers by greedy k-means++ on the sample (`kmeans_plusplus`).
+4. Relocate badly placed centers, still on the sample (`relocation`).
+5. Refine the centers by mini-batch passes over the pool (`mini_batch`).
+6. Label all rows. If the sample missed costly ones, search again with those (`second_look`).
+   The caller goes on from these labels, so the pass is not wasted.
+
+Sparse rows that seeds cannot separate get `random_partition` in place of stages 4 and 5.
 """
 
 from __future__ import annotations
@@ -21,85 +24,110 @@ from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.kmeans_plusplus import seed_centers
 from kmeans_fast._search.mini_batch import effective_rows, take_passes
 from kmeans_fast._search.problem import Problem, with_weight
-from kmeans_fast._search.random_partition import is_diffuse, random_partition
-from kmeans_fast._search.relocation import breathe_on, is_wide, relocate, relocates, suits_swaps
+from kmeans_fast._search.random_partition import random_partition, seeds_explain_little
+from kmeans_fast._search.relocation import (
+    MAX_POLISH_ITERATIONS,
+    breathe_on,
+    is_wide,
+    relocate,
+    should_relocate,
+    suits_swaps,
+)
 from kmeans_fast._search.second_look import second_look
 from kmeans_fast._sources.sampling import draw_sample
 from kmeans_fast._sources.validation import Ranges
 
-POOL_BYTES = 192 << 20
-SMALL_POOL = 1 << 20  # elements; an input of fewer is its own pool
-CHEAP_ITERATION = 3e7  # multiply-adds; below it, Lloyd iterations settle sooner than batches
-MIN_PASS_ROWS = 1024  # with fewer, a batch is mostly noise
-MIN_REASSIGNED = 8  # centres
-MIN_WEIGHTED_ROWS = 5  # effective ones for each centre; with fewer, reviving follows noise
-ROUGH_SEED_ROWS = 2  # for each centre
-MANY_CENTERS = 64  # from here on, more passes still pay
+MAX_POOL_BYTES = 192 << 20
+MIN_SAMPLED_VALUES = 1 << 20  # An input in memory with fewer values is its own pool.
+CHEAP_ITERATION = 3e7  # Under this many multiply-adds, Lloyd iterations beat mini-batches.
+MIN_PASS_ROWS = 1024  # With fewer rows than this in the pool, a batch is mostly noise.
+MIN_REASSIGNED_CENTERS = 8  # With fewer centers than this, none is reassigned.
+MIN_EFFECTIVE_ROWS_PER_CENTER = 5  # With fewer, reassignment would follow noise.
+ROUGH_SEED_ROWS = 2  # A rough seeding draws from this many rows per center.
+MANY_CENTERS = 64  # From this many centers on, a larger pool and more passes pay off.
 
 
 def search(problem: Problem, random: Random, effort: Effort) -> Partition:
-    sample_size, pool_size = sizes(problem, effort)
-    pool = sample = draw_pool(problem, pool_size, random)
-    sample_size = min(sample_size, room_for(problem.source.whole or pool, problem.k))
+    """Run all the stages, and return the partition of all rows by the centers found.
+
+    The pool itself serves as the sample if it is not much larger, or if it is all the rows of a
+    small input.
+    """
+    sample_size, pool_size = sample_and_pool_sizes(problem, effort)
+    pool = draw_pool(problem, pool_size, random)
+    sample_size = min(sample_size, max_pool_rows(problem.source.whole or pool, problem.k))
     if pool.n > max(1.5 * sample_size, FIXED_POINT_ROWS - 1 if pool is problem.source.whole else 0):
         sample = draw_sample(problem.on(pool).source, sample_size, random)
     else:
         sample = with_weight(pool, problem.metric)
-    planned, settled = place(problem, pool, sample, effort, random)
-    return second_look(problem, sample, planned, problem.partition(settled), effort, random)
+    sample_centers, refined = place_centers(problem, pool, sample, effort, random)
+    return second_look(problem, sample, sample_centers, problem.partition(refined), effort, random)
 
 
-def place(
+def place_centers(
     problem: Problem, pool: Rows, sample: Rows, effort: Effort, random: Random
 ) -> tuple[Centers, Centers]:
-    """Seed, relocate and settle. Returns the centres before the last of these, and after."""
+    """Seed, relocate and refine. Return the centers from before the refining and after it.
+
+    The refining is skipped if the swap search has already seen every row.
+    """
     swaps = suits_swaps(problem, sample, effort)
     starts = [seed(problem, sample, effort, random) for _ in range(effort.starts if swaps else 1)]
-    if not problem.is_dense(sample) and is_diffuse(sample, problem.metric, starts[0]):
-        del starts  # They may be huge.
+    if not problem.is_dense(sample) and seeds_explain_little(sample, problem.metric, starts[0]):
+        del starts  # Dense centers of sparse rows may be huge.
         centers = random_partition(problem, pool, effort.passes, random)
         return centers, centers
-    if relocates(problem, sample, effort):
+    if should_relocate(problem, sample, effort):
         starts = relocate(problem, sample, starts, effort, random)
     if swaps and sample.n == problem.source.n:
         return starts[0], starts[0]
-    return starts[0], settle(problem, pool, starts, effort, random)
+    return starts[0], refine(problem, pool, starts, effort, random)
 
 
-def reassigns(problem: Problem, rows: Rows) -> bool:
-    """Whether the stochastic passes move idle centres."""
-    if not is_wide(problem) or not problem.is_dense(rows) or problem.k < MIN_REASSIGNED:
+def should_reassign(problem: Problem, rows: Rows) -> bool:
+    """Whether the mini-batch passes over these rows should also move centers that do little."""
+    if not is_wide(problem) or not problem.is_dense(rows) or problem.k < MIN_REASSIGNED_CENTERS:
         return False
     return (
         problem.metric.effective_weights(rows) is None
-        or effective_rows(rows, problem.metric) >= MIN_WEIGHTED_ROWS * problem.k
+        or effective_rows(rows, problem.metric) >= MIN_EFFECTIVE_ROWS_PER_CENTER * problem.k
     )
 
 
-def sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
-    """Of the sample and the pool. With more centres, the passes over all rows that any run makes
-    cost more, and so may the search."""
+def sample_and_pool_sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
+    """Return the numbers of rows to draw for the sample and for the pool.
+
+    Both grow with k. With more centers, the passes over all rows that any fit makes cost more, so
+    the search can afford more too.
+    """
     source, k = problem.source, problem.k
     usual = max(32 * k + 1024, min(source.n * k // (32 * (k + 64)), 512 * k))
-    pool = effort.pool * usual * min(k / 3 if k >= MANY_CENTERS else 6, 40 * effort.pool)
+    pool_per_sample = min(k / 3 if k >= MANY_CENTERS else 6, 40 * effort.pool_factor)
+    pool = effort.pool_factor * usual * pool_per_sample
     if is_wide(problem):
-        pool = min(pool, max(effort.wide_pool * k + 4096, source.n / 3.5))
-    return int(effort.sample * usual), int(max(pool, effort.sample * usual))
+        pool = min(pool, max(effort.wide_pool_rows * k + 4096, source.n / 3.5))
+    return int(effort.sample_factor * usual), int(max(pool, effort.sample_factor * usual))
 
 
-def room_for(rows: Rows, k: int) -> int:
-    """The most rows like these in a pool. Only a block can tell how full sparse rows are."""
+def max_pool_rows(rows: Rows, k: int) -> int:
+    """Return how many rows like these fit in the pool's memory, but at least 8 per center.
+
+    It takes actual rows, since only those show how many values a sparse row stores.
+    """
     row_bytes: int = 16 + rows.data.dtype.itemsize * rows.row_size
-    return max(POOL_BYTES // row_bytes, 8 * k)
+    return max(MAX_POOL_BYTES // row_bytes, 8 * k)
 
 
 def draw_pool(problem: Problem, size: int, random: Random) -> Rows:
-    """Its values are checked, whether or not those of all rows have been."""
+    """Return a sample of about `size` rows, or all rows if they are in memory and not many more.
+
+    The pool's values are validated, even where those of the other rows are not yet.
+    """
     source = problem.source
     whole = source.whole
-    room = partial(room_for, k=problem.k)
+    room = partial(max_pool_rows, k=problem.k)
     if whole is None or (
-        whole.n > 2 * min(size, room(whole)) and whole.n * whole.row_size > SMALL_POOL
+        whole.n > 2 * min(size, room(whole)) and whole.n * whole.row_size > MIN_SAMPLED_VALUES
     ):
         pool = draw_sample(source, size, random, room)
         if source.ranges is None and not Ranges.if_usable(pool, problem.metric):
@@ -110,18 +138,28 @@ def draw_pool(problem: Problem, size: int, random: Random) -> Rows:
 
 
 def seed(problem: Problem, sample: Rows, effort: Effort, random: Random) -> Centers:
+    """Return k-means++ seeds, drawn from only a part of the sample if it is large.
+
+    Where the mini-batch passes reassign centers, even fewer rows are used. Those passes mend a
+    rough start in less time than a finer start would take.
+    """
     k = problem.k
-    # Where the passes revive centres, they mend a rough start for less than a finer one costs.
-    is_rough = reassigns(problem, sample) and not effort.polish
-    each = min(effort.seed_rows, ROUGH_SEED_ROWS) if is_rough else effort.seed_rows
-    size = int(128 * each + min(max(problem.source.n // 32, 2 * k), each * k))
+    is_rough = should_reassign(problem, sample) and not effort.polish
+    per_center = min(effort.seed_rows, ROUGH_SEED_ROWS) if is_rough else effort.seed_rows
+    size = int(128 * per_center + min(max(problem.source.n // 32, 2 * k), per_center * k))
     rows = draw_sample(problem.on(sample).source, size, random) if sample.n > 1.5 * size else sample
     return seed_centers(problem, rows, random)
 
 
-def settle(
+def refine(
     problem: Problem, pool: Rows, candidates: list[Centers], effort: Effort, random: Random
 ) -> Centers:
+    """Fit the first of the candidates to the pool, and return its centers.
+
+    The mini-batch passes are skipped if the pool is tiny, or if it is all rows and the Lloyd
+    iterations that follow are cheap. With `effort.polish`, the result and all the candidates are
+    then iterated on the pool, and the best of them breathes there.
+    """
     clock, centers = problem.clock, candidates[0]
     cheap = pool.n * problem.k * (pool.row_size + 8) < CHEAP_ITERATION
     iterates = cheap and pool is problem.source.whole
@@ -129,13 +167,12 @@ def settle(
         factor = 1 if is_wide(problem) else min(max(problem.k / MANY_CENTERS, 1), 3)
         passes = int(effort.passes * factor)
         centers = take_passes(
-            problem, pool.packed(), centers, passes, reassigns(problem, pool), random
+            problem, pool.packed(), centers, passes, should_reassign(problem, pool), random
         )
     if not effort.polish or problem.k == 1:
         return centers
-    plan = Plan([SmallGain(effort.precision)], 100, clock)
-    rivals = candidates if centers is candidates[0] else [centers, *candidates]
-    descents = [problem.on(pool).descend(start, plan) for start in rivals]
-    return breathe_on(
-        problem, pool, min(descents, key=lambda run: run.inertia).centers, effort, random
-    )
+    plan = Plan([SmallGain(effort.tolerance)], MAX_POLISH_ITERATIONS, clock)
+    starts = candidates if centers is candidates[0] else [centers, *candidates]
+    descents = [problem.on(pool).descend(start, plan) for start in starts]
+    best = min(descents, key=lambda run: run.inertia)
+    return breathe_on(problem, pool, best.centers, effort, random)

@@ -19,7 +19,7 @@ from kmeans_fast._sources.source import Source
 
 
 class Problem(NamedTuple):
-    """The rows, and the number of clusters to find in them.
+    """The rows, the number of clusters to find in them, the clock, and any size limits.
 
     The values may not have been validated yet. Any stage that reads all the rows, other than to
     label them, must call `source.validate()` first.
@@ -72,6 +72,7 @@ class Problem(NamedTuple):
         return Problem(ArraySource(rows, self.metric), self.k, self.clock)
 
     def descend(self, start: Centers, plan: Plan) -> Partition:
+        """Run Lloyd iterations from these centers until the plan ends them."""
         return lloyd(self.partition(start), plan).partition
 
 

@@ -1,4 +1,9 @@
-"""The last stage of the search: a second look, if the sample missed costly rows."""
+"""The last stage of the search: a second look, in case the sample missed costly rows.
+
+A small group of far rows may have no row in the sample, and so get no center. Labeling all rows
+reveals that, because some then cost far more than any row of the sample did. In that case a larger
+sample is drawn, which favors costly rows, and the centers are relocated on it.
+"""
 
 import numpy as np
 
@@ -9,101 +14,115 @@ from kmeans_fast._rows.base import Rows
 from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.problem import Problem
-from kmeans_fast._search.relocation import breathe_on, relocate, relocates
+from kmeans_fast._search.relocation import breathe_on, relocate, should_relocate
 from kmeans_fast._sources.assignment import Assignment
 from kmeans_fast._sources.sampling import PieceCosts, draw_as_planned
 
-SURPRISE = 4  # a row that costs this many times the sample's costliest was missed
-SECOND_LOOKS = 3
-OVERFIT = 6  # the share that a search may gain by chance on m rows is under this times k / m
+MISSED_RATIO = 4  # A row was missed if it costs this many times as much as any in the sample.
+MAX_LOOKS = 3
+CHANCE_GAIN = 6  # By chance, a search on m rows gains a share of less than this times k / m.
 
 
 def second_look(
     problem: Problem,
     sample: Rows,
-    planned: Centers,
+    sample_centers: Centers,
     partition: Partition,
     effort: Effort,
     random: Random,
 ) -> Partition:
-    """`planned` are the centres that the sample called for."""
+    """Return `partition`, or a better partition of all rows if the sample missed costly ones.
+
+    `sample_centers` are the centers as they were fitted to the sample, before the mini-batch
+    passes. New centers are accepted only if, on the new sample, they beat a few plain iterations
+    from the old ones and also gain more than chance explains.
+    """
     source, k = problem.source, problem.k
-    searched = sample if relocates(problem, sample, effort) else None
+    searched = sample if should_relocate(problem, sample, effort) else None
     if sample.n >= source.n and searched is None and k > 1 and problem.is_dense(sample):
-        return serve_far_rows(problem, sample, planned, partition, effort, random)
-    for _ in range(SECOND_LOOKS):
+        return breathe_for_missed_rows(problem, sample, sample_centers, partition, effort, random)
+    for _ in range(MAX_LOOKS):
         if sample.n >= source.n or k == 1 or partition.n_distinct or problem.clock.expired:
             break
-        if not is_surprising(problem, partition, searched, planned):
+        if not has_missed_rows(problem, partition, searched, sample_centers):
             break
-        sample = searched = draw_by_need(partition, 2 * sample.n, random)
+        sample = searched = draw_costly_rows(partition, 2 * sample.n, random)
         centers, on_sample = partition.centers, problem.on(sample)
-        planned = relocate(problem, sample, [centers], effort, random)[0]
+        sample_centers = relocate(problem, sample, [centers], effort, random)[0]
         # Any search gains a little on its own sample. Far rows are worth more than that.
         descent = lloyd(on_sample.partition(centers), Plan([], 6, problem.clock)).history
-        enough = max(
-            descent[-1].inertia * (1 - effort.notable / k),
-            descent[0].inertia * (1 - OVERFIT * k / sample.n),
+        to_beat = max(
+            descent[-1].inertia * (1 - effort.min_gain / k),
+            descent[0].inertia * (1 - CHANCE_GAIN * k / sample.n),
         )
-        if on_sample.partition(planned).inertia >= enough:
+        if on_sample.partition(sample_centers).inertia >= to_beat:
             break
-        partition.without_bounds()
-        partition = problem.partition(planned)
+        partition.without_bounds()  # This frees their memory before new bounds are made.
+        partition = problem.partition(sample_centers)
     return partition
 
 
-def serve_far_rows(
+def breathe_for_missed_rows(
     problem: Problem,
     rows: Rows,
-    planned: Centers,
+    sample_centers: Centers,
     partition: Partition,
     effort: Effort,
     random: Random,
 ) -> Partition:
-    """Where the sample has all rows but the seeds came from only some."""
-    for _ in range(SECOND_LOOKS):
+    """Take the second look where the sample is all rows, but nothing was relocated on it.
+
+    The seeds came from only some of the rows, so they can still have missed far ones.
+    """
+    for _ in range(MAX_LOOKS):
         if partition.n_distinct or problem.clock.expired:
             break
-        if not is_surprising(problem, partition, None, planned):
+        if not has_missed_rows(problem, partition, None, sample_centers):
             break
-        before = partition.inertia
-        planned = breathe_on(problem, rows, partition.without_bounds().centers, effort, random)
-        partition = problem.partition(planned)
-        if partition.inertia >= before * (1 - effort.notable / problem.k):
+        before, centers = partition.inertia, partition.without_bounds().centers
+        sample_centers = breathe_on(problem, rows, centers, effort, random)
+        partition = problem.partition(sample_centers)
+        if partition.inertia >= before * (1 - effort.min_gain / problem.k):
             break
     return partition
 
 
-def is_surprising(
-    problem: Problem, partition: Partition, searched: Rows | None, planned: Centers
+def has_missed_rows(
+    problem: Problem, partition: Partition, searched: Rows | None, sample_centers: Centers
 ) -> bool:
-    """Whether rows lie far beyond those searched, or have drawn a center far from its plan."""
+    """Whether some rows cost far more than the average row and than any row in `searched`.
+
+    `searched` is the sample on which centers were relocated, if there was one. A center that the
+    mini-batch passes drew far from all of `sample_centers` counts as such a row, since missed rows
+    must have drawn it there.
+    """
     sums, metric = partition.sums, problem.metric
     highest = sums.max_row_cost
-    if partition.centers is not planned:
-        settled = DenseRows(partition.centers, None, problem.source.resources)
-        highest = max(
-            highest, metric.own_costs(settled, planned, metric.label(settled, planned)).max()
-        )
-    if highest <= SURPRISE**2 * partition.inertia / sums.weights.sum():
+    if partition.centers is not sample_centers:
+        centers = DenseRows(partition.centers, None, problem.source.resources)
+        labels = metric.label(centers, sample_centers)
+        highest = max(highest, metric.own_costs(centers, sample_centers, labels).max())
+    if highest <= MISSED_RATIO**2 * partition.inertia / sums.weights.sum():
         return False
-    seen = problem.on(searched).partition(planned).sums.max_row_cost if searched else 0
-    return bool(highest > SURPRISE * seen)
+    seen = problem.on(searched).partition(sample_centers).sums.max_row_cost if searched else 0
+    return bool(highest > MISSED_RATIO * seen)
 
 
-def draw_by_need(partition: Partition, size: int, random: Random) -> Rows:
-    """Draw costly rows, and enough of every cluster that a small one does not seem to be idle."""
+def draw_costly_rows(partition: Partition, size: int, random: Random) -> Rows:
+    """Draw a sample of about `size` rows that favors the costly ones.
+
+    The median cluster's cost is also spread over the rows of each cluster, as a surcharge. That
+    brings in enough rows of a small cluster that its center does not seem to be useless.
+    """
     costs, share = partition.sums.costs, size / partition.source.n
-    surcharges = (
-        np.median(costs[costs > 0]) if (costs > 0).any() else 1.0
-    ) / partition.sums.weights
+    typical = np.median(costs[costs > 0]) if (costs > 0).any() else 1.0
+    surcharges = typical / partition.sums.weights
 
     def plan(block: Assignment, generator: np.random.Generator) -> tuple[float, PieceCosts]:
         def piece_costs(place: slice, piece: Rows) -> Floats:
             labels = block.labels[place]
-            return np.asarray(
-                block.metric.own_costs(piece, block.centers, labels) + surcharges[labels]
-            )
+            own_costs = block.metric.own_costs(piece, block.centers, labels)
+            return np.asarray(own_costs + surcharges[labels])
 
         return share, piece_costs
 

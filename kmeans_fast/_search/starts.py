@@ -36,15 +36,17 @@ class ModelCenters(NamedTuple):
 
 
 def random_rows(problem: Problem, random: Random) -> Centers:
-    """Draw k different rows, in proportion to their weights (Efraimidis and Spirakis, 2006)."""
+    """Draw k different rows, in proportion to their weights (Efraimidis and Spirakis, 2006).
+
+    Each row gets a random exponential key, divided by its weight, and the k least keys win. So each
+    block can choose its own candidates. If fewer than k rows have weight, they are repeated.
+    """
     source, metric, k = problem.source, problem.metric, problem.k
     entropy = int(random.random() * 2**53)
 
     def least_keys(rows: Rows) -> list[tuple[Indices, Floats]]:
-        generator, weights = (
-            np.random.default_rng([entropy, rows.start]),
-            metric.effective_weights(rows),
-        )
+        generator = np.random.default_rng([entropy, rows.start])
+        weights = metric.effective_weights(rows)
         weights = np.ones(rows.n) if weights is None else weights
         numbers = np.flatnonzero(weights)
         keys = generator.exponential(size=len(numbers)) / weights[numbers]
@@ -79,7 +81,10 @@ def uniform_points(problem: Problem, random: Random) -> Centers:
 
 
 def given_centers(init: Any, problem: Problem, random: Random) -> Centers:
-    """Return a checked copy. It is made only now, so that nothing else holds it: it may be huge."""
+    """Return a validated copy of the user's centers.
+
+    The copy may be huge. It is made only when the run starts, so that nothing else keeps it alive.
+    """
     source, k, is_model = problem.source, problem.k, isinstance(init, ModelCenters)
     centers = read_centers(
         init.centers if is_model else init, "init", problem.dtype, source.columns
@@ -103,6 +108,7 @@ STARTS: dict[str, Start] = {
 
 
 def read_start(init: Any, effort: str = "normal", n_init: int = 1) -> Start:
+    """Return the function that makes the start for `init`, or raise if the options conflict."""
     if isinstance(init, str) and one_of("init", init, ("auto", *STARTS)) == "auto":
         return partial(automatic_start, EFFORTS[effort])
     if effort != "normal":

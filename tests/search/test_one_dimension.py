@@ -6,17 +6,17 @@ from itertools import accumulate
 import numpy as np
 import pytest
 
-from kmeans_fast import _one_dimension
-from kmeans_fast._rows.base import Setting
 from kmeans_fast._base.clock import Clock
-from kmeans_fast._metrics.base import Space
-from kmeans_fast._search.one_dimension import optimal_centers
-from kmeans_fast._sources.source import open_source
+from kmeans_fast._metrics import make_metric
+from kmeans_fast._rows.base import Resources
+from kmeans_fast._search import one_dimension
+from kmeans_fast._search.problem import Problem
+from kmeans_fast._sources import open_source
 
 
 def solve(values, k, weights=None, clock=None):
-    block = open_source(values, weights, Setting(Space("euclidean", None), 1)).whole
-    return optimal_centers(block, k, clock or Clock())
+    source = open_source(values, weights, make_metric("euclidean"), Resources())
+    return one_dimension.optimal_centers(Problem(source, k, clock or Clock()))
 
 
 def exact_run_costs(values, weights):
@@ -26,7 +26,7 @@ def exact_run_costs(values, weights):
 
 
 def least_costs(costs, most):
-    """For 1 to `most` runs, given the cost of every run."""
+    """Yield the least cost of 1 to `most` runs, given the cost of every run."""
     best = costs[0]
     for _ in range(most):
         yield best[-1]
@@ -97,23 +97,23 @@ def test_a_sketch_loses_nothing(kind, weight_decades, monkeypatch):
         return weights @ (abs(gaps).min(axis=1) * (1e149 if kind == "tiny" else 1)) ** 2
 
     sketched = [inertia(k) for k in (2, 5, 8)]
-    monkeypatch.setattr(_one_dimension, "SHORTEST_STRIDE", len(values))
+    monkeypatch.setattr(one_dimension, "MIN_STRIDE", len(values))
     assert sketched == pytest.approx([inertia(k) for k in (2, 5, 8)], rel=1e-12, abs=0)
 
 
 def test_more_values_than_one_stretch(monkeypatch):
-    monkeypatch.setattr(_one_dimension, "SHORTEST_STRIDE", 600_000)
+    monkeypatch.setattr(one_dimension, "MIN_STRIDE", 600_000)
     assert solve(np.arange(600_000), 4)[:, 0] == pytest.approx(np.arange(4) * 150_000 + 74_999.5)
 
 
-def test_spare_centres_repeat_the_last_and_weightless_rows_are_ignored():
+def test_spare_centers_repeat_the_last_and_weightless_rows_are_ignored():
     assert solve([5, 1, 5, 1e9], 4, [1, 1, 1, 0])[:, 0].tolist() == [1, 5, 5, 5]
 
 
 @pytest.mark.parametrize(
     ("dtype", "expected"), [("f2", "f4"), (">f4", "f4"), ("u1", "f8"), ("longdouble", "f8")]
 )
-def test_centres_are_frozen_and_of_the_right_type(dtype, expected):
+def test_centers_are_frozen_and_of_the_right_type(dtype, expected):
     centers = solve(np.array([200, 1, 2, 202], dtype), 2)
     assert centers.tolist() == [[1.5], [201]]
     assert centers.dtype == expected
@@ -121,7 +121,7 @@ def test_centres_are_frozen_and_of_the_right_type(dtype, expected):
 
 
 @pytest.mark.parametrize("n", [500, 50_000])
-def test_out_of_time_it_still_gives_k_centres(n):
+def test_out_of_time_it_still_gives_k_centers(n):
     centers = solve(np.random.default_rng(0).lognormal(size=n), 40, clock=Clock(limit=0))
     assert centers.shape == (40, 1)
     assert (np.diff(centers[:, 0]) > 0).all()

@@ -8,15 +8,17 @@ from samples import bits, blobs, closest, noise, same_partition
 from scipy.sparse import csr_array, random_array
 
 import kmeans_fast as kf
-from kmeans_fast import _search
-from kmeans_fast._rows.base import Setting
 from kmeans_fast._base.clock import Clock
 from kmeans_fast._core import Coordinates, DensePoints
-from kmeans_fast._scores.indices import Groups
-from kmeans_fast._metrics.base import Space
+from kmeans_fast._metrics import make_metric
 from kmeans_fast._native import runner
+from kmeans_fast._native.groups import group_by_label
 from kmeans_fast._native.principal_axes import PrincipalAxes
+from kmeans_fast._rows.base import Resources
+from kmeans_fast._search import pipeline
 from kmeans_fast._search.mini_batch import take_passes
+from kmeans_fast._search.problem import Problem
+from kmeans_fast._sources import open_source
 
 EFFORTS = ["fast", "normal", "best"]
 any_effort = pytest.mark.parametrize("effort", EFFORTS)
@@ -28,7 +30,7 @@ def in_chunks(X):
 
 
 def with_rare_groups(n, d, k, places, seed=0, in_order=False):
-    """k blobs of float32 rows, and ten rows about each of the places."""
+    """Return k blobs of float32 rows with ten more about each place, and their true labels."""
     X, truth = blobs(n, d, k, seed)
     rare = np.random.default_rng(seed).choice(n, 10 * len(places), replace=False)
     groups = np.arange(len(rare)) % len(places)
@@ -53,7 +55,7 @@ def test_a_grid_of_blobs(size):
 @any_effort
 @pytest.mark.parametrize("in_order", [False, True])
 @pytest.mark.parametrize("form", [np.asarray, in_chunks, csr_array])
-def test_ten_far_rows_get_a_centre(effort, in_order, form):
+def test_ten_far_rows_get_a_center(effort, in_order, form):
     X, truth = with_rare_groups(20_000, 3, 4, np.full((1, 3), 1e5), in_order=in_order)
     assert finds(truth, form(X), effort=effort, random_state=0)
 
@@ -80,7 +82,7 @@ def test_finding_one_rare_group_does_not_lose_another(effort):
 
 
 @any_effort
-def test_a_wild_row_does_not_end_the_search_early(effort):
+def test_an_extreme_row_does_not_end_the_search_early(effort):
     X, truth = blobs(12_000, 2, 15)
     X[7], truth[7] = 1e17, 15
     assert finds(truth, X, effort=effort, random_state=0)
@@ -105,7 +107,7 @@ def test_more_effort_beats_restarts():
 
 
 @any_effort
-def test_rows_without_weight_draw_no_centre(effort):
+def test_rows_without_weight_draw_no_center(effort):
     X, truth = blobs(12_000, 3, 8)
     kept = truth < 4
     X[~kept] *= 1e9
@@ -114,7 +116,7 @@ def test_rows_without_weight_draw_no_centre(effort):
 
 
 @any_effort
-def test_heavy_rows_get_their_own_centres(effort):
+def test_heavy_rows_get_their_own_centers(effort):
     X, weights, heavy = noise(12_000, 3), np.ones(12_000), [5, 4000, 4001, 11_999]
     weights[heavy] = 1e15
     fit = kf.kmeans(X, 4, sample_weight=weights, effort=effort, random_state=0)
@@ -210,7 +212,7 @@ def test_cosine_with_a_scale_on_booleans():
     assert bits(fits[0]) == bits(fits[1])
 
 
-def test_a_centre_for_each_of_many_rows():
+def test_a_center_for_each_of_many_rows():
     assert kf.kmeans(noise(5000, 3), 5000, effort="fast", random_state=0).inertia == 0
 
 
@@ -219,7 +221,7 @@ def test_a_centre_for_each_of_many_rows():
 @pytest.mark.parametrize(
     ("n", "form"), [(400, np.asarray), (7000, in_chunks), (30_000, np.asarray)]
 )
-def test_rows_that_outweigh_the_rest_by_any_factor_keep_their_centres(effort, metric, n, form):
+def test_rows_that_outweigh_the_rest_by_any_factor_keep_their_centers(effort, metric, n, form):
     if effort == "best":
         n = min(n, 2000)
     for seed in range(3):
@@ -259,15 +261,17 @@ def test_uneven_weights_do_not_undo_the_search(effort, kind):
 
 
 def test_the_pool_of_a_sparse_stream_is_sized_by_its_stored_values(monkeypatch):
-    monkeypatch.setattr(_search, "POOL_BYTES", 1 << 20)
-    pools, place = [], _search.place
-    monkeypatch.setattr(_search, "place", lambda *given: pools.append(given[1].n) or place(*given))
+    monkeypatch.setattr(pipeline, "MAX_POOL_BYTES", 1 << 20)
+    pools, place = [], pipeline.place_centers
+    monkeypatch.setattr(
+        pipeline, "place_centers", lambda *given: pools.append(given[1].n) or place(*given)
+    )
     X = random_array((3000, 5000), density=0.002, format="csr", rng=0)
     kf.kmeans(kf.Chunks(lambda: iter([X[:1000], X[1000:]])), 4, random_state=0)
     assert pools == [3000]
 
 
-def test_a_uniform_start_on_sparse_rows_takes_three_copies_of_the_centres():
+def test_a_uniform_start_on_sparse_rows_takes_three_copies_of_the_centers():
     X = random_array((500, 1 << 16), density=3e-4, format="csr", dtype=np.float32, rng=0)
     tracemalloc.start()
     try:
@@ -284,16 +288,9 @@ def test_axes_turn_to_each_clusters_longest():
     labels, centers = random.integers(2, size=4000), np.array([[0.0] * 11, [50.0] * 11])
     rows = centers[labels] + random.normal(size=(4000, 11))
     rows[np.arange(4000), labels + 3] += 4 * random.normal(size=4000)
-    axes, groups = PrincipalAxes(2, 11), Groups(labels, 2, None)
+    axes, groups = PrincipalAxes(2, 11), group_by_label(labels, 2)
     for _ in range(12):
-        axes.follow(
-            DensePoints(rows, Coordinates(None, False), 2),
-            None,
-            centers,
-            groups.order,
-            groups.starts,
-            0,
-        )
+        axes.follow(DensePoints(rows, Coordinates(None, False), 2), None, centers, *groups, 0)
     for j in range(2):
         offsets = rows[labels == j] - centers[j]
         spreads, directions = np.linalg.eigh(offsets.T @ offsets)
@@ -307,17 +304,17 @@ def test_passes_move_stuck_centers_into_the_clusters_that_hold_two_groups(metric
     random = np.random.default_rng(0)
     groups, middles = random.integers(24, size=12_000), random.normal(size=(24, 200))
     rows = factor * (middles[groups] + random.normal(size=(12_000, 200)))
-    # Six centres sit on single rows, and six groups have none.
+    # Six centers sit on single rows, and six groups have none.
     start = np.concatenate([factor * middles[:18], rows[groups < 18][:6]])
-    setting = Setting(Space(metric, None), 2)
-    block = setting.space.block(rows, None, setting)
+    source = open_source(rows, None, make_metric(metric), Resources(2))
+    problem = Problem(source, len(start), Clock())
     found = {
-        reviving: take_passes(block, start, 4, reviving, np.random.default_rng(1), Clock())
-        for reviving in (False, True)
+        reassigns: take_passes(problem, source.whole, start, 4, reassigns, np.random.default_rng(1))
+        for reassigns in (False, True)
     }
     served = {
-        reviving: len(set(kf.KMeansModel(centers, metric).predict(factor * middles)))
-        for reviving, centers in found.items()
+        reassigns: len(set(kf.KMeansModel(centers, metric).predict(factor * middles)))
+        for reassigns, centers in found.items()
     }
     assert served[False] < served[True] == 24
 
@@ -336,7 +333,7 @@ def test_far_rows_that_the_seeds_missed_get_centers_where_the_sample_is_all_rows
     assert fit.sizes[fit.labels[:4]].tolist() == [1] * 4
 
 
-def test_centers_are_not_revived_on_a_handful_of_weighted_rows_each():
+def test_centers_are_not_reassigned_on_a_handful_of_weighted_rows_each():
     random = np.random.default_rng(0)
     X, weights = low_rank_groups(3000, 260, 400, random), random.random(3000) < 0.15
     found, plain = (
@@ -347,10 +344,11 @@ def test_centers_are_not_revived_on_a_handful_of_weighted_rows_each():
 
 
 def test_passes_that_run_out_of_time_leave_cosine_centers_at_length_one():
-    rows, setting = noise(4000, 40), Setting(Space("cosine", None), 1)
-    start = setting.space.tidy(rows[:90], rows.dtype)
-    block = setting.space.block(rows, None, setting)
-    centers = take_passes(block, start, 1, True, np.random.default_rng(1), Clock(limit=0))
+    rows, metric = noise(4000, 40), make_metric("cosine")
+    start = metric.centers_at(rows[:90], rows.dtype)
+    source = open_source(rows, None, metric, Resources())
+    problem = Problem(source, len(start), Clock(limit=0))
+    centers = take_passes(problem, source.whole, start, 1, True, np.random.default_rng(1))
     assert np.linalg.norm(centers, axis=1) == pytest.approx(1)
 
 
