@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from kmeans_fast._base.errors import warn, whole_number
 from kmeans_fast._base.types import Data, EffortName, InitName, Keep, Scale, Seed
 from kmeans_fast._fit import Fit, finish, in_given_weights
-from kmeans_fast._inputs.random_state import read_random_state
+from kmeans_fast._inputs.options import read_random_state
 from kmeans_fast._lloyd.loop import Run, lloyd
 from kmeans_fast._lloyd.restarts import keep_one
 from kmeans_fast._lloyd.rules import FIXED_POINT_ROWS, SMALL_GAIN

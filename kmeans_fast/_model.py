@@ -16,6 +16,7 @@ from kmeans_fast._inputs.arrays import read_centers
 from kmeans_fast._inputs.chunks import Chunks, NoRows
 from kmeans_fast._inputs.columns import listed
 from kmeans_fast._inputs.frames import expanded_names, is_frame
+from kmeans_fast._inputs.options import read_scale
 from kmeans_fast._inputs.queries import (
     in_layout_of,
     read_queries,
@@ -23,7 +24,6 @@ from kmeans_fast._inputs.queries import (
     shaped_like,
     take_rows,
 )
-from kmeans_fast._inputs.scale import read_scale
 from kmeans_fast._lloyd.size_limits import read_limits
 from kmeans_fast._metrics import make_metric
 from kmeans_fast._metrics.base import BaseMetric

@@ -23,7 +23,7 @@ from numpy.typing import ArrayLike
 from kmeans_fast._base.errors import whole_number
 from kmeans_fast._base.types import Data, Floats, Scale, Seed
 from kmeans_fast._inputs.labels import read_labels
-from kmeans_fast._inputs.random_state import read_random_state
+from kmeans_fast._inputs.options import read_random_state
 from kmeans_fast._metrics.built_in import MetricName
 from kmeans_fast._metrics.compiled import MeanMetric
 from kmeans_fast._metrics.custom import Metric

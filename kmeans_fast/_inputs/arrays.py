@@ -1,4 +1,4 @@
-"""What users pass, as arrays that the kernels can read, or an error that names the cause."""
+"""Data in memory as arrays of real numbers, or an error that says what is wrong with it."""
 
 import sys
 from collections.abc import Iterator
@@ -10,18 +10,19 @@ from kmeans_fast._base.types import Array, Centers, frozen
 from kmeans_fast._inputs.frames import is_frame, library_of, read_frame, read_series, series_names
 from kmeans_fast._inputs.vectors import VECTORS, is_number_type
 
-MAX_VALUE = 1e150  # so that squares stay finite
-MIN_SPREAD = 1e-150  # and stay clear of underflow
+MAX_VALUE = 1e150  # The squares of values up to this size stay finite.
+MIN_SPREAD = 1e-150  # The squares of differences down to this size do not underflow.
 
 
 class NamedArray(NamedTuple):
-    """Rows in memory."""
+    """Rows that are already read, as a 2-D array or a CSR matrix, with any column names."""
 
-    data: Any  # a two-dimensional array, or a SciPy sparse matrix
+    data: Any
     columns: tuple[str, ...] | None
 
 
 def is_sparse(X: Any) -> bool:
+    """Whether X is a SciPy sparse matrix or array. This never imports SciPy."""
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(X))
 
@@ -44,7 +45,10 @@ def as_csr(X: Any) -> Any:
 
 
 def numbers(values: Any, name: str, columns: tuple[str, ...] | None = None) -> Array:
-    """An array of real numbers, of any shape. An array is not copied."""
+    """Return the values as an array of real numbers, of any shape. An array is not copied.
+
+    `name` is what messages call them. A frame's columns are matched to `columns` by name.
+    """
     if type(values) is not np.ndarray:
         if is_frame(values):
             return read_frame(values, columns, name)[0]
@@ -54,15 +58,15 @@ def numbers(values: Any, name: str, columns: tuple[str, ...] | None = None) -> A
     if values.dtype.kind == "O":
         return from_objects(values, name)
     if values.dtype.kind not in "biuf":
-        kind = {"U": "text", "S": "text", "T": "text", "c": "complex numbers"}.get(
-            values.dtype.kind
-        )
+        kinds = {"U": "text", "S": "text", "T": "text", "c": "complex numbers"}
+        kind = kinds.get(values.dtype.kind)
         raise TypeError(f"{name} must hold real numbers, not {kind or values.dtype}")
     array: Array = values
     return array
 
 
 def as_array(values: Any, name: str) -> Array:
+    """Return `np.asarray(values)`, but refuse iterators, ragged rows and masked values."""
     if values is None or isinstance(values, Iterator):
         raise TypeError(f"{name} must be an array, a list or a frame, not {type(values).__name__}")
     is_list = isinstance(values, list | tuple) and len(values) > 0
@@ -71,18 +75,19 @@ def as_array(values: Any, name: str) -> Array:
         is_masked = any(hasattr(kind, "mask") for kind in kinds)
         array: Array = np.ma.asarray(values) if is_masked else np.asarray(values)
     except ValueError as error:
-        raise ValueError(f"{name} must have rows of equal length: {uneven(values)}") from error
+        raise ValueError(f"{name} must have rows of equal length: {uneven_rows(values)}") from error
     if is_masked and np.ma.is_masked(array):
         where = np.argwhere(np.atleast_1d(np.ma.getmask(array)))
         raise ValueError(
             f"{name} has {len(where)} masked values, the first in row {where[0, 0]}. "
             "Drop those rows, or fill them"
         )
-    # One word turns a whole list into text. As objects, it can be found.
+    # One string turns a whole list into text. With objects, the error can point to that string.
     return np.array(values, object) if is_list and array.dtype.kind in "US" else np.asarray(array)
 
 
-def uneven(rows: Any) -> str:
+def uneven_rows(rows: Any) -> str:
+    """Say where the rows first differ in length, for an error message."""
     lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
     odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
     if odd is None:
@@ -91,11 +96,11 @@ def uneven(rows: Any) -> str:
 
 
 def from_objects(values: Array, name: str) -> Array:
-    """None counts as NaN. A column of vectors gives one row for each."""
+    """Convert objects to numbers. None becomes NaN, and a column of vectors becomes rows."""
     if values.ndim == 1 and len(values) and isinstance(values[0], VECTORS):
         return numbers(values.tolist(), name)
-    if strays := {kind for kind in set(map(type, values.flat)) if not is_number_type(kind)}:
-        place, value = next(item for item in np.ndenumerate(values) if type(item[1]) in strays)
+    if non_numbers := {kind for kind in set(map(type, values.flat)) if not is_number_type(kind)}:
+        place, value = next(item for item in np.ndenumerate(values) if type(item[1]) in non_numbers)
         what = f"text ({value[:30]!r})" if isinstance(value, str) else type(value).__name__
         where = f" in row {place[0]}" if place else ""
         raise TypeError(f"{name} must hold real numbers, not {what}{where}")
@@ -106,7 +111,10 @@ def from_objects(values: Array, name: str) -> Array:
 
 
 def read_table(X: Any, columns: tuple[str, ...] | None = None) -> NamedArray:
-    """A flat sequence is one column. A frame's columns are matched to `columns` by name."""
+    """Return X as rows, dense or sparse. A flat sequence is one column.
+
+    A frame's columns are matched to `columns` by name.
+    """
     if isinstance(X, NamedArray):
         return X
     if type(X) is not np.ndarray and is_frame(X):
@@ -119,6 +127,7 @@ def read_table(X: Any, columns: tuple[str, ...] | None = None) -> NamedArray:
 
 
 def as_rows(data: Array) -> Array:
+    """Return the array with two axes, or raise if it cannot be rows of numbers."""
     if data.ndim == 1:
         return data[:, None]
     if data.ndim == 0:
@@ -135,6 +144,7 @@ def as_rows(data: Array) -> Array:
 
 
 def center_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the type of the centers for data of this type: float32 or float64."""
     return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
 
 
@@ -144,7 +154,7 @@ def read_centers(
     dtype: np.dtype[Any] | None = None,
     columns: tuple[str, ...] | None = None,
 ) -> Centers:
-    """A private, read-only copy. A flat sequence is one-dimensional centres."""
+    """Return a validated, read-only copy of centers. A flat sequence is centers of one column."""
     values = as_csr(given).toarray() if is_sparse(given) else numbers(given, name, columns)
     values = values[:, None] if values.ndim == 1 else values
     if values.ndim != 2 or values.size == 0:

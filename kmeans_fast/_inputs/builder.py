@@ -1,4 +1,4 @@
-"""Blocks that own their memory, filled by copying rows straight from the user's pieces."""
+"""Building blocks that own their memory, by copying rows straight from the user's pieces."""
 
 from typing import Any
 
@@ -31,12 +31,13 @@ class Buffer:
 
 
 class DenseBuilder:
-    """`capacity` is the number of values to expect."""
+    """A dense block of d columns that is being filled. `capacity` is the values to expect."""
 
     def __init__(self, d: int, capacity: int) -> None:
         self.d, self.n, self.values = d, 0, Buffer(capacity)
 
     def add(self, piece: Any, first: int, end: int) -> None:
+        """Copy the piece's rows from `first` up to `end` to the end of the block."""
         self.values.append(piece[first:end])
         self.n += end - first
 
@@ -45,6 +46,8 @@ class DenseBuilder:
 
 
 class SparseBuilder(DenseBuilder):
+    """A CSR block that is being filled, from pieces in CSR form."""
+
     def __init__(self, d: int, capacity: int) -> None:
         super().__init__(d, capacity)
         self.columns, self.starts = Buffer(capacity, np.int32), Buffer(1, np.int64)

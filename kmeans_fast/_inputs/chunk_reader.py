@@ -1,4 +1,8 @@
-"""The pieces that a user's iterator gives, checked, and joined or cut into blocks.
+"""Reading `Chunks`: the user's pieces are checked, and then joined or cut into blocks.
+
+A piece is what the user's iterator yields, and a block is what the library works on. The first pass
+chooses the blocks and records them. Every later pass must give the same blocks, however the user
+cuts the pieces that time.
 
 The iterator may refill or free a piece as soon as it is resumed. So every piece is copied into
 blocks, and every reference to it is dropped, before the next one is asked for.
@@ -15,19 +19,19 @@ import numpy as np
 
 from kmeans_fast._inputs.arrays import NamedArray, is_sparse, read_table
 from kmeans_fast._inputs.builder import DenseBuilder, SparseBuilder
-from kmeans_fast._inputs.checksum import checksum
 from kmeans_fast._inputs.chunks import NoRows
 from kmeans_fast._inputs.frames import is_frame, library_of
-from kmeans_fast._inputs.matrices import cast_exactly, made_sparse
+from kmeans_fast._inputs.matrices import cast_exactly, checksum, made_sparse
 
-# A block costs a set-up and a tally, which grow with k. It has at least these rows and these
-# stored values; smaller pieces are joined.
+# Each block costs a set-up and its own sums, which grow with k. So a block should have at least
+# this many rows and stored values. That size is the unit in which the next two are measured.
 MIN_ROWS, MIN_VALUES = 4096, 1 << 18
-JOINED, CUT = 4, 16  # times the least block: what small pieces are joined to, and large ones cut to
-WIDEST_ROW = 512  # values; of wider rows a block has fewer, to bound its memory
+JOINED_UNITS = 4  # Small pieces are joined until the block is this large.
+MAX_UNITS = 16  # Larger pieces than this are cut.
+MAX_ROW_VALUES = 512  # A wider row counts as several, which bounds a block's memory.
 
 
-class Summary(NamedTuple):
+class BlockSummary(NamedTuple):
     """What the first pass found in one block, and every later one must find."""
 
     n_rows: int
@@ -37,10 +41,12 @@ class Summary(NamedTuple):
 
 
 class Layout(NamedTuple):
-    blocks: list[Summary]
+    """The blocks that the first pass found, with their total length and their common type."""
+
+    blocks: list[BlockSummary]
     n_rows: int
     dtype: np.dtype[Any]
-    most_values: int  # in one block
+    most_values: int  # The largest block stores this many values.
 
 
 class Cursor:
@@ -54,11 +60,11 @@ class Cursor:
             )
         self.pieces, self.read = iter(pieces), read
         self.piece: Any = None
-        self.row = 0  # the number of rows copied so far
-        self.left = 0  # the rows of the current piece that are not yet copied
+        self.row = 0  # This many rows have been copied so far.
+        self.left = 0  # This many rows of the current piece are still to be copied.
 
     def has_rows(self) -> bool:
-        """Moves on to the next piece with rows, if the current one is used up."""
+        """Whether rows remain. It moves on to the next piece if the current one is used up."""
         while not self.left:
             self.piece = None
             try:
@@ -70,7 +76,7 @@ class Cursor:
         return True
 
     def copy_to(self, block: DenseBuilder, most: int) -> int:
-        """Copies rows of the current piece, and returns how many."""
+        """Copy at most `most` rows of the current piece to the block, and return how many."""
         first, count = self.piece.shape[0] - self.left, min(most, self.left)
         block.add(self.piece, first, first + count)
         self.row, self.left = self.row + count, self.left - count
@@ -78,19 +84,22 @@ class Cursor:
 
 
 class Reader:
-    """Turns each pass's pieces into the same blocks, however the user cuts them."""
+    """The reader of one `Chunks`, which turns every pass into the same blocks.
+
+    It opens the first pass at once, to learn the width, the column names and the storage.
+    """
 
     def __init__(self, open: Callable[[], Iterable[Any]], columns: tuple[str, ...] | None) -> None:
         self.open, self.wanted = open, columns
         self.layout: Layout | None = None
-        self.d = 0  # until the first rows are read
-        self.empty = np.empty(0)  # of the width and type of the empty pieces, if they have any
-        self.begun: Cursor | None = Cursor(open, self.read)
-        if not self.begun.has_rows():
+        self.d = 0  # The width is unknown until the first rows are read.
+        self.empty = np.empty(0)  # It takes the width and type of any empty pieces.
+        self.open_cursor: Cursor | None = Cursor(open, self.read)
+        if not self.open_cursor.has_rows():
             raise NoRows("X has no rows: its open() gave none", self.empty)
 
     def read(self, piece: Any, row: int) -> Any:
-        """Its rows, dense or sparse as the first piece is, or None if it has no rows."""
+        """Return a piece's rows, dense or sparse as the first piece was, or None if it is empty."""
         if has_no_rows(piece):
             if not self.d and len(getattr(piece, "shape", ())) == 2:
                 with suppress(TypeError, ValueError):
@@ -115,6 +124,7 @@ class Reader:
         return made_sparse(data) if self.is_sparse else data.toarray()
 
     def table(self, piece: Any, row: int) -> NamedArray:
+        """Read one piece. An error says at which row the piece starts."""
         try:
             if type(piece) in (tuple, list) and np.ndim(piece[0]) == 0:
                 raise TypeError("X must come in blocks of rows, not in single rows")
@@ -124,8 +134,8 @@ class Reader:
             raise kind(f"in the block that starts at row {row}: {error}") from error
 
     def blocks(self) -> Iterator[Any]:
-        """One pass. The blocks share no memory with the pieces, nor with each other."""
-        cursor, self.begun = self.begun or Cursor(self.open, self.read), None
+        """Make one pass. The blocks share no memory with the pieces, nor with each other."""
+        cursor, self.open_cursor = self.open_cursor or Cursor(self.open, self.read), None
         if self.layout is None:
             return self.first_blocks(cursor)
         return self.same_blocks(cursor, self.layout)
@@ -134,10 +144,11 @@ class Reader:
         return (SparseBuilder if self.is_sparse else DenseBuilder)(self.d, capacity)
 
     def first_blocks(self, cursor: Cursor) -> Iterator[Any]:
-        found: list[Summary] = []
+        """Yield the blocks of the first pass, and record their layout at its end."""
+        found: list[BlockSummary] = []
         while cursor.has_rows():
             block = self.sized_block(cursor, found[-1].n_values if found else 0)
-            found.append(Summary(block.shape[0], block.size, block.dtype, checksum(block)))
+            found.append(BlockSummary(block.shape[0], block.size, block.dtype, checksum(block)))
             yield block
         if not found:
             raise ValueError("X is empty the second time: open() must return a fresh iterator")
@@ -146,25 +157,26 @@ class Reader:
         self.layout = Layout(found, cursor.row, dtype, most_values)
 
     def sized_block(self, cursor: Cursor, capacity: int) -> Any:
-        """The next block: a piece of a good size, a part of a large one, or small ones joined."""
+        """Return the next block: one piece, a part of a large one, or several small ones."""
         block, filled, enough = self.builder(capacity), 0.0, 1
         while cursor.has_rows():
             n = cursor.piece.shape[0]
-            share = least_blocks_in(n, cursor.piece.size)
-            filled += share * cursor.copy_to(block, ceil(n / ceil(share / CUT))) / n
+            units = size_in_units(n, cursor.piece.size)
+            filled += units * cursor.copy_to(block, ceil(n / ceil(units / MAX_UNITS))) / n
             if filled >= enough:
                 break
-            enough = JOINED
+            enough = JOINED_UNITS
         return block.finish()
 
     def same_blocks(self, cursor: Cursor, layout: Layout) -> Iterator[Any]:
+        """Yield the blocks of a later pass, and raise if they differ from the first pass's."""
         for expected in layout.blocks:
             builder, start = self.builder(expected.n_values), cursor.row
             while builder.n < expected.n_rows:
                 if not cursor.has_rows():
                     raise length_changed(layout, cursor.row or "none")
                 cursor.copy_to(builder, expected.n_rows - builder.n)
-            # A reader that infers types may give the same values in another, when it cuts anew.
+            # A reader that infers types may give the same values in another type this time.
             block = cast_exactly(builder.finish(), expected.dtype)
             if block is None or checksum(block) != expected.checksum:
                 raise ValueError(
@@ -176,8 +188,9 @@ class Reader:
             raise length_changed(layout, "more")
 
 
-def least_blocks_in(n_rows: int, n_values: int) -> float:
-    by_rows = max(n_rows, n_values / WIDEST_ROW) / MIN_ROWS
+def size_in_units(n_rows: int, n_values: int) -> float:
+    """Return how many blocks of the least size a piece would fill, as a fraction."""
+    by_rows = max(n_rows, n_values / MAX_ROW_VALUES) / MIN_ROWS
     return min(by_rows, max(n_rows, n_values) / MIN_VALUES)
 
 

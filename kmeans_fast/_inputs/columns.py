@@ -5,6 +5,7 @@ from typing import Any
 
 
 def listed(names: Sequence[Any], most: int = 10) -> str:
+    """Return the first few names, quoted, for a message."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + more
 

@@ -1,6 +1,7 @@
 """Any SciPy sparse matrix or array as CSR that the kernels can trust, or an error that says why.
 
-SciPy checks few indices itself, and its conversions crash on bad ones, so these come first.
+SciPy checks few indices itself, and its conversions crash on bad ones. So the structure is checked
+before any conversion.
 """
 
 from typing import Any, NoReturn
@@ -14,10 +15,13 @@ from kmeans_fast._native.sparse_points import count_descents
 
 
 def read_sparse(X: Any) -> Any:
-    """Well-formed CSR shares its arrays with the result. A flat sequence is one column."""
+    """Return X as CSR with sorted columns and no duplicates. A 1-D array is one column.
+
+    If X is already like that, the result shares its arrays.
+    """
     if getattr(X, "is_checked", False):
         return X
-    numbers(np.empty(0, X.dtype), "X")
+    numbers(np.empty(0, X.dtype), "X")  # This refuses types that are not real numbers.
     shape = as_rows(np.broadcast_to(False, X.shape)).shape
     if shape[1] >= 2**31:
         raise ValueError(f"a sparse X must have under 2**31 columns, not {shape[1]}")
@@ -34,23 +38,24 @@ def read_sparse(X: Any) -> Any:
     if count_descents(starts, columns):
         matrix = csr_of(matrix.data.copy(), columns.copy(), starts.copy(), shape[1])
         matrix.sum_duplicates()
-    matrix.is_checked = True  # No user holds this object, and its slices and copies lack the mark.
+    matrix.is_checked = True  # No user can change this object, and its copies lack the mark.
     return matrix
 
 
 def workable_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """SciPy can hold float16 and swapped bytes, but not work on them."""
+    """Return a type that SciPy can compute in. It can only store float16 and swapped bytes."""
     return np.dtype(np.float32) if dtype.char == "e" else dtype.newbyteorder("=")
 
 
 def csr_of(values: Array, columns: Array, starts: Array, d: int) -> Any:
-    """On these very arrays; SciPy's constructor would copy some."""
+    """Return a CSR array that uses these very arrays. SciPy's constructor would copy some."""
     matrix = csr_array((len(starts) - 1, d), dtype=values.dtype)
     matrix.data, matrix.indices, matrix.indptr = values, columns, starts
     return matrix
 
 
 def check_structure(X: Any) -> None:
+    """Raise if the matrix's index arrays do not fit its shape and its values."""
     n, d = X.shape if X.ndim == 2 else (1, *X.shape)
     if X.format == "csr":
         check_compressed(X, n, d, "row", "column")
@@ -72,6 +77,10 @@ def check_structure(X: Any) -> None:
 
 
 def check_compressed(X: Any, n_lines: int, size: int, line: str, place_name: str) -> None:
+    """Check CSR, CSC or BSR, which has `n_lines` lines of `size` places each.
+
+    `line` and `place_name` are the words for those in messages, such as "row" and "column".
+    """
     starts, indices = X.indptr, X.indices
     if starts.shape != (n_lines + 1,) or starts.dtype.kind not in "iu" or starts[0] != 0:
         refuse(f"indptr must be {n_lines + 1} whole numbers that start at 0")
@@ -87,6 +96,7 @@ def check_compressed(X: Any, n_lines: int, size: int, line: str, place_name: str
 
 
 def first_outside(indices: Array, size: int) -> int | None:
+    """Return the position of the first index that is not in `range(size)`, if there is one."""
     if indices.dtype.kind not in "iu":
         refuse(f"its indices are {indices.dtype}, not whole numbers")
     if not indices.size or 0 <= indices.min() <= indices.max() < size:

@@ -1,4 +1,4 @@
-"""Dask arrays, frames and series, as arrays of tasks whose blocks hold whole rows."""
+"""Reading Dask arrays, frames and series, as arrays of tasks whose blocks hold whole rows."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,18 +16,20 @@ from dask.highlevelgraph import HighLevelGraph
 from kmeans_fast._base.types import Array
 from kmeans_fast._inputs.arrays import as_rows, center_type, numbers, read_table
 from kmeans_fast._inputs.chunks import is_dask
-from kmeans_fast._inputs.dask_checks import Declared, as_weights, with_declared_columns
+from kmeans_fast._inputs.dask_checks import DeclaredType, as_weights, with_declared_columns
 from kmeans_fast._inputs.dask_planning import from_expression
 from kmeans_fast._inputs.preview import example_of
-from kmeans_fast._inputs.weights import read_weights
+from kmeans_fast._inputs.weights import check_weight_count, read_weights
 
 
 def fresh_name(task: str) -> str:
     return f"kmeans_{task}-{uuid4().hex}"
 
 
-def read_rows(X: Any, columns: tuple[str, ...] | None) -> tuple[TaskArray, tuple[str, ...] | None]:
-    """An array whose blocks hold whole rows, and the names of its columns."""
+def read_dask_rows(
+    X: Any, columns: tuple[str, ...] | None
+) -> tuple[TaskArray, tuple[str, ...] | None]:
+    """Return an array whose blocks hold whole rows, and the names of its columns."""
     names = None
     if is_dask_frame(X):
         example = example_of(X, columns)
@@ -42,7 +44,7 @@ def read_rows(X: Any, columns: tuple[str, ...] | None) -> tuple[TaskArray, tuple
         X = with_sizes(X)
     X = as_rows(X)
     if X.numblocks[1] > 1:
-        X = checked(X, Declared.of(X).rows, Declared.of(X).dtype)
+        X = checked(X, DeclaredType.of(X).rows, DeclaredType.of(X).dtype)
         X = X.rechunk({1: -1} if isnan(X.shape[0]) else {0: "auto", 1: -1})
     return X, names
 
@@ -60,7 +62,10 @@ def read_partition(
 
 
 def checked(array: TaskArray, check: Callable[..., Any], dtype: Any) -> TaskArray:
-    """Each block after `check(block, shape)`. Rechunking would hide a wrong type or shape."""
+    """Return the array with each block passed through `check(block, shape)`.
+
+    This must come before any rechunking, which would hide a block's wrong type or shape.
+    """
     name, shapes = fresh_name("check"), product(*array.chunks)
     tasks: dict[Any, Any] = {
         (name, *index): (partial(check, shape=shape), (array.name, *index))
@@ -71,7 +76,7 @@ def checked(array: TaskArray, check: Callable[..., Any], dtype: Any) -> TaskArra
 
 
 def from_partitions(frame: Any, read: Callable[[Any], Array], meta: Array) -> TaskArray:
-    """The array whose blocks `read` makes from the partitions of a frame or series."""
+    """Return the array whose blocks `read` makes from the partitions of a frame or series."""
     frame, name = frame.optimize(), fresh_name("read")
     keys, zeros = frame.__dask_keys__(), (0,) * (meta.ndim - 1)
     tasks = {(name, i, *zeros): (read, key) for i, key in enumerate(keys)}
@@ -80,12 +85,15 @@ def from_partitions(frame: Any, read: Callable[[Any], Array], meta: Array) -> Ta
 
 
 def is_dask_frame(collection: Any) -> bool:
-    """Or a series. It asks the type, since a `Delayed` has every attribute."""
+    """Whether this is a Dask frame or series. It asks the type, as `Delayed` has any attribute."""
     return hasattr(type(collection), "to_dask_array")
 
 
 def as_dask_array(collection: Any, name: str) -> TaskArray:
-    """Of an array or a series. Dask's own conversion makes objects of nullable numbers."""
+    """Return a Dask array or series as an array of tasks.
+
+    Dask's own conversion is not used, because it turns nullable numbers into objects.
+    """
     if is_dask_frame(collection):
         read = partial(numbers, name=name)
         return from_partitions(collection, read, read(collection._meta))
@@ -95,18 +103,14 @@ def as_dask_array(collection: Any, name: str) -> TaskArray:
 
 
 def with_sizes(array: TaskArray) -> TaskArray:
-    """Unknown sizes cost one computation of the array. The user's is left as it is."""
+    """Return the array with known chunk sizes. Finding them computes a copy of it once."""
     return array.copy().compute_chunk_sizes() if isnan(array.size) else array
 
 
-def aligned(weights: Any, rows: TaskArray) -> TaskArray:
-    """The weights, in blocks that match those of the rows."""
+def aligned_weights(weights: Any, rows: TaskArray) -> TaskArray:
+    """Return the weights as a Dask array whose blocks match those of the rows."""
     if not is_dask(weights):
         return from_array(read_weights(weights, rows.shape[0]), rows.chunks[:1], name=False)
     weights = with_sizes(as_dask_array(weights, "sample_weight"))
-    if weights.shape != rows.shape[:1]:
-        raise ValueError(
-            f"sample_weight must have one number for each of the {rows.shape[0]} rows, "
-            f"but has shape {weights.shape}"
-        )
+    check_weight_count(weights, rows.shape[0])
     return checked(weights, as_weights, np.float64).rechunk(rows.chunks[:1])

@@ -12,21 +12,21 @@ from kmeans_fast._inputs.arrays import is_sparse, numbers, read_table
 from kmeans_fast._inputs.columns import listed
 from kmeans_fast._inputs.matrices import cast_exactly, made_sparse
 
-MAX_MADE_DENSE = 1 << 27  # values of one sparse block; more could exhaust a worker's memory
+MAX_MADE_DENSE = 1 << 27  # Making more values than this dense could exhaust a worker's memory.
 
 
-class Declared(NamedTuple):
+class DeclaredType(NamedTuple):
     """The type and the storage that all blocks should have."""
 
     dtype: np.dtype[Any]
     is_sparse: bool
 
     @staticmethod
-    def of(array: Any) -> Declared:
-        return Declared(numbers(np.empty(0, array.dtype), "X").dtype, is_sparse(array._meta))
+    def of(array: Any) -> DeclaredType:
+        return DeclaredType(numbers(np.empty(0, array.dtype), "X").dtype, is_sparse(array._meta))
 
     def rows(self, block: Any, shape: tuple[float, ...]) -> Any:
-        """The block's values in the declared form, or an error if that would change them."""
+        """Return the block's values in the declared form, or raise if that would change them."""
         rows = read_table(block).data
         check_shape(rows, shape, "the Dask array")
         # Any numbers are clustered as float64 in memory too, so rounding to it loses nothing.
@@ -50,13 +50,17 @@ class Declared(NamedTuple):
 
 
 def as_weights(block: Any, shape: tuple[float, ...]) -> Array:
+    """Return one block of weights as float64, after checking its shape."""
     weights = numbers(block, "sample_weight").astype(np.float64, copy=False)
     check_shape(weights, shape, "sample_weight")
     return weights
 
 
 def check_shape(block: Any, shape: tuple[float, ...], name: str) -> None:
-    """Row numbers and weights depend on the declared shape. An unknown length is NaN."""
+    """Raise unless the block has its declared shape, in which an unknown length is NaN.
+
+    The numbering of the rows, and so their matching with weights, relies on that shape.
+    """
     if block.ndim != len(shape) or any(
         size != declared and not isnan(declared)
         for size, declared in zip(block.shape, shape, strict=True)
@@ -68,7 +72,7 @@ def check_shape(block: Any, shape: tuple[float, ...], name: str) -> None:
 
 
 def with_declared_columns(partition: Any, columns: list[Any]) -> Any:
-    """The partition of a frame, with its columns in the order of the frame's meta."""
+    """Return a frame's partition with its columns in the order of the frame's meta."""
     found = list(partition.columns)
     if found == columns:
         return partition

@@ -18,7 +18,7 @@ IS_PLANNING = da.Array is not TaskArray
 
 
 class PlannedResult(da.Array):  # type: ignore[misc]
-    """An expression that NumPy can read. It would make an array of objects from a plain one."""
+    """An expression that NumPy can read. From a plain one, NumPy makes an array of objects."""
 
     def __array__(self, dtype: Any = None, copy: Any = None, **options: Any) -> Array:
         return np.asarray(self.compute(), dtype)
@@ -28,17 +28,18 @@ class PlannedResult(da.Array):  # type: ignore[misc]
         return func(*args, **kwargs)
 
     def __getitem__(self, index: Any) -> Any:
-        return readable(super().__getitem__(index))
+        return numpy_readable(super().__getitem__(index))
 
     def astype(self, dtype: Any, **options: Any) -> Any:
-        return readable(super().astype(dtype, **options))
+        return numpy_readable(super().astype(dtype, **options))
 
 
-def readable(array: Any) -> Any:
+def numpy_readable(array: Any) -> Any:
     return PlannedResult(array.expr)
 
 
 def from_expression(array: Any) -> TaskArray:
+    """Return either kind of Dask array as an array of tasks."""
     if isinstance(array, TaskArray):
         return array
     planned = array.optimize()
@@ -47,10 +48,10 @@ def from_expression(array: Any) -> TaskArray:
 
 
 def as_configured(array: TaskArray) -> Any:
-    """The kind of array that `dask.array` makes, so that the user can combine the two."""
+    """Return the kind of array that `dask.array` makes, so that it mixes with the user's own."""
     if not IS_PLANNING:
         return array
     from dask.array._array_expr._collection import from_graph
 
     keys = list(flatten(array.__dask_keys__()))
-    return readable(from_graph(dict(array.dask), array._meta, array.chunks, keys, array.name))
+    return numpy_readable(from_graph(dict(array.dask), array._meta, array.chunks, keys, array.name))

@@ -1,4 +1,4 @@
-"""Finds an index or an identifier among a frame's columns, where it would pass for a measurement.
+"""Finding an index or an identifier among a frame's columns, where it would be clustered.
 
 A column counts as one only if both its name and its values say so, or if pandas recorded that it
 stored an index there.
@@ -16,7 +16,14 @@ from kmeans_fast._base.types import Array
 from kmeans_fast._inputs.arrays import is_sparse, numbers
 from kmeans_fast._inputs.chunks import Chunks
 from kmeans_fast._inputs.columns import listed
-from kmeans_fast._inputs.frames import expanded_names, is_frame, library_of, names_of, reader_of
+from kmeans_fast._inputs.frames import (
+    adapter_of,
+    expanded_names,
+    is_frame,
+    library_of,
+    names_of,
+    read_columns,
+)
 from kmeans_fast._inputs.preview import preview
 
 # pandas gives these names to an index that has none: in Arrow, and in a CSV file that it reads.
@@ -24,7 +31,7 @@ ARROW_INDEX = re.compile(r"__index_level_\d+__")
 CSV_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")
 # Libraries give these names to row numbers, but a measurement could have one too.
 ROW_NUMBER = re.compile(r"(?i)\s*(|index|idx|level_\d+|row[ _]?(nr|no|num|number|index|id))\s*")
-# Such as "id", "CUST_ID", "CustomerID", "userid" and "id_customer", but not "paid" or "ACID".
+# This matches "id", "CUST_ID", "CustomerID", "userid" and "id_customer", but not "paid" or "ACID".
 IDENTIFIER = re.compile(
     r"(^|[\W_])(?i:id)\s*$|[a-z]I[Dd]\s*$|^(?i:id[ _])"
     r"|^(?i:(customer|cust|client|user|order|product|item|record|u)id)$"
@@ -37,7 +44,7 @@ class Features(NamedTuple):
     """X without its identifiers, and for each of its original columns, whether it was kept."""
 
     X: Any
-    kept: Array | None = None  # None if all were.
+    kept: Array | None = None  # It is None if all were kept.
 
     def narrow(self, given: Any, name: str) -> Any:
         """Drop the identifiers' entries from a `scale` or an `init` that goes by position."""
@@ -46,7 +53,7 @@ class Features(NamedTuple):
         if has_names(given):
             return given
         values = given.toarray() if is_sparse(given) else numbers(given, name)
-        # A flat `init` may be k centres of one column, whatever its length.
+        # A flat `init` may be k centers of one column, whatever its length.
         is_flat_init = name == "init" and values.ndim == 1 and self.kept.sum() == 1
         is_full = values.shape[-1:] == self.kept.shape and not is_flat_init
         return values[..., self.kept] if is_full else given
@@ -62,8 +69,11 @@ def has_names(given: Any) -> bool:
 
 
 def without_identifiers(X: Any, *, quiet: bool = False) -> Features:
-    """Leave out the identifiers, with a warning. Go on with the result's X in place of this one."""
-    X, frames = preview(X, PREVIEW_ROWS, has_suspects)
+    """Leave out the identifiers, and warn of that unless `quiet`.
+
+    Use the result's X in place of the given one, since a stream's first pieces have been read.
+    """
+    X, frames = preview(X, PREVIEW_ROWS, may_have_identifiers)
     found = identifiers_in(frames)
     if frames and not quiet:
         warn_of_doubtful(frames, found)
@@ -87,8 +97,8 @@ def without_identifiers(X: Any, *, quiet: bool = False) -> Features:
 
 
 def warn_of_identifiers(X: Any) -> Any:
-    """Warn, but leave nothing out. Go on with the result in place of X."""
-    X, frames = preview(X, PREVIEW_ROWS, has_suspects)
+    """Warn of identifiers, but keep them. Use the result in place of X, as for a `preview`."""
+    X, frames = preview(X, PREVIEW_ROWS, may_have_identifiers)
     if found := identifiers_in(frames):
         warn(
             f"X seems to hold an index or identifiers in {listed(found)}, which the estimators "
@@ -98,28 +108,32 @@ def warn_of_identifiers(X: Any) -> Any:
 
 
 def other_positions(names: list[str], frame: Any) -> list[int]:
+    """Return the positions of the columns that have none of these names."""
     return [j for j, name in enumerate(names_of(frame)) if name not in names]
 
 
 def drop(names: list[str], piece: Any) -> Any:
+    """Return a frame without the named columns, and any other piece as it is."""
     if not is_frame(piece):
         return piece
-    return reader_of(piece).select(piece, other_positions(names, piece))
+    return adapter_of(piece).select(piece, other_positions(names, piece))
 
 
-def is_suspect(name: str) -> bool:
+def has_identifier_name(name: str) -> bool:
+    """Whether an index or an identifier could have this name."""
     return bool(CSV_INDEX.fullmatch(name) or ROW_NUMBER.fullmatch(name) or IDENTIFIER.search(name))
 
 
 def stored_index(frame: Any) -> set[str]:
     """Return the columns in which pandas stored an index, whatever their values."""
     names = names_of(frame)
-    recorded = reader_of(frame).index_columns(frame)
+    recorded = adapter_of(frame).index_columns(frame)
     return {name for name in names if name in recorded or ARROW_INDEX.fullmatch(name)}
 
 
-def has_suspects(frame: Any) -> bool:
-    return any(map(is_suspect, names_of(frame))) or bool(stored_index(frame))
+def may_have_identifiers(frame: Any) -> bool:
+    """Whether the column names or the metadata make it worth looking at the values."""
+    return any(map(has_identifier_name, names_of(frame))) or bool(stored_index(frame))
 
 
 def identifiers_in(frames: list[Any]) -> list[str]:
@@ -130,25 +144,28 @@ def identifiers_in(frames: list[Any]) -> list[str]:
     return [
         name
         for name in dict.fromkeys(names_of(frames[0]))
-        if name in stored or (is_suspect(name) and passes(identifies_rows, name, frames))
+        if name in stored
+        or (has_identifier_name(name) and column_passes(identifies_rows, name, frames))
     ]
 
 
 def warn_of_doubtful(frames: list[Any], found: list[str]) -> None:
-    """Name the columns that are kept for want of evidence, so that the user can decide."""
+    """Warn of columns that may be identifiers but are kept, so that the user can decide."""
     names = [name for name in names_of(frames[0]) if name not in found and IDENTIFIER.search(name)]
-    if doubtful := [name for name in names if passes(seldom_repeats, name, frames)]:
+    if doubtful := [name for name in names if column_passes(seldom_repeats, name, frames)]:
         warn(
             f"X may hold identifiers in {listed(doubtful)}, but they repeat or are too few to "
             "tell, so they are clustered like any measurement. Drop such a column, or rename it"
         )
 
 
-def passes(test: Callable[[str, Array], bool], name: str, frames: list[Any]) -> bool:
-    """Test a column's values. Columns are dropped by name, so all of one name must pass."""
+def column_passes(test: Callable[[str, Array], bool], name: str, frames: list[Any]) -> bool:
+    """Whether the named column holds whole numbers or text, and its values pass the test.
+
+    Columns are dropped by name, so if several have this name, all of them must pass.
+    """
     pieces = [
-        [reader_of(f).keys(f, j) for j, own in enumerate(names_of(f)) if own == name]
-        for f in frames
+        [key_values(f, j) for j, own in enumerate(names_of(f)) if own == name] for f in frames
     ]
     return all(
         all(part is not None for part in parts) and test(name, np.concatenate(parts))
@@ -156,7 +173,25 @@ def passes(test: Callable[[str, Array], bool], name: str, frames: list[Any]) -> 
     )
 
 
+def key_values(frame: Any, position: int) -> Array | None:
+    """Return a column's values if they are all whole numbers or all text, or else None."""
+    adapter = adapter_of(frame)
+    single, column = adapter.select(frame, [position]), adapter.column(frame, position)
+    if adapter.are_vectors(single)[0]:
+        return None
+    if not adapter.are_numbers(single)[0]:
+        cells = np.asarray(column)
+        return cells.astype(object) if all(isinstance(x, str) for x in cells) else None
+    values = read_columns(single, "X")[0].ravel()
+    if values.dtype.kind == "b" or not np.isfinite(values).all():
+        return None
+    if getattr(getattr(column, "dtype", None), "kind", None) in ("i", "u"):
+        return np.asarray(column)  # pandas' nullable integers lose digits as floats.
+    return values if (np.rint(values) == values).all() else None
+
+
 def seldom_repeats(name: str, values: Array) -> bool:
+    """Whether these are numbers, and nearly all different."""
     return values.dtype.kind != "O" and len(np.unique(values)) >= max(3, 0.9 * len(values))
 
 

@@ -1,4 +1,4 @@
-"""Labels of any kind, as the scores take them."""
+"""Reading the labels that the scores are given, which may be of any type."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from kmeans_fast._base.types import Array, Labels
 
 
 def read_labels(given: Any, n: int) -> tuple[Labels, int]:
-    """Labels of any kind as numbers from 0, and how many different ones there are."""
+    """Return labels of any type as numbers from 0, and how many different ones there are."""
     # NumPy would turn a list of 1 and "1" into the same text.
     is_text_list = isinstance(given, list | tuple) and any(isinstance(x, str) for x in given)
     labels = np.asarray(given, object if is_text_list else None)
@@ -34,7 +34,8 @@ def read_labels(given: Any, n: int) -> tuple[Labels, int]:
 
 
 def find_missing(labels: Array) -> Array:
+    """Return, for each label, whether it is None, NaN, NaT or pandas.NA."""
     if labels.dtype.kind != "O":
         return np.asarray(labels != labels)
-    # The missing value of pandas answers a comparison with itself, and not with True.
+    # Comparing pandas.NA with itself gives NA, which is neither true nor false.
     return np.array([x is None or (x == x) not in {True} for x in labels])

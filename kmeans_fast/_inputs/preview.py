@@ -6,7 +6,7 @@ from typing import Any
 
 from kmeans_fast._inputs.chunks import Chunks, is_dask
 from kmeans_fast._inputs.columns import holders_of
-from kmeans_fast._inputs.frames import as_frame, is_frame, names_of, reader_of
+from kmeans_fast._inputs.frames import adapter_of, as_frame, is_frame, names_of
 
 
 def preview(X: Any, n_rows: int, is_needed: Callable[[Any], bool]) -> tuple[Any, list[Any]]:
@@ -32,7 +32,7 @@ def example_of(X: Any, columns: tuple[str, ...] | None) -> Any:
     names = names_of(meta)
     used = names if columns is None or X.ndim == 1 else holders_of(columns, names)
     used = used if set(used) <= set(names) else names
-    kinds = zip(names, meta.dtypes, reader_of(meta).are_vectors(meta), strict=True)
+    kinds = zip(names, meta.dtypes, adapter_of(meta).are_vectors(meta), strict=True)
     if any(name in used and (is_vector or dtype == "object") for name, dtype, is_vector in kinds):
         return next(iter(first_partitions(X, 1)), X._meta)
     return X._meta
@@ -56,7 +56,11 @@ def head(partition: Any, n_rows: int) -> Any:
 
 
 def preview_chunks(X: Any, n_rows: int, is_needed: Callable[[Any], bool]) -> tuple[Any, list[Any]]:
-    """The first pass takes over the iterator that is opened here, so no piece is read twice."""
+    """Do as `preview`, for `Chunks`.
+
+    The `Chunks` that is returned goes on with the iterator that is opened here for its first pass,
+    so no piece is read twice.
+    """
     pieces = X.open()
     frames: list[Any] = []
     # If open() has returned no iterator of pieces, the reader will say so.
@@ -70,13 +74,13 @@ def preview_chunks(X: Any, n_rows: int, is_needed: Callable[[Any], bool]) -> tup
                 break
             n_rows -= piece.shape[0]
             if n_rows > 0:  # The iterator may write the next piece over this one.
-                seen[-1] = reader_of(piece).copy(piece)
+                seen[-1] = adapter_of(piece).copy(piece)
             frames.append(seen[-1])
             if n_rows <= 0:
                 break
         pieces = chain(drained(seen), rest)
-    begun = [pieces]
-    return Chunks(lambda: begun.pop() if begun else X.open()), frames
+    first_pass = [pieces]
+    return Chunks(lambda: first_pass.pop() if first_pass else X.open()), frames
 
 
 def drained(pieces: list[Any]) -> Iterator[Any]:

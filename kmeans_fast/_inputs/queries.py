@@ -21,10 +21,8 @@ def read_queries(X: Any, d: int, columns: tuple[str, ...] | None) -> tuple[Any, 
     is_flat = values.ndim == 1 and d > 1
     if values.ndim == 0 or (values.size and (is_flat or is_row(X, columns))):
         return NamedArray(values.reshape(1, -1), None), True
-    return NamedArray(values.reshape(0, d), None) if values.shape in (
-        (0,),
-        (0, 0),
-    ) else values, False
+    is_empty = values.shape in ((0,), (0, 0))
+    return NamedArray(values.reshape(0, d), None) if is_empty else values, False
 
 
 def in_layout_of(X: Any, centers: Array, columns: tuple[str, ...] | None) -> Any:
@@ -43,19 +41,19 @@ def in_layout_of(X: Any, centers: Array, columns: tuple[str, ...] | None) -> Any
 
 
 def take_rows(matrix: Any, labels: Labels) -> Any:
-    """NumPy's `take` is several times faster than indexing where rows are narrow."""
+    """Return `matrix[labels]`. NumPy's `take` is several times faster where rows are narrow."""
     return matrix[labels] if is_sparse(matrix) else matrix.take(labels, axis=0)
 
 
 def shaped_like(X: Any, rows: Any, is_single: bool) -> Any:
-    """Return rows that stand for those of X with as many axes as X has."""
+    """Return one row for each row of X, with as many axes as X was given with."""
     if is_sparse(X) and X.ndim == 1:
         return rows.reshape(X.shape)
     return rows[0] if is_single else rows
 
 
 def rounded_to(centers: Array, dtype: np.dtype[Any]) -> Array:
-    """Return the closest values of the type."""
+    """Return the centers as the closest values that this type can hold."""
     if dtype == centers.dtype:
         return centers
     if dtype.kind == "b":

@@ -14,7 +14,7 @@ VECTORS = (np.ndarray, list, tuple)
 
 
 def is_number_type(kind: type) -> bool:
-    """Whether such objects convert to a float without losing their meaning; None gives NaN."""
+    """Whether objects of this type convert to floats with the same meaning. None gives NaN."""
     if issubclass(kind, np.generic):
         return np.dtype(kind).kind in "biuf"
     return kind is type(None) or (hasattr(kind, "__float__") and not hasattr(kind, "__len__"))

@@ -1,8 +1,14 @@
-"""The size-limited assigner: it finds the prices at which every cluster draws an allowed number.
+"""The assignment of rows to centers at the least cost, within limits on the clusters' sizes.
 
-A row goes where its weighted cost plus the cluster's price is least. There is one more price,
-last: that of a cluster with room both ways. A dearer cluster is full, and a cheaper one is at its
-least. Labels that have such prices are optimal.
+This is a minimum-cost flow problem, and it is solved through its dual. Each cluster has a price,
+and a row goes where its weighted cost plus that price is least. Raising a cluster's price drives
+rows away, and lowering it draws them in. The solver looks for prices at which every size is
+allowed.
+
+An array of prices has k + 1 entries. The last is the neutral price, which a cluster has if neither
+of its limits binds. A cluster with a higher price must be at its upper limit, and one with a lower
+price at its lower limit. Labels that have such prices are optimal. The prices of one Lloyd
+iteration are the first guess for the next.
 """
 
 from math import frexp, sqrt
@@ -18,31 +24,34 @@ from kmeans_fast._native.moves import Moves
 from kmeans_fast._native.transport import Network
 from kmeans_fast._rows.base import Assigner, Rows
 
-PATH_ROWS = 400  # sending one row of excess takes about as long as scanning this many narrow rows
-MIN_SAMPLED = 500  # rows of excess; fewer are sent sooner than a sample is set up
-WORN = 1e4  # prices this many times the costs have rounded too many of their digits away
+ROWS_PER_MOVE = 400  # Moving one excess row takes about as long as scanning this many narrow rows.
+MIN_SAMPLED = 500  # Fewer excess rows than this are moved in less time than a sample takes.
+MAX_PRICE_RATIO = 1e4  # Prices this many times the costs round too many of the costs' digits away.
 
 
 class Limits(NamedTuple):
+    """The fewest and the most rows that each cluster may have."""
+
     least: Indices
     most: Indices
 
     def admit(self, sizes: Indices) -> bool:
+        """Whether every size is within its limits."""
         return bool(((self.least <= sizes) & (sizes <= self.most)).all())
 
-    def intake(self, sizes: Indices, prices: Floats) -> Indices:
-        """The allowed sizes that agree with the prices, and lie closest to these."""
-        clusters, free = prices[:-1], prices[-1]
-        least = np.where(clusters > free, self.most, self.least)
-        return sizes.clip(least, np.where(clusters < free, self.least, self.most))
+    def target_sizes(self, sizes: Indices, prices: Floats) -> Indices:
+        """Return the allowed sizes that agree with the prices and are closest to `sizes`."""
+        clusters, neutral = prices[:-1], prices[-1]
+        least = np.where(clusters > neutral, self.most, self.least)
+        return sizes.clip(least, np.where(clusters < neutral, self.least, self.most))
 
     def excess(self, sizes: Indices, prices: Floats) -> int:
-        """About how many rows must move."""
-        return int(abs(sizes - self.intake(sizes, prices)).sum()) // 2
+        """Return about how many rows must move for the sizes to reach their targets."""
+        return int(abs(sizes - self.target_sizes(sizes, prices)).sum()) // 2
 
 
 class Transport:
-    """Rows and centres, to be matched at the least cost."""
+    """One transportation problem: to match these rows with these centers at the least cost."""
 
     def __init__(
         self, rows: Rows, metric: BaseMetric, weights: Floats | None, centers: Centers
@@ -56,30 +65,48 @@ class Transport:
         self.margins = np.empty(rows.n)
 
     def choose(self, prices: Floats, labels: Labels) -> Indices:
+        """Fill `labels` with each row's cheapest cluster at these prices, and return the sizes.
+
+        It also notes each row's margin: its second choice costs at least that much more.
+        """
         self.costs.choose(prices, labels, self.margins)
         return count_labels(labels, len(self.centers))
 
     def solve(self, limits: Limits, prices: Floats, labels: Labels) -> Floats:
-        """Fill the labels, and return their prices. Any first prices lead to the optimum."""
+        """Fill `labels` with the optimum, and return its prices. Any first prices will do.
+
+        While many rows are in excess, better prices are estimated from a sample, for as long as
+        that halves the excess. The remaining rows are then moved exactly.
+        """
         sizes, before = self.choose(prices, labels), np.inf
-        few = max(MIN_SAMPLED, self.rows.n * (self.rows.d + 8) / (8 * PATH_ROWS))
+        few = max(MIN_SAMPLED, self.rows.n * (self.rows.d + 8) / (8 * ROWS_PER_MOVE))
         while few < (excess := limits.excess(sizes, prices)) < before / 2:
-            prices = self.estimate(limits, prices, sizes, int(6 * sqrt(excess / few)) | 1)
+            stride = int(6 * sqrt(excess / few)) | 1
+            prices = self.estimate_prices(limits, prices, sizes, stride)
             sizes, before = self.choose(prices, labels), excess
         return self.balance(limits, prices, labels, sizes)
 
     def balance(self, limits: Limits, prices: Floats, labels: Labels, sizes: Indices) -> Floats:
-        prices, intake = prices.copy(), limits.intake(sizes, prices)
+        """Move the excess rows along the cheapest paths, and return the prices that result.
+
+        `labels` and `sizes` must come from `choose` at these prices. The labels change in place.
+        """
+        prices, targets = prices.copy(), limits.target_sizes(sizes, prices)
         moves = Moves(self.costs, prices, labels, self.margins, sizes, limits.excess(sizes, prices))
-        Network(moves, prices, *limits, sizes, intake).balance()
+        Network(moves, prices, *limits, sizes, targets).balance()
         # Rounding must not make a cluster with room look full, or the reverse.
-        floor = np.where(intake > limits.least, prices[-1], -np.inf)
-        prices[:-1] = prices[:-1].clip(floor, np.where(intake < limits.most, prices[-1], np.inf))
+        floor = np.where(targets > limits.least, prices[-1], -np.inf)
+        prices[:-1] = prices[:-1].clip(floor, np.where(targets < limits.most, prices[-1], np.inf))
         return prices
 
-    def estimate(self, limits: Limits, prices: Floats, sizes: Indices, stride: int) -> Floats:
-        """Prices from a sample that is asked for its share of the change in each size. That is
-        far less noisy than asking for its share of the size."""
+    def estimate_prices(
+        self, limits: Limits, prices: Floats, sizes: Indices, stride: int
+    ) -> Floats:
+        """Return better prices, by solving the problem on the rows at this stride.
+
+        The sample's limits ask for its share of the change that each size needs. That is far less
+        noisy than asking for its share of the size itself.
+        """
         rows = slice(None, None, stride)
         weights = None if self.weights is None else self.weights[rows].copy()
         sample = Transport(self.rows.take(rows), self.metric, weights, self.centers)
@@ -96,56 +123,68 @@ class Transport:
 
 
 class SizeLimited:
+    """The assigner that keeps the limits. It carries its prices from one call to the next."""
+
     def __init__(self, limits: Limits, rows: Rows, metric: BaseMetric) -> None:
         self.limits, self.rows, self.metric = limits, rows, metric
         self.k, self.weights = len(limits.least), rows.weights
         if self.weights is not None and rows.n:
-            self.weights = np.ldexp(self.weights, -frexp(self.weights.max())[1])  # No overflow.
+            # The weights are brought under 1, so that weighted costs cannot overflow.
+            self.weights = np.ldexp(self.weights, -frexp(self.weights.max())[1])
         self.prices = np.zeros(self.k + 1)
         self.centers: Centers | None = None
         self.nearest: Assigner | None = None
 
     def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
+        """Fill `labels` at the least cost within the limits. `before` holds the last labels."""
         last, self.centers = self.centers, centers
         if before is not None and last is not None and np.array_equal(centers, last):
             labels[:] = before  # Equal rows could otherwise change places for ever.
-        elif self.prices.any() or not self.nearest_will_do(centers, before, labels):
+        elif self.prices.any() or not self.try_nearest(centers, before, labels):
             self.nearest = None
             self.solve(centers, labels)
             self.place_weightless(centers, labels)
 
-    def nearest_will_do(self, centers: Centers, before: Labels | None, labels: Labels) -> bool:
+    def try_nearest(self, centers: Centers, before: Labels | None, labels: Labels) -> bool:
+        """Label each row by its nearest center, and return whether that keeps the limits."""
         if self.nearest is None:
             self.nearest, before = self.metric.assigner(self.rows, self.k, repeated=True), None
         self.nearest.assign(centers, before, labels)
         return self.limits.admit(count_labels(labels, self.k))
 
     def solve(self, centers: Centers, labels: Labels) -> None:
-        """Prices are lifted by a far centre, or left high by the last iteration. They then blur
-        small costs, and it takes another pass from tidied ones."""
+        """Fill `labels` with the optimum, and keep its prices for the next call.
+
+        A far center can make prices very high, or the last iteration can leave them so. Adding them
+        to small costs then rounds those costs away. In that case the problem is solved again from
+        compressed prices, until they are small enough or stop shrinking.
+        """
         transport = Transport(self.rows, self.metric, self.weights, centers)
         first, magnitude = self.prices, np.inf
         found = transport.solve(self.limits, first, labels)
         while True:
-            used, self.prices = np.maximum(abs(first), abs(found)), found - middle(found)
-            glance = self.own_costs(centers, labels, slice(None, None, 1 + self.rows.n // 256))
-            if used.max() <= WORN * middle(glance) or not used.max() < magnitude:
+            used, self.prices = np.maximum(abs(first), abs(found)), found - upper_median(found)
+            sampled = self.own_costs(centers, labels, slice(None, None, 1 + self.rows.n // 256))
+            if used.max() <= MAX_PRICE_RATIO * upper_median(sampled) or not used.max() < magnitude:
                 return
             costs = self.own_costs(centers, labels, slice(None))
-            first = self.prices = tidied(found, costs.max())
-            if not any(
-                size(used) > WORN * (size(abs(first)) + size(costs)) for size in (middle, np.max)
-            ):
+            first = self.prices = compressed(found, costs.max())
+            norms = (upper_median, np.max)
+            if not any(f(used) > MAX_PRICE_RATIO * (f(abs(first)) + f(costs)) for f in norms):
                 return
             magnitude = used.max()
             found = transport.balance(self.limits, first, labels, transport.choose(first, labels))
 
     def own_costs(self, centers: Centers, labels: Labels, rows: slice) -> Floats:
+        """Return the weighted cost of each of these rows at its own center."""
         costs = self.metric.own_costs(self.rows.take(rows), centers, labels[rows].copy())
         return costs if self.weights is None else costs * self.weights[rows]
 
     def place_weightless(self, centers: Centers, labels: Labels) -> None:
-        """They cost nothing anywhere, but belong as near as the room left by the others allows."""
+        """Put the rows of weight zero as near to centers as the remaining room allows.
+
+        They cost nothing anywhere, so the main problem leaves their labels arbitrary.
+        """
         if self.weights is None or self.weights.all():
             return
         rows = np.flatnonzero(self.weights == 0)
@@ -158,15 +197,19 @@ class SizeLimited:
         labels[rows] = places
 
 
-def middle(values: Floats) -> float:
+def upper_median(values: Floats) -> float:
     return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 
-def tidied(prices: Floats, highest_cost: float) -> Floats:
-    """Prices as good, about zero. A gap between them need be no wider than any row's cost."""
+def compressed(prices: Floats, highest_cost: float) -> Floats:
+    """Return equivalent prices that are centered on zero and have no needlessly wide gaps.
+
+    No row crosses a gap between prices that is wider than the highest cost, so a gap can be
+    narrowed to that.
+    """
     order, half = prices.argsort(kind="stable"), len(prices) // 2
     gaps = np.minimum(np.diff(prices[order]), highest_cost)
-    tidy = np.zeros(len(prices))
-    tidy[order[half + 1 :]] = gaps[half:].cumsum()
-    tidy[order[half - 1 :: -1]] = -gaps[half - 1 :: -1].cumsum()
-    return tidy
+    result = np.zeros(len(prices))
+    result[order[half + 1 :]] = gaps[half:].cumsum()
+    result[order[half - 1 :: -1]] = -gaps[half - 1 :: -1].cumsum()
+    return result

@@ -1,4 +1,4 @@
-"""The `size_min` and `size_max` options."""
+"""Reading and checking the `size_min` and `size_max` options. `min_cost_flow` enforces them."""
 
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from kmeans_fast._lloyd.min_cost_flow import Limits, SizeLimited
 from kmeans_fast._sources.assignment import Constraint
 from kmeans_fast._sources.source import Source
 
-MAX_CLUSTERS = 10_000  # each pair of clusters can take 24 bytes
+MAX_CLUSTERS = 10_000  # The solver can take 24 bytes for each pair of clusters.
 NO_LIMIT = 2**63  # This stands for infinity.
 
 
@@ -31,13 +31,13 @@ def read_limits(source: Source, k: int, size_min: Any, size_max: Any) -> Constra
     if source.weights is not None and size_max is not None:
         refuse_limit_on_weight(most, n)
     if sum(least) > n:
-        raise ValueError(f"size_min needs {total(least)} rows, but X has only {n}")
+        raise ValueError(f"size_min needs {written_sum(least)} rows, but X has only {n}")
     for cluster, (low, high) in enumerate(zip(least, most, strict=True)):
         if low > high:
             where = f" for cluster {cluster}" if np.ndim(size_min) or np.ndim(size_max) else ""
             raise ValueError(f"size_min is {low}{where}, which is more than size_max, {high}")
     if sum(most) < n:
-        raise ValueError(f"size_max leaves room for only {total(most)} rows, but X has {n}")
+        raise ValueError(f"size_max leaves room for only {written_sum(most)} rows, but X has {n}")
     if k == 1 or (not any(least) and min(most) >= n):
         return None
     source.validate()  # The flow solver would not notice bad values.
@@ -46,9 +46,9 @@ def read_limits(source: Source, k: int, size_min: Any, size_max: Any) -> Constra
 
 
 def refuse_limit_on_weight(most: list[int], n: int) -> None:
-    """A limit that the rows cannot exceed was meant for the weights.
+    """Raise if a `size_max` that n rows cannot exceed seems to be meant for their weights.
 
-    Beside real limits for other clusters, n itself is a natural way to leave one free.
+    A limit of exactly n is allowed beside smaller ones, as a natural way to leave one cluster free.
     """
     largest = max((limit for limit in most if limit < NO_LIMIT), default=0)
     if largest > n or largest == min(most) == n:
@@ -59,6 +59,7 @@ def refuse_limit_on_weight(most: list[int], n: int) -> None:
 
 
 def read_limit(name: str, value: Any, k: int) -> list[int]:
+    """Return a limit for each of k clusters, given one number or one for each."""
     given = np.asarray(value, object)
     if given.ndim == 0:
         return [row_count(name, given.item())] * k
@@ -71,13 +72,14 @@ def read_limit(name: str, value: Any, k: int) -> list[int]:
 
 
 def row_count(name: str, value: Any) -> int:
-    """What np.ceil(n / k) gives is whole too, and infinity is no limit."""
+    """Return a limit as an int. Whole floats, as from np.ceil(n / k), and infinity are allowed."""
     if isinstance(value, float | np.floating) and (value == np.inf or float(value).is_integer()):
         value = int(min(float(value), NO_LIMIT))
     return whole_number(name, value, 0)
 
 
-def total(counts: list[int]) -> str:
+def written_sum(counts: list[int]) -> str:
+    """Return the sum written out for a message, such as "3 x 10 = 30" or "1 + 2 = 3"."""
     if len(set(counts)) == 1:
         return f"{len(counts)} x {counts[0]} = {sum(counts)}"
     shown = counts if len(counts) <= 8 else [*counts[:3], "...", counts[-1]]

@@ -156,9 +156,9 @@ def refine(
 ) -> Centers:
     """Fit the first of the candidates to the pool, and return its centers.
 
-    The mini-batch passes are skipped if the pool is tiny, or if it is all rows and the Lloyd
-    iterations that follow are cheap. With `effort.polish`, the result and all the candidates are
-    then iterated on the pool, and the best of them breathes there.
+    The mini-batch passes are skipped if the pool is tiny, or if it is all rows and Lloyd iterations
+    on them are cheap. With `effort.polish`, the result and all the candidates are then iterated on
+    the pool, and the best of them breathes there.
     """
     clock, centers = problem.clock, candidates[0]
     cheap = pool.n * problem.k * (pool.row_size + 8) < CHEAP_ITERATION

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from kmeans_fast._base.errors import one_of, whole_number
 from kmeans_fast._base.types import Data, EffortName, InitName, Keep, Scale, Seed
 from kmeans_fast._inputs.arrays import refuse_sparse
-from kmeans_fast._inputs.random_state import read_random_state
+from kmeans_fast._inputs.options import read_random_state
 from kmeans_fast._lloyd.rules import SMALL_GAIN
 from kmeans_fast._lloyd.size_limits import read_limits
 from kmeans_fast._metrics.built_in import MetricName

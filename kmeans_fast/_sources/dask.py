@@ -1,7 +1,10 @@
-"""Rows in a Dask array. A pass sends a function to the blocks, and its results up a tree.
+"""Rows in a Dask array.
 
-Every task is pure: it makes a block's next state from the last, so Dask may run it again, or
-rebuild what a lost worker held, and get the same bits.
+A pass sends a function to every block, and combines the results in a tree of tasks. Each block's
+labels and bounds stay on its worker between passes, as a `BlockState`.
+
+Every task is pure: it makes a block's next state without changing the last one. So Dask may run a
+task again, or rebuild what a lost worker held, and get the same bits.
 """
 
 from __future__ import annotations
@@ -23,10 +26,10 @@ from dask.highlevelgraph import HighLevelGraph
 from kmeans_fast._base.errors import import_extra
 from kmeans_fast._base.types import Array
 from kmeans_fast._inputs.arrays import is_sparse
-from kmeans_fast._inputs.checksum import checksum
-from kmeans_fast._inputs.dask_arrays import aligned, fresh_name, read_rows, with_sizes
-from kmeans_fast._inputs.dask_checks import Declared
+from kmeans_fast._inputs.dask_arrays import aligned_weights, fresh_name, read_dask_rows, with_sizes
+from kmeans_fast._inputs.dask_checks import DeclaredType
 from kmeans_fast._inputs.dask_planning import IS_PLANNING, as_configured
+from kmeans_fast._inputs.matrices import checksum
 from kmeans_fast._inputs.weights import read_weights
 from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows import make_rows
@@ -35,11 +38,11 @@ from kmeans_fast._sources.array import ArraySource
 from kmeans_fast._sources.assignment import Assignment, Snapshot
 from kmeans_fast._sources.source import Collected, Combine, Result, Source
 
-FAN_IN = 16  # results that one task combines; more mean fewer tasks, and a longer wait in each
-KEPT_SHARE = 1 / 3  # of all memory; more rows leave no room for their bounds and labels
+FAN_IN = 16  # One task combines this many results. More would mean fewer but slower tasks.
+KEPT_SHARE = 1 / 3  # Rows are kept if they fit in this share of memory, leaving room for bounds.
 
 
-class Place(NamedTuple):
+class BlockSpec(NamedTuple):
     """How to turn one block of the array into an `Assignment`, on whichever worker holds it."""
 
     metric: BaseMetric
@@ -47,10 +50,11 @@ class Place(NamedTuple):
     start: int | None  # It is None if the sizes of the earlier blocks are unknown.
     slots: int  # This many tasks may run at once on a machine.
     shape: tuple[float, int]  # The array declares this. An unknown length is NaN.
-    declared: Declared
+    declared: DeclaredType
     recomputed: bool = False  # Whether each pass computes the block again.
 
     def open(self, block: Any, weights: Any) -> Assignment:
+        """Check the block, and return it without labels, with its share of the threads."""
         start, data = self.start or 0, self.declared.rows(block, self.shape)
         threads = max(1, min(self.resources.n_threads, system.CPU_COUNT // self.slots))
         weights, resources = read_weights(weights, data.shape[0], start), self.resources
@@ -58,78 +62,89 @@ class Place(NamedTuple):
         return Assignment(rows, self.metric)
 
 
-class Visit:
-    """A block's state after a pass, and the result of that pass's function."""
+class BlockState:
+    """A block's labels after a pass, with the result of that pass's function.
+
+    `reusable` holds the live assignment if it has bounds, for the next pass to take. A repeat of
+    that pass, or one on another worker, finds it gone and makes its own. That costs time, but
+    changes no result.
+    """
 
     def __init__(
         self,
         snapshot: Snapshot,
         results: list[Any],
-        spare: list[Assignment],
+        reusable: list[Assignment],
         checksum: int | None = None,
     ) -> None:
         self.snapshot, self.results, self.checksum = snapshot, results, checksum
-        # The next visit takes this assignment, with its bounds. A repeat of that visit, or one on
-        # another worker, finds none and makes its own, which costs time but changes no result.
-        self.spare = spare
+        self.reusable = reusable
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Visit, (self.snapshot, self.results, [], self.checksum)
+        return BlockState, (self.snapshot, self.results, [], self.checksum)
 
     def __sizeof__(self) -> int:
-        """Dask decides by this what to spill or move. The centers are shared, so do not count."""
-        bounds = sum(a.rows.resources.max_memory or a.rows.data.size for a in self.spare[:])
+        """Dask decides by this what to spill or move. The shared centers are left out."""
+        bounds = sum(a.rows.resources.max_memory or a.rows.data.size for a in self.reusable[:])
         own = self.snapshot._replace(centers=None)
         return bounds + sum(array.nbytes for array in own if array is not None)
 
-    def resume(self, place: Place, block: Any, weights: Any) -> Assignment:
+    def resume(self, spec: BlockSpec, block: Any, weights: Any) -> Assignment:
+        """Return an assignment that goes on from this state's labels."""
         try:
-            assignment = self.spare.pop()
+            assignment = self.reusable.pop()
         except IndexError:
-            assignment = place.open(block, weights)
-        # An update writes into the labels, and this visit must stay as it is.
+            assignment = spec.open(block, weights)
+        # An update writes into the labels, and the last state must stay as it is.
         labels, previous = deepcopy((self.snapshot.labels, self.snapshot.previous))
         return assignment.restore(self.snapshot._replace(labels=labels, previous=previous))
 
 
-def visit(place: Place, block: Any, weights: Any, last: Visit | None, work: Work) -> Visit:
-    assignment = place.open(block, weights) if last is None else last.resume(place, block, weights)
+def visit_block(
+    spec: BlockSpec, block: Any, weights: Any, last: BlockState | None, work: PassFunctions
+) -> BlockState:
+    """Run one pass's function on one block, and return the block's next state."""
+    assignment = spec.open(block, weights) if last is None else last.resume(spec, block, weights)
     rows = assignment.rows
-    found = checksum(rows.data) if place.recomputed else None
+    found = checksum(rows.data) if spec.recomputed else None
     if last is not None and found != last.checksum:
         raise ValueError(
             f"X changed its values between passes, in the block that starts at row {rows.start}. "
             "It is too large to keep, so it must give the same rows each time it is computed"
         )
     results = [work.function(assignment)] if rows.n else []
-    has_bounds = assignment.assigner is not None and place.resources.max_memory != 0
-    return Visit(assignment.snapshot(), results, [assignment] if has_bounds else [], found)
+    has_bounds = assignment.assigner is not None and spec.resources.max_memory != 0
+    return BlockState(assignment.snapshot(), results, [assignment] if has_bounds else [], found)
 
 
-def gather(work: Work, *lists: list[Any]) -> list[Any]:
-    """Each list holds one result, or none if its blocks are empty."""
+def combine_results(work: PassFunctions, *lists: list[Any]) -> list[Any]:
+    """Combine the results in order. Each list, and the one returned, has one result or none.
+
+    A list has none if all its blocks are empty.
+    """
     results = [result for results in lists for result in results]
     return [reduce(work.combine, results[1:], deepcopy(results[0]))] if results else []
 
 
-def recall(name: Collected, last: Visit) -> Array:
+def stored_values(name: Collected, last: BlockState) -> Array:
+    """Return the labels or the distances that a pass left in one block."""
     values = getattr(last.snapshot, name)
     return np.empty(0, np.int32 if name == "labels" else float) if values is None else values
 
 
-def answer(
-    place: Place, block: Any, weights: Any, function: Callable[[Rows], Array], columns: Any
+def compute_per_row(
+    spec: BlockSpec, block: Any, weights: Any, function: Callable[[Rows], Array], columns: Any
 ) -> Array:
-    """Compute one block of a lazy result. No other block is at hand to count bad values in."""
+    """Compute one block of a lazy result. An error counts the bad values of this block alone."""
     try:
-        return ArraySource(place.open(block, weights).rows, place.metric, columns).per_row(function)
+        return ArraySource(spec.open(block, weights).rows, spec.metric, columns).per_row(function)
     except ValueError as error:
-        counted = "Rows and values are" if place.start is None else "Values are"
+        counted = "Rows and values are" if spec.start is None else "Values are"
         error.add_note(f"{counted} counted within one block of the Dask array.")
         raise
 
 
-class Work:
+class PassFunctions:
     """One pass's functions. They are one key of the graph, so a worker fetches them once."""
 
     def __init__(
@@ -139,7 +154,11 @@ class Work:
 
 
 class DaskSource(Source):
-    """Its state is a Dask array with one `Visit` for each block."""
+    """The source for a Dask array or frame. A sweep's state is an array of `BlockState`.
+
+    The rows are kept in the workers' memory if they are sparse or small enough. Otherwise each pass
+    computes them again. `once` promises a single pass, for which nothing is kept.
+    """
 
     def __init__(
         self,
@@ -150,51 +169,47 @@ class DaskSource(Source):
         columns: tuple[str, ...] | None,
         once: bool,
     ) -> None:
-        rows, names = read_rows(X, columns)
+        rows, names = read_dask_rows(X, columns)
         super().__init__(rows.shape[1], metric, resources, names)
-        self.machines, self.declared, self.once = Machines.of(rows), Declared.of(rows), once
+        self.capacity, self.declared, self.once = Capacity.of(rows), DeclaredType.of(rows), once
         # Dask cannot compute an expression whose sizes are unknown.
         if weights is not None or not once or IS_PLANNING:
             rows = with_sizes(rows)
-        arrays = [rows] if weights is None else [rows, aligned(weights, rows)]
-        self.kept = not once and rows.nbytes <= KEPT_SHARE * self.machines.memory
-        self.kept |= not once and is_sparse(rows._meta)  # whose nbytes counts the zeros
+        arrays = [rows] if weights is None else [rows, aligned_weights(weights, rows)]
+        self.kept = not once and rows.nbytes <= KEPT_SHARE * self.capacity.memory
+        self.kept |= not once and is_sparse(rows._meta)  # Its nbytes would count the zeros too.
         arrays = (base.persist if self.kept else base.optimize)(*arrays)
         self.rows, self.weights = arrays[0], None if weights is None else arrays[1]
         self.n, self.dtype = rows.shape[0], self.declared.dtype
 
-    def places(self) -> list[Place]:
-        places, start, budget = [], 0, self.resources.max_memory if self.kept else 0
-        slots, recomputed = self.machines.slots, not (self.kept or self.once)
+    def specs(self) -> list[BlockSpec]:
+        """Return the spec of each block. The memory for bounds is shared out by length."""
+        specs, start, budget = [], 0, self.resources.max_memory if self.kept else 0
+        slots, recomputed = self.capacity.slots, not (self.kept or self.once)
         for length in self.rows.chunks[0]:
-            resources = self.resources._replace(
-                max_memory=budget and budget * length // max(1, self.n)
-            )
+            share = budget and budget * length // max(1, self.n)
+            resources, shape = self.resources._replace(max_memory=share), (length, self.d)
             first = None if isnan(start) else start
-            places.append(
-                Place(
-                    self.metric,
-                    resources,
-                    first,
-                    slots,
-                    (length, self.d),
-                    self.declared,
-                    recomputed,
-                )
+            specs.append(
+                BlockSpec(self.metric, resources, first, slots, shape, self.declared, recomputed)
             )
             start += length
-        return places
+        return specs
 
     def tasks(self, name: str, task: Callable[..., Any], *more: Any) -> dict[Any, Any]:
-        """One for each block. `more` are the names of keys that are numbered as the blocks are."""
+        """Return a task for each block, which calls `task(spec, rows, weights, ...)`.
+
+        `more` names other arrays with the same blocks. Each adds its block to the arguments, or
+        adds None if the name is None.
+        """
         rows, weights = self.rows.name, None if self.weights is None else self.weights.name
         return {
             (name, i): (
-                partial(task, place),
+                partial(task, spec),
                 (rows, i, 0),
                 *(key and (key, i) for key in (weights, *more)),
             )
-            for i, place in enumerate(self.places())
+            for i, spec in enumerate(self.specs())
         }
 
     def graph(self, name: str, tasks: dict[Any, Any], *inputs: Any) -> HighLevelGraph:
@@ -205,10 +220,10 @@ class DaskSource(Source):
         self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any
     ) -> tuple[Result, TaskArray]:
         work, name = fresh_name("work"), fresh_name("visit")
-        tasks = self.tasks(name, visit, None if state is None else state.name)
+        tasks = self.tasks(name, visit_block, None if state is None else state.name)
         tasks = {key: (*task, work) for key, task in tasks.items()}
         tree, root = merge_tree(list(tasks), work)
-        tasks |= tree | {work: (partial(Work, function, combine),)}
+        tasks |= tree | {work: (partial(PassFunctions, function, combine),)}
         graph = self.graph(name, tasks, self.rows, self.weights, state)
         visits = TaskArray(graph, name, ((1,) * self.rows.numblocks[0],), meta=np.empty(0, object))
         visits, total = base.persist(visits, Delayed(root, graph, layer=name), optimize_graph=False)
@@ -218,19 +233,20 @@ class DaskSource(Source):
         return results[0] if results else function(Assignment(self.no_rows(), self.metric)), visits
 
     def no_rows(self) -> Rows:
+        """Return empty rows of the right width and type, to learn what a function returns."""
         weights = None if self.weights is None else np.empty(0)
         return make_rows(np.empty((0, self.d), self.dtype), weights, self.resources)
 
     def collect(self, state: TaskArray, name: Collected) -> Array:
         key, blocks = fresh_name(name), range(self.rows.numblocks[0])
-        tasks = {(key, i): (partial(recall, name), (state.name, i)) for i in blocks}
-        meta = recall(name, Visit(Snapshot(), [], []))
+        tasks = {(key, i): (partial(stored_values, name), (state.name, i)) for i in blocks}
+        meta = stored_values(name, BlockState(Snapshot(), [], []))
         return lazy_result(self.graph(key, tasks, state), key, self.rows.chunks[:1], meta)
 
     def per_row(self, function: Callable[[Rows], Array]) -> Array:
         meta = function(self.no_rows())
         name = fresh_name("rows")
-        tasks = self.tasks(name, partial(answer, function=function, columns=self.columns))
+        tasks = self.tasks(name, partial(compute_per_row, function=function, columns=self.columns))
         tasks = {key + (0,) * (meta.ndim - 1): task for key, task in tasks.items()}
         graph = self.graph(name, tasks, self.rows, self.weights)
         return lazy_result(graph, name, (self.rows.chunks[0], *zip(meta.shape[1:])), meta)
@@ -242,38 +258,39 @@ def lazy_result(graph: HighLevelGraph, name: str, chunks: Any, meta: Array) -> A
 
 
 def merge_tree(visits: list[Any], work: str) -> tuple[dict[Any, Any], str]:
-    """The tasks that combine the visits' results, and the key of the last."""
+    """Return the tasks that combine the results of these visits, and the key of the last task."""
     report, merge = fresh_name("report"), fresh_name("merge")
-    # A result is taken from its visit where that lies, so the labels do not travel with it.
+    # A result is taken out of its state on the same worker, so that the labels need not travel.
     tree: dict[Any, Any] = {(report, key[1]): (attrgetter("results"), key) for key in visits}
     level = list(tree)
     while len(level) > FAN_IN:
         groups = [level[first : first + FAN_IN] for first in range(0, len(level), FAN_IN)]
         level = [(merge, len(tree) + i) for i in range(len(groups))]
-        tree.update((key, (gather, work, *group)) for key, group in zip(level, groups, strict=True))
-    return tree | {merge: (gather, work, *level)}, merge
+        tree.update(
+            (key, (combine_results, work, *group)) for key, group in zip(level, groups, strict=True)
+        )
+    return tree | {merge: (combine_results, work, *level)}, merge
 
 
-class Machines(NamedTuple):
-    """What the scheduler in use has to offer."""
+class Capacity(NamedTuple):
+    """The threads and the memory that the scheduler in use can offer."""
 
-    slots: int  # the most tasks that run at once on one machine
-    memory: float  # bytes, on all of them
+    slots: int  # At most this many tasks run at once on one machine.
+    memory: float  # All the machines together have this many bytes.
 
     @staticmethod
-    def of(rows: TaskArray) -> Machines:
+    def of(rows: TaskArray) -> Capacity:
         get = base.get_scheduler(collections=[rows])
         distributed = import_extra("distributed", "dask")
         client = getattr(get, "__self__", None)
         if not isinstance(client, distributed.Client):
-            slots = (
-                1 if get is local.get_sync else config.get("num_workers", None) or system.CPU_COUNT
-            )
-            return Machines(min(slots, rows.numblocks[0]), distributed.system.MEMORY_LIMIT)
+            threads = config.get("num_workers", None) or system.CPU_COUNT
+            slots = 1 if get is local.get_sync else threads
+            return Capacity(min(slots, rows.numblocks[0]), distributed.system.MEMORY_LIMIT)
         workers = client.sync(client.scheduler.identity)["workers"].values()
-        threads: Counter[str] = Counter()
+        per_host: Counter[str] = Counter()
         for worker in workers:
-            threads[worker["host"]] += worker["nthreads"]
+            per_host[worker["host"]] += worker["nthreads"]
         # Where a cluster has yet to start its workers, or sets them no limit, they can spill.
         memory = sum(worker["memory_limit"] or np.inf for worker in workers) or np.inf
-        return Machines(min(max(threads.values(), default=1), rows.numblocks[0]), memory)
+        return Capacity(min(max(per_host.values(), default=1), rows.numblocks[0]), memory)

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from kmeans_fast._base.errors import one_of
 from kmeans_fast._inputs.arrays import MIN_SPREAD
-from kmeans_fast._inputs.scale import read_scale
+from kmeans_fast._inputs.options import read_scale
 from kmeans_fast._inputs.weights import rescaled
 from kmeans_fast._metrics import make_metric
 from kmeans_fast._rows.base import Resources

@@ -47,10 +47,10 @@ def is_rounding_noise(source: Source, mean: Floats, deviation: Floats) -> Array:
         # Values that were rounded more coarsely than their type are all multiples of one step.
         step: Floats = source.map_reduce(partial(common_steps, columns=columns), np.minimum)
         size, deviation = size[columns], deviation[columns]
-        # They were computed in float32, and widened later, as in a frame of mixed types.
+        # They may have been computed in float32 and widened later, as in a frame of mixed types.
         was_float32 = (step >= FLOAT32_SPACING / 4 * size) & ~np.isin(step, COUNTING_STEPS)
         is_noise[columns] = was_float32 & (deviation <= RELATIVE_NOISE[4] * size)
-        # Or they are what a subtraction left, as in 1 minus a total of shares.
+        # Or they may be what a subtraction left, as in 1 minus a total of shares.
         is_noise[columns] |= (step <= FLOAT32_SPACING) & (deviation <= NOISE_IN_STEPS * step)
     return is_noise
 

@@ -1,4 +1,4 @@
-"""Threads that compute blocks while the calling thread reads the next ones."""
+"""Threads that work on blocks while the calling thread reads the next ones."""
 
 from __future__ import annotations
 
@@ -17,10 +17,13 @@ from kmeans_fast._sources.source import Result
 def visit_while_reading(
     blocks: Iterator[tuple[Any, int]], visit: Callable[[Any, int], Result], n_workers: int
 ) -> Generator[Result, None, None]:
-    """The results, in order. Reading stays in this thread, to which a database may be tied.
+    """Yield `visit(data, start)` for each block, in order, while reading a few blocks ahead.
 
-    The workers start before any block is queued, so that this thread can do the work if none does.
-    A ThreadPoolExecutor queues a task first, and leaves it there when its thread fails to start.
+    The blocks are read in the calling thread, because a database connection may be tied to it.
+
+    The workers start before any block is queued, so that this thread can do the work itself if none
+    can start. A ThreadPoolExecutor would not do: it queues a task first, and leaves it there when
+    its thread fails to start.
     """
     jobs: Queue[tuple[Future[Result], Any, int] | None] = Queue()
     pending = deque[Future[Result]]()

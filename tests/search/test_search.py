@@ -288,7 +288,7 @@ def test_axes_turn_to_each_clusters_longest():
     labels, centers = random.integers(2, size=4000), np.array([[0.0] * 11, [50.0] * 11])
     rows = centers[labels] + random.normal(size=(4000, 11))
     rows[np.arange(4000), labels + 3] += 4 * random.normal(size=4000)
-    axes, groups = PrincipalAxes(2, 11), group_by_label(labels, 2)
+    axes, groups = PrincipalAxes(2, 11), group_by_label(labels.astype(np.int32), 2)
     for _ in range(12):
         axes.follow(DensePoints(rows, Coordinates(None, False), 2), None, centers, *groups, 0)
     for j in range(2):

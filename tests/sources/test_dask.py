@@ -25,7 +25,7 @@ from kmeans_fast._sources import dask as source
 X = make_rows()
 START = X[:8]
 LENGTHS = (1, 0, 999, 1500, 500)
-DOUBLES = source.Declared(X.dtype, is_sparse=False)
+DOUBLES = source.DeclaredType(X.dtype, is_sparse=False)
 
 
 def blocked(rows=X, columns=-1):
@@ -234,11 +234,11 @@ def test_an_input_too_large_to_keep_is_computed_for_each_pass(monkeypatch, expec
 
 
 def test_a_task_may_run_twice():
-    place = source.Place(make_metric("euclidean"), Resources(1), 0, 1, X.shape, DOUBLES)
+    place = source.BlockSpec(make_metric("euclidean"), Resources(1), 0, 1, X.shape, DOUBLES)
 
     def step(last, centers):
-        work = source.Work(lambda block: block.update(centers).accumulate(False), None)
-        return source.visit(place, X, None, last, work)
+        work = source.PassFunctions(lambda block: block.update(centers).accumulate(False), None)
+        return source.visit_block(place, X, None, last, work)
 
     last = step(step(None, X[:8]), X[8:16])
     kept = pickle.dumps(last)
@@ -251,7 +251,7 @@ def test_a_task_may_run_twice():
 @pytest.mark.parametrize(("slots", "most", "threads"), [(4, 99, 4), (32, 99, 1), (1, 3, 3)])
 def test_threads_follow_the_share_of_the_cores(monkeypatch, slots, most, threads):
     monkeypatch.setattr(dask.system, "CPU_COUNT", 16)
-    place = source.Place(make_metric("euclidean"), Resources(most), 0, slots, X.shape, DOUBLES)
+    place = source.BlockSpec(make_metric("euclidean"), Resources(most), 0, slots, X.shape, DOUBLES)
     assert place.open(X, None).rows.resources.n_threads == threads
 
 

@@ -1,16 +1,32 @@
-"""The `scale` option: a divisor for each column."""
+"""Reading the `random_state` and `scale` options, which fits, models and scores share."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from kmeans_fast._base.types import Floats, frozen
+from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.types import Floats, Random, frozen
 from kmeans_fast._inputs.arrays import numbers
 from kmeans_fast._inputs.columns import holder_of, listed
 
 
+def read_random_state(seed: Any) -> Random:
+    """Return the generator for `random_state`. None gives NumPy's global one."""
+    if seed is None:
+        return np.random.mtrand._rand
+    if isinstance(seed, np.random.RandomState | np.random.Generator):
+        return seed
+    if not isinstance(seed, Integral):
+        raise TypeError(
+            f"random_state must be an int, a RandomState, a Generator or None, not {seed!r}"
+        )
+    return np.random.Generator(np.random.PCG64(whole_number("random_state", seed, 0)))
+
+
 def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | None:
+    """Return a positive divisor for each of d columns, from a sequence or a mapping by name."""
     if given is None:
         return None
     if isinstance(given, str):
@@ -18,7 +34,7 @@ def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | 
     if isinstance(given, bool):
         raise TypeError(f"scale must be 'standard', a divisor for each column or None, not {given}")
     if isinstance(given, Mapping):
-        given = in_order({str(name): divisor for name, divisor in given.items()}, columns)
+        given = in_column_order({str(name): divisor for name, divisor in given.items()}, columns)
     scale = np.array(numbers(given, "scale", columns), np.float64, ndmin=1)
     if scale.shape != (d,):
         raise ValueError(f"scale must have one divisor for each of {d} columns, not {scale.shape}")
@@ -31,7 +47,7 @@ def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | 
     return frozen(scale)
 
 
-def in_order(divisors: dict[str, Any], columns: tuple[str, ...] | None) -> list[Any]:
+def in_column_order(divisors: dict[str, Any], columns: tuple[str, ...] | None) -> list[Any]:
     if columns is None:
         raise TypeError("scale gives its divisors by name, but the columns have no names")
     # The divisor of a column of vectors "v" serves each of "v[0]", "v[1]" and so on.
