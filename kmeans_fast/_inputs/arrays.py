@@ -39,8 +39,11 @@ def unwrapped(X: Any) -> Any:
 
 
 def as_csr(X: Any) -> Any:
+    """Return a sparse X as CSR. Its type and its shape are checked as a dense array's are."""
     from kmeans_fast._inputs.csr import read_sparse  # It imports SciPy.
 
+    numbers(np.empty(0, X.dtype), "X")
+    as_rows(np.broadcast_to(False, X.shape))
     return read_sparse(X)
 
 

@@ -10,19 +10,18 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kmeans_fast._base.types import Array
-from kmeans_fast._inputs.arrays import as_rows, numbers
 from kmeans_fast._native.sparse_points import count_descents
 
 
 def read_sparse(X: Any) -> Any:
     """Return X as CSR with sorted columns and no duplicates. A 1-D array is one column.
 
-    If X is already like that, the result shares its arrays.
+    If X is already like that, the result shares its arrays. A user's matrix must come by way of
+    `arrays.as_csr`, which checks its type and its shape.
     """
     if getattr(X, "is_checked", False):
         return X
-    numbers(np.empty(0, X.dtype), "X")  # This refuses types that are not real numbers.
-    shape = as_rows(np.broadcast_to(False, X.shape)).shape
+    shape = X.shape if X.ndim == 2 else (*X.shape, 1)
     if shape[1] >= 2**31:
         raise ValueError(f"a sparse X must have under 2**31 columns, not {shape[1]}")
     if X.format != "csr" or X.ndim == 1:
