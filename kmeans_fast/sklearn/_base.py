@@ -49,15 +49,6 @@ class SpareCentersWarning(ConvergenceWarning, KMeansWarning):  # type: ignore[mi
     """X has too few distinct rows. A filter for either library's warning catches this one."""
 
 
-def warn_of_spare_centers(n_distinct: int, k: int) -> None:
-    warnings.warn(
-        f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters ({k}). "
-        "Possibly due to duplicate points in X.",
-        SpareCentersWarning,
-        stacklevel=4,
-    )
-
-
 def read_random(seed: Any) -> Random:
     """Read `random_state` as scikit-learn does, but accept a `Generator` too."""
     random: Random = seed if isinstance(seed, np.random.Generator) else check_random_state(seed)
@@ -398,7 +389,12 @@ class CenterEstimator(
         """Cluster the rows as `kmeans` does, and set the fitted attributes from the result."""
         fit = find_clusters(rows, self.n_clusters, self._options(**options))
         if fit._n_distinct is not None:
-            warn_of_spare_centers(fit._n_distinct, fit.k)
+            warnings.warn(
+                f"Number of distinct clusters ({fit._n_distinct}) found smaller than n_clusters "
+                f"({fit.k}). Possibly due to duplicate points in X.",
+                SpareCentersWarning,
+                stacklevel=3,
+            )
         model = fit.model
         self._set_centers(model._centers, model._metric)
         self.labels_, self.inertia_ = fit.labels, fit.inertia
