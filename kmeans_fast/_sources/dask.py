@@ -241,7 +241,10 @@ class DaskSource(Source):
         key, blocks = fresh_name(name), range(self.rows.numblocks[0])
         tasks = {(key, i): (partial(stored_values, name), (state.name, i)) for i in blocks}
         meta = stored_values(name, BlockState(Snapshot(), [], []))
-        return lazy_result(self.graph(key, tasks, state), key, self.rows.chunks[:1], meta)
+        # Once persisted, the graph holds plain arrays, so that a pickle names no private class.
+        lazy = TaskArray(self.graph(key, tasks, state), key, self.rows.chunks[:1], meta=meta)
+        values: Array = as_configured(base.persist(lazy, optimize_graph=False)[0])
+        return values
 
     def per_row(self, function: Callable[[Rows], Array]) -> Array:
         meta = function(self.no_rows())
@@ -249,12 +252,9 @@ class DaskSource(Source):
         tasks = self.tasks(name, partial(compute_per_row, function=function, columns=self.columns))
         tasks = {key + (0,) * (meta.ndim - 1): task for key, task in tasks.items()}
         graph = self.graph(name, tasks, self.rows, self.weights)
-        return lazy_result(graph, name, (self.rows.chunks[0], *zip(meta.shape[1:])), meta)
-
-
-def lazy_result(graph: HighLevelGraph, name: str, chunks: Any, meta: Array) -> Array:
-    lazy: Array = as_configured(TaskArray(graph, name, chunks, meta=meta))
-    return lazy
+        chunks = (self.rows.chunks[0], *zip(meta.shape[1:]))
+        values: Array = as_configured(TaskArray(graph, name, chunks, meta=meta))
+        return values
 
 
 def merge_tree(visits: list[Any], work: str) -> tuple[dict[Any, Any], str]:
