@@ -1,4 +1,4 @@
-"""The list of the metrics that have a name. A new one is added here, and nowhere else."""
+"""The list of the metrics that have a name."""
 
 from typing import Literal
 

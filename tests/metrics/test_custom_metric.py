@@ -128,7 +128,7 @@ def test_a_bad_center_names_the_function(answer, message):
         kf.kmeans(X.astype("f4"), 2, metric=kf.Metric("euclidean", my_center), init=X[:2])
 
 
-@pytest.mark.parametrize("arguments", [(3,), ("chebyshev",), (chebyshev, "median")])
+@pytest.mark.parametrize("arguments", [(3,), ("no such metric",), (chebyshev, "median")])
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises((ValueError, TypeError), match="must be"):
         kf.Metric(*arguments)

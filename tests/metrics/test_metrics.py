@@ -28,6 +28,7 @@ METRICS = [
     (kf.Metric("cosine"), "cosine"),
     (kf.Metric("euclidean", midrange), "euclidean"),
 ]
+NAMES = [metric for metric, _ in METRICS if isinstance(metric, str)]
 every_metric = pytest.mark.parametrize("metric", [metric for metric, _ in METRICS], ids=str)
 with_scipy = pytest.mark.parametrize(("metric", "name"), METRICS, ids=str)
 
@@ -77,7 +78,7 @@ def test_model_methods(metric, name, scale):
     assert kf.kmeans(X, 4, init=model).model.metric == metric
 
 
-@pytest.mark.parametrize("metric", ["cosine", "manhattan", kf.Metric("manhattan")], ids=str)
+@pytest.mark.parametrize("metric", [*NAMES, kf.Metric("manhattan")], ids=str)
 def test_save_and_load(metric, tmp_path):
     model = kf.kmeans(X, 4, metric=metric, scale="standard", random_state=0).model
     model.save(tmp_path / "model")
@@ -146,7 +147,7 @@ def test_bad_values_are_blamed_on_the_input(metric, value, named):
             call()
 
 
-@pytest.mark.parametrize("metric", ["manhattan", kf.Metric(chebyshev)], ids=str)
+@pytest.mark.parametrize("metric", [*NAMES[1:], kf.Metric(chebyshev)], ids=str)
 def test_what_needs_dense_rows_says_so(metric):
     with pytest.raises(ValueError, match="does not work with sparse input"):
         kf.kmeans(scipy.sparse.csr_array(X), 4, metric=metric)
