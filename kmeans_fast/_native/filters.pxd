@@ -1,3 +1,5 @@
+"""The set-up of a centering and of the int8 arrays, which other compiled modules share."""
+
 from kmeans_fast._core cimport DensePoints
 from kmeans_fast.kernels.assign.jobs cimport ByteCenters, ByteRows, Centering
 

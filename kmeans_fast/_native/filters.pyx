@@ -1,4 +1,9 @@
-"""The two filters as assigners, with the bounds and caches that they keep between iterations."""
+"""The float32 and int8 filters as assigners, with the bounds and caches that they keep between passes.
+
+A filter computes distances cheaply, with a bound on their error, and leaves only the doubtful cases to the
+canonical distance. These classes own the memory and start the kernels. The algorithms and their proofs are
+in kernels/assign, where centering.pxi is the place to start.
+"""
 
 cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
@@ -17,29 +22,35 @@ from kmeans_fast._native import runner
 
 
 cdef enum:
-    # The largest coordinate of a centre is scaled to 2**40, which leaves room in float32 for
-    # rows far larger and gaps far smaller. The frame is made anew if it strays by 2**9.
+    # The centers' largest coordinate is scaled to about 2**40, which leaves room in float32 for far larger
+    # rows and far smaller gaps. A new scale is chosen if that coordinate strays by a factor over 2**9.
     SCALE_EXPONENT = 40
     SCALE_SLACK = 9
-    REACH_SAMPLE = 24  # rows for each cluster that show how far its bounds reach
-    CLUSTER_ROWS_A_STRIPE = 1024  # more fill the tiles better; fewer stay in the cache
-    UNSORTED_STRIPE = 16384
-    LONGEST_STRIPE = 1 << 18  # working space is 12 bytes for each of its rows
-    PROBED_ROWS = 32
-    SORTING_COST = 500  # of a row, in multiply-adds
-    SORTING_COST_A_COLUMN = 8
+    REACH_SAMPLE = 24  # This many rows per cluster are sampled, to see how far its rows' bounds reach.
+    STRIPE_ROWS_PER_CLUSTER = 1024  # More rows would fill the tiles better, but fewer stay in the cache.
+    UNSORTED_STRIPE = 16384  # A stripe has at most this many rows, unless they are sorted by cluster.
+    MAX_STRIPE = 1 << 18  # This limits a task's working memory, which is 12 bytes per row.
+    PROBED_ROWS = 32  # About this many rows are tried, to estimate whether sorting pays.
+    SORTING_COST = 500  # Sorting a row takes as long as this many multiply-adds.
+    SORTING_COST_PER_COLUMN = 8  # Each column of the row adds this many more.
 
-# Multiplies every proven error. Tests set it to zero, to show that they would notice.
+# This multiplies gamma, the error of a float32 sum. Tests set it to zero, to show that they would notice.
 cdef double error_factor = 1
 
 
 def set_error_factor(double factor):
+    """Multiply gamma by `factor` in the filters that are made from now on. This is only for tests."""
     global error_factor
     error_factor = factor
 
 
 cdef make_centering(Centering* centering, DensePoints rows, list owner):
-    """All but the scale."""
+    """Fill in a centering for these rows, except for what `scale_centering` sets. `owner` keeps its
+    memory.
+
+    A sum of d products is rounded d times, each by at most 2**-24. Gamma allows for four more operations,
+    and a tenth more for the errors of the errors.
+    """
     cdef OriginJob job = OriginJob(&rows.view, centering)
     centering.width = round_up(rows.view.d, WIDEST_VECTOR)
     centering.origin = <double*>allocate(owner, centering.width, 8)
@@ -50,10 +61,13 @@ cdef make_centering(Centering* centering, DensePoints rows, list owner):
 
 
 cdef bint scale_centering(Centering* centering, Py_ssize_t d, double extent) noexcept:
-    """Suit the frame to points up to `extent` from its origin. Returns whether it changed."""
+    """Suit the scale to points whose coordinates are within `extent` of the origin's.
+
+    Return whether the scale changed. If it did, the floor and the range limit are set to match.
+    """
     cdef double farthest_origin = 0
     cdef int exponent
-    # Another p-norm is up to sqrt(d) times the Euclidean length.
+    # Under another p-norm, a length can be up to sqrt(d) times the Euclidean one.
     frexp((extent or 1) * (1 if centering.norm == L2 else sqrt(d)), &exponent)
     if ldexp(1, -SCALE_SLACK) <= ldexp(centering.scale, exponent - SCALE_EXPONENT) <= ldexp(1, SCALE_SLACK):
         return False
@@ -61,7 +75,7 @@ cdef bint scale_centering(Centering* centering, Py_ssize_t d, double extent) noe
     centering.floor = min(max(ldexp(1, -45), centering.scale * sqrt(d) * 1e-160), 1e18)
     for j in range(d):
         farthest_origin = max(farthest_origin, fabs(centering.origin[j]))
-    # Rows past the stated limit are wild, so that they are noticed.
+    # A row with a value above 1e150 must count as out of range, so that brute force sees and reports it.
     centering.range_limit = min(ldexp(1, 59), 0.5 * (1e150 - farthest_origin) * centering.scale) ** 2
     return True
 
@@ -69,6 +83,7 @@ cdef bint scale_centering(Centering* centering, Py_ssize_t d, double extent) noe
 cdef make_bytes(
     ByteRows* cache, ByteCenters* packed, DensePoints rows, Py_ssize_t k, bint cached, list owner
 ):
+    """Allocate the arrays for k quantized centers, and for the rows if `cached`. `owner` keeps the memory."""
     cdef Py_ssize_t slots = round_up(k, 2 * WIDEST_VECTOR)
     cache.width, packed.width = round_up(rows.view.d, 4), round_up(rows.view.d, 4 * WIDEST_VECTOR)
     if cached:
@@ -80,10 +95,11 @@ cdef make_bytes(
     packed.norms, packed.errors = packed.steps + slots, packed.steps + 2 * slots
     packed.lengths = packed.steps + 3 * slots
     for slot in range(k, slots):
-        packed.norms[slot] = 1e38  # farther than any centre
+        packed.norms[slot] = 1e38  # This puts a padding slot farther away than any center.
 
 
 cdef double extent_of(const Centering* centering, PlacedCenters centers) noexcept:
+    """Return the largest absolute difference between any center's coordinate and the origin's."""
     cdef double[8] lanes = [0, 0, 0, 0, 0, 0, 0, 0]
     cdef const double* values = centers.view.values
     for _ in range(centers.view.k):
@@ -97,16 +113,29 @@ cdef double extent_of(const Centering* centering, PlacedCenters centers) noexcep
 
 
 cdef class Filter:
-    """What the filters share. After each pass it tells how much work that was."""
+    """The state that both filters share, and the counts of the work in their last pass.
+
+    Attributes
+    ----------
+    passes : int
+        The number of calls to `assign` so far.
+    filtered : int
+        The number of distances that the filter computed.
+    examined : int
+        The number of rows that their bounds did not settle.
+    rechecked : int
+        The number of further distances that it took to settle the filter's doubts.
+    """
 
     cdef DensePoints rows
     cdef Scan* scan
-    cdef PlacedCenters previous  # the centres of the last pass
-    cdef PlacedCenters replaced  # those before them, until their drift has been measured
-    cdef list memory
+    cdef PlacedCenters previous  # These are the centers of the last pass.
+    cdef PlacedCenters replaced  # This keeps the centers before those alive until the drifts are measured.
+    cdef list memory  # This owns all the arrays that the job points to.
     cdef readonly int64_t passes, filtered, examined, rechecked
 
     cdef prepare(self, Scan* scan, DensePoints rows, Py_ssize_t k, Py_ssize_t n_lower):
+        """Set up `scan` for k centers, with `n_lower` lower bounds per row. Zero means no bounds at all."""
         self.rows, self.scan, self.memory = rows, scan, []
         scan.rows = &rows.view
         scan.drifts = <float*>allocate_zeros(self.memory, k + WIDEST_VECTOR, 4)
@@ -117,7 +146,10 @@ cdef class Filter:
         make_centering(&scan.centering, rows, self.memory)
 
     cdef bint begin(self, centers, before) except -1:
-        """Returns whether the frame is new, which voids all that was kept."""
+        """Point the scan at new centers, and at the old centers and labels if the bounds can be used.
+
+        Return whether the scale has changed, which makes all bounds and cached rows invalid.
+        """
         cdef Scan* scan = self.scan
         cdef PlacedCenters placed = self.rows.place(centers)
         if placed.view.k != scan.centers.k:
@@ -133,6 +165,7 @@ cdef class Filter:
         return rescaled
 
     cdef Stripes center_stripes(self) noexcept:
+        """Split the centers into tasks for packing."""
         return self.rows.share(self.scan.centers.k, 64.0 * self.scan.rows.d)
 
     cdef start_pass(self, int32_t[::1] labels):
@@ -147,7 +180,18 @@ cdef class Filter:
 
 @cython.final
 cdef class FloatFilter(Filter):
-    """Filters in float32. If bounded, it keeps eight bytes a row."""
+    """An assigner that filters in float32, and skips work by Hamerly's bounds and Phillips's neighbor
+    lists.
+
+    Parameters
+    ----------
+    rows : DensePoints of shape (n, d)
+        The rows to label.
+    k : int
+        The number of centers.
+    bounded : bool
+        Whether to keep bounds between passes, which takes 8 bytes per row.
+    """
 
     cdef FloatScan job
 
@@ -166,10 +210,21 @@ cdef class FloatFilter(Filter):
             self.job.all_centers[center] = min(center, k)
 
     def assign(self, centers, before, int32_t[::1] labels not None):
+        """Write the index of each row's nearest center to `labels`.
+
+        Parameters
+        ----------
+        centers : ndarray of shape (k, d)
+            The centers. They must not be changed in place afterwards.
+        before : int32 ndarray of shape (n,), or None
+            The labels that the last call wrote. With None, the bounds are not used.
+        labels : int32 ndarray of shape (n,)
+            The output.
+        """
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, longest = UNSORTED_STRIPE
         self.pack(centers, before)
-        if scan.before == NULL or self.passes & (self.passes - 1) == 0:
+        if scan.before == NULL or self.passes & (self.passes - 1) == 0:  # It is zero or a power of two.
             n_pivots = k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8)
             self.job.by_cluster = self.sorting_pays(n_pivots)
         if scan.before != NULL or self.job.by_cluster:
@@ -177,13 +232,17 @@ cdef class FloatFilter(Filter):
             clusters = self.rows.share(k, 2.0 * k * (d + 8))
             run(kernels.bound_neighbourhoods, &self.job, clusters, self.rows.n_threads)
         if self.job.by_cluster:
-            longest = min(max(longest, CLUSTER_ROWS_A_STRIPE * k), LONGEST_STRIPE)
+            longest = min(max(longest, STRIPE_ROWS_PER_CLUSTER * k), MAX_STRIPE)
         stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), longest)
         self.start_pass(labels)
         self.end_pass(run(kernels.float_scan, &self.job, stripes, self.rows.n_threads))
 
     def nearest(self, centers, Py_ssize_t count, bint rooted):
-        """As `DensePoints.nearest`. It keeps no bounds."""
+        """Return each row's `count` nearest of `centers`, (k, d), as `DensePoints.nearest` does.
+
+        The result is the centers' indices and their costs, both (n, count), nearest first. If `rooted` is
+        true, the costs are replaced by their square roots. No bounds are kept for a later pass.
+        """
         cdef Scan* scan = self.scan
         cdef ShortlistJob job
         found = open_ranking(&job.ranking, scan.rows.n, scan.centers.k, count)
@@ -195,17 +254,22 @@ cdef class FloatFilter(Filter):
         return found
 
     cdef pack(self, centers, before):
+        """Start a pass: convert the centers to centered float32, and measure their drifts."""
         self.begin(centers, before)
         run(kernels.pack_floats, &self.job, self.center_stripes(), self.rows.n_threads)
         self.replaced = None
 
     cdef bint sorting_pays(self, Py_ssize_t n_pivots) except -1:
-        """Whether rows sorted by the nearest of so many centres would be labelled sooner.
-        Costs are in multiply-adds for each row."""
+        """Return whether it would be quicker to sort the rows by the nearest of `n_pivots` centers first.
+
+        Sorting has an overhead, but then a row is measured only against its center's neighbors, not
+        against all k centers. If the overhead alone does not rule it out, this chooses the pivots and
+        counts the neighbors for a sample of rows. All costs are estimated in multiply-adds per row.
+        """
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, i
-        cdef double cluster_rows = min(scan.rows.n / <double>self.rows.n_threads, LONGEST_STRIPE) / n_pivots
-        cdef double overhead = SORTING_COST + SORTING_COST_A_COLUMN * d + 4 * k * (d + 5) / cluster_rows
+        cdef double cluster_rows = min(scan.rows.n / <double>self.rows.n_threads, MAX_STRIPE) / n_pivots
+        cdef double overhead = SORTING_COST + SORTING_COST_PER_COLUMN * d + 4 * k * (d + 5) / cluster_rows
         cdef double worthwhile = 0.8 * k * (d + 5)  # The estimate is rough, so it must win clearly.
         if scan.before == NULL:
             overhead = 1.5 * overhead + n_pivots * (d + 5)
@@ -216,11 +280,16 @@ cdef class FloatFilter(Filter):
             self.job.pivots[i] = i * k // n_pivots
         stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
         cdef int n_threads = self.rows.threads_for(4.0 * PROBED_ROWS * k * d)
-        cdef double center_values = run(kernels.probe_neighbours, &self.job, stripes, n_threads)
-        return (center_values / stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
+        cdef double n_neighbors = run(kernels.probe_neighbours, &self.job, stripes, n_threads)
+        return (n_neighbors / stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
 
     cdef sample_reaches(self):
-        """A centre that is farther than upper + lower cannot lower a row's bound."""
+        """Choose, for each center, the distance within which other centers count as near it.
+
+        A center that is more than upper + lower from a row's own center is more than lower from the row,
+        so it cannot reduce the row's lower bound. The reach is the largest such sum among a sample of the
+        cluster's rows. If the cluster has no row in the sample, every center counts as near.
+        """
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, sample = min(scan.rows.n, REACH_SAMPLE * k), i, row
         cdef Py_ssize_t step = scan.rows.n // sample
@@ -236,8 +305,20 @@ cdef class FloatFilter(Filter):
 
 @cython.final
 cdef class ByteFilter(Filter):
-    """Filters in int8. It keeps 4 bytes a row for each group and 4 more, if there are groups,
-    and a byte an element and 20 a row, if cached. Neighbours in `order` share a group."""
+    """An assigner that filters in int8, and skips groups of centers by Yinyang's bounds.
+
+    Parameters
+    ----------
+    rows : DensePoints of shape (n, d)
+        The rows to label.
+    order : int32 ndarray of shape (k,)
+        A permutation of the centers. Each group is a consecutive run of it.
+    max_groups : int
+        The most groups to keep bounds for, or zero for no bounds. Each row takes 4 bytes per group,
+        and 4 more for its upper bound.
+    cached : bool
+        Whether to keep the quantized rows, which takes a byte per element and 20 bytes per row.
+    """
 
     cdef ByteScan job
 
@@ -259,6 +340,17 @@ cdef class ByteFilter(Filter):
         make_bytes(&job.cache, &job.packed, rows, k, cached, self.memory)
 
     def assign(self, centers, before, int32_t[::1] labels not None):
+        """Write the index of each row's nearest center to `labels`.
+
+        Parameters
+        ----------
+        centers : ndarray of shape (k, d)
+            The centers. They must not be changed in place afterwards.
+        before : int32 ndarray of shape (n,), or None
+            The labels that the last call wrote. With None, the bounds are not used.
+        labels : int32 ndarray of shape (n,)
+            The output.
+        """
         cdef ByteScan* job = &self.job
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, slot, group

@@ -1,20 +1,33 @@
-# Rows and centres in the filters' frame: about a robust origin, scaled to suit float32.
-#
-# Each coordinate is rounded once, so a point moves by at most ROUNDOFF times its length.
+"""Centering: the float32 coordinates in which the filters see rows and centers.
+
+Float32 errors grow with a point's length, so the filters see a point x as (x - origin) * scale. The origin
+is made of medians, so that outliers cannot drag it away from the data. The scale is a power of two, so
+multiplying by it is exact. Each centered coordinate is rounded once, so rounding moves a point by at most
+ROUNDOFF times its centered length. All bounds are distances, not squares, in these centered units.
+
+Throughout this folder there are n rows, d columns and k centers. The canonical distance is the float64 one
+of distance/canonical.pxi, which decides every label. A vector holds LANES floats. Where a function takes
+`first`, `picks` and `count`, it works on the rows first + picks[i] for i below count.
+"""
 # Needs: distance/canonical.pxi, distance/norms.pxi, rows/numbers.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef extern from *:
-    const float ROUNDOFF "0x1.01p-24f"
-    # One float32 operation, then a product with one of these, errs on the named side.
+    const float ROUNDOFF "0x1.01p-24f"  # This is just over the relative error of one rounding.
+    # Multiplying a positive float32 result by one of these puts it above, or below, the exact result.
     const float UPWARD "(1 + 0x1p-22f)"
     const float DOWNWARD "(1 - 0x1p-22f)"
 
 cdef enum:
-    ORIGIN_SAMPLE = 27
+    ORIGIN_SAMPLE = 27  # Three rounds of medians of three reduce this many rows to one.
 
 
 cdef int64_t find_origin(OriginJob* job, Task* task) noexcept nogil:
-    """In each column, the median of medians of three, among rows from all over the block."""
+    """Choose the origin from a few evenly spaced rows. The job has one task, whose result is unused.
+
+    Each column gets a median of medians of three. A row that is out of range, or holds NaN, counts as
+    zeros. It reads job.rows, and writes the centering's `origin` and `float_origin`, both
+    (centering.width,).
+    """
     cdef Py_ssize_t width = job.rows.width, count = ORIGIN_SAMPLE, j
     cdef double* sample = <double*>borrow(task, count * width, 8)
     for i in range(count):
@@ -35,7 +48,7 @@ cdef int64_t find_origin(OriginJob* job, Task* task) noexcept nogil:
 cdef inline void center_doubles(
     const Centering* centering, const char* row, Py_ssize_t d, float* out
 ) noexcept nogil:
-    """From packed float64."""
+    """Center one contiguous float64 row, (d,), into `out`, with zeros up to the next whole vector."""
     cdef Py_ssize_t j, whole = (d - 1) // DOUBLE_LANES * DOUBLE_LANES
     cdef vd scale = d_splat(centering.scale)
     cdef const double* origin = centering.origin
@@ -48,7 +61,10 @@ cdef inline void center_doubles(
 cdef inline void center_four(
     const RowsView* rows, const Centering* centering, const char* row, Py_ssize_t j, int count, float* out
 ) noexcept nogil:
-    """A vector's worth of columns, from j, of four rows in line."""
+    """Center `count` columns, from column j on, of four consecutive float32 rows stored column by column.
+
+    `row` is the address of the first of them, count is at most LANES, and `out` is (4, centering.width).
+    """
     cdef vf[4] values
     cdef vf origin = f_load(centering.float_origin + j), scale = f_splat(<float>centering.scale)
     cdef Py_ssize_t width = centering.width
@@ -61,8 +77,12 @@ cdef inline void center_floats(
     const RowsView* rows, const Centering* centering, Py_ssize_t first, const int32_t* picks,
     Py_ssize_t count, float* out, Layout layout,
 ) noexcept nogil:
-    """The origin is made of the rows' own values, so float32 holds it too."""
-    cdef RowsView view = rows[0]  # A copy, which the compiler knows that no store changes.
+    """Center the picked rows into `out`, (count, centering.width), without passing through float64.
+
+    This is for types that float32 holds exactly. The origin is made of the rows' own values, so float32
+    holds it exactly too, and only the subtraction rounds.
+    """
+    cdef RowsView view = rows[0]  # The compiler knows that no store can change a local copy.
     cdef Py_ssize_t width = centering.width, whole = (view.d - 1) // LANES * LANES, i = 0, j
     cdef Py_ssize_t step = step_in(layout, view.column_step)
     cdef const float* origin = centering.float_origin
@@ -85,7 +105,7 @@ cdef inline void center_floats(
 
 
 cdef inline Layout centered_layout(const RowsView* rows, const Centering* centering) noexcept nogil:
-    """UNCOMMON for rows that must pass through float64."""
+    """Return the layout whose loop centers these rows, or UNCOMMON if `read_exact` must read them first."""
     cdef bint plain = rows.divisors == NULL and not rows.unit and 1e-30 < centering.scale < 1e30
     return layout_of(rows) if plain and centering.float_origin != NULL else UNCOMMON
 
@@ -94,7 +114,11 @@ cdef void read_centered(
     RowsView* rows, const Centering* centering, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
     float* out, double* work,
 ) noexcept nogil:
-    """Rows of frame.width, zero from d to the next whole vector. `work` holds one batch."""
+    """Center the picked rows, of any type and layout, into `out`, (count, centering.width).
+
+    If `picks` is NULL, the rows are consecutive. Each is filled with zeros from d to the next whole
+    vector. `work` is scratch space for one batch, (min(count, batch_rows(rows)), rows.width).
+    """
     cdef Py_ssize_t d = rows.d, width = centering.width, done = 0
     cdef Layout layout = centered_layout(rows, centering)
     cdef RowsView view
@@ -124,7 +148,7 @@ cdef void read_centered(
 
 
 cdef inline float centered_norm(const Centering* centering, const float* point, Py_ssize_t d) noexcept nogil:
-    """The square of a point's length."""
+    """Return the squared length of a centered point, which is padded with zeros to whole vectors."""
     cdef vf terms = f_splat(0)
     cdef Py_ssize_t j
     for j from 0 <= j < d by LANES:
@@ -134,20 +158,25 @@ cdef inline float centered_norm(const Centering* centering, const float* point, 
 
 
 cdef inline double scaled_distance(const Centering* centering, double cost) noexcept nogil:
+    """Convert a canonical cost, which is a square under the Euclidean norm, to a centered distance."""
     return (sqrt(cost) if is_squared(centering.norm) else cost) * centering.scale
 
 
 cdef inline float at_least(const Centering* centering, double cost) noexcept nogil:
-    """An upper bound in the frame, from a canonical distance."""
+    """Return an upper bound on the centered distance whose canonical cost is given."""
     return <float>(scaled_distance(centering, cost) + centering.floor) * UPWARD
 
 
 cdef inline float at_most(const Centering* centering, double cost) noexcept nogil:
+    """Return a lower bound on the centered distance whose canonical cost is given. It is never infinite."""
     return <float>min(scaled_distance(centering, cost) - centering.floor, 1e30) * DOWNWARD
 
 
 cdef inline void load_center(const Scan* scan, Py_ssize_t center, float* out) noexcept nogil:
-    """Also notes how far it has drifted."""
+    """Write one center's centered coordinates to `out`, (centering.width,).
+
+    If there are previous centers, also store an upper bound on how far it has moved in scan.drifts.
+    """
     cdef const double* values = scan.centers.values + center * scan.centers.width
     center_doubles(&scan.centering, <const char*>values, scan.rows.d, out)
     if scan.previous.values != NULL:

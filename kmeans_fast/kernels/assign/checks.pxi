@@ -1,4 +1,4 @@
-# What a checked build asserts after each filtered or pruned pass. Other builds compile it away.
+"""What a checked build asserts after each filtered or pruned pass. Other builds compile it away."""
 # Needs: assign/centering.pxi, distance/canonical.pxi, rows/read.pxi.
 
 cdef const char* EXACT_LABELS = "every label is the one that brute force gives"
@@ -7,10 +7,13 @@ cdef const char* EXACT_LABELS = "every label is the one that brute force gives"
 cdef inline void check_assignment(
     const Scan* scan, const int32_t* slot_of, Py_ssize_t group_slots, Py_ssize_t n_groups, Task* task
 ) noexcept nogil:
-    """Compare the task's labels and bounds with canonical distances. Without slots there is one group."""
+    """Compare the labels and bounds of the task's rows with their canonical distances to every center.
+
+    Center c is in group slot_of[c] // group_slots. If `slot_of`, (k,), is NULL, all are in one group.
+    """
     if not CHECKED:
         return
-    cdef RowsView rows = scan.rows[0]  # a copy, so that the check cannot mark the rows as out of range
+    cdef RowsView rows = scan.rows[0]  # With a copy, the check cannot mark the rows as out of range.
     cdef double* values = <double*>borrow(task, rows.width, 8)
     for row in range(task.start, task.end):
         stop_if_cancelled(task)

@@ -1,21 +1,31 @@
-# The float32 filter by differences: for norms that have no dot product, and for size limits.
-#
-# The bounds and the neighbour lists need only the triangle inequality, so they serve as they are.
-# These functions hand them squared distances, as they expect, whatever the norm.
-#
-# A distance t is summed from differences, so it errs by at most gamma t. Rounding x and c into
-# float32 moved it by at most ROUNDOFF (|x| + |c|) <= ROUNDOFF (2a + 2r + t), where a is the
-# anchor's length and r the row's distance from it. Both lie within the Euclidean margins.
+"""The float32 filter computed from differences, for norms without a dot product and for size limits.
+
+Hamerly's bounds and Phillips's neighbor lists need only the triangle inequality, so they work for any
+norm. They expect squared distances, so these functions square their results whatever the norm.
+
+The margins of float_filter.pxi cover the error here too. Let x be a row, c a center and t = |x - c|. Let a
+be the length of the tile's anchor, and r the row's distance from that anchor.
+
+  1. The terms that make up t are never negative, so nothing cancels, and t errs by at most gamma t.
+  2. Rounding x and c to float32 changed t by at most ROUNDOFF (|x| + |c|). By the triangle inequality,
+     |x| <= a + r and |c| <= a + r + t, so that is at most ROUNDOFF (2a + 2r + t).
+
+Both errors are smaller than their Euclidean counterparts.
+"""
 # Needs: assign/float_filter.pxi, distance/norms.pxi, rows/prefetch.pxi.
 
 cdef enum:
-    DIFFERENCE_CENTERS = TILE_CENTERS // 2  # met at once; a difference needs a register too
+    DIFFERENCE_CENTERS = TILE_CENTERS // 2  # Fewer are measured at once, as differences need registers.
 
 
 cdef inline void fill_difference_tile(
     Tile* tile, const float* centered, Py_ssize_t width, Py_ssize_t d, const float* anchor, Norm norm
 ) noexcept nogil:
-    """Turn TILE_ROWS rows into columns, and measure them from the anchor, if there is one."""
+    """Transpose `centered`, (TILE_ROWS, width), into the tile, and clear the tile's results.
+
+    The columns hold the rows themselves, not -2y as for the dot products. Each row's radius is its
+    distance from `anchor`, (d,), or zero if that is NULL.
+    """
     cdef int32_t[LANES] lanes
     cdef vf[4] columns
     count_up(lanes, LANES)
@@ -35,8 +45,11 @@ cdef inline void fill_difference_tile(
 cdef inline void sum_differences(
     const Tile* tile, const float* by_row, Py_ssize_t d, const int32_t* listed, Norm norm, vf[][2] costs
 ) noexcept nogil:
-    """The tile's costs at DIFFERENCE_CENTERS listed centres. Nothing is fused, so they have the same bits
-    on every instruction set."""
+    """Write the costs from the tile's rows to DIFFERENCE_CENTERS listed centers into costs[center][half].
+
+    `listed` holds indices into `by_row`, whose rows have d values. No multiply and add are fused, so the
+    costs have the same bits on every instruction set.
+    """
     cdef const float* centers[DIFFERENCE_CENTERS]
     for c in range(DIFFERENCE_CENTERS):
         centers[c] = by_row + listed[c] * d
@@ -52,7 +65,11 @@ cdef inline void filter_by_differences(
     Tile* tile, const float* by_row, Py_ssize_t d, Py_ssize_t k, const int32_t* listed, Py_ssize_t count,
     Norm norm,
 ) noexcept nogil:
-    """Keep each row's best two among the listed centres. The list is filled up with k."""
+    """Update each row's best two squared distances with the `count` listed centers of `by_row`, (k + 1,
+    d).
+
+    The list must be padded with the index k to a multiple of DIFFERENCE_CENTERS. The padding is ignored.
+    """
     cdef vf[DIFFERENCE_CENTERS][2] costs
     cdef Py_ssize_t done
     for done from 0 <= done < count by DIFFERENCE_CENTERS:

@@ -1,38 +1,59 @@
-# The float32 filter: a tile of rows, one in each lane, meets a list of centres.
-#
-# Distances are taken about an anchor A, which is the origin or a centre near the rows. With
-# y = x - A, the squared distance from x to c is
-#
-#     (|y|^2 + 2 y.A) + |c - A|^2 - 2 y.c
-#
-# Write r = |y|, a = |A| and t = |x - c|. Then |c - A| <= r + t and |c| <= a + r + t, and the
-# usual bound on sums of products puts the error at no more than gamma (4ra + 8r^2 + 5t^2).
-# Rounding x, y and c into float32 moved t by at most ROUNDOFF (2a + 3r + t). No term depends on
-# another row or centre, so one wild point blurs nothing but itself.
-#
-# Where a is far larger than r, the centres are taken about the anchor too. Then the term 4ra and
-# the product y.A drop out, and rounding c - A moves t by another ROUNDOFF (r + t).
+"""The float32 filter: cheap distances from rows to centers, with a proven bound on their error.
+
+If a row's upper bound for one center is below its lower bounds for all others, its label is certain. The
+filter works on a tile: TILE_ROWS rows, transposed so that each vector lane holds one row. A tile is two
+vectors wide, and `half` says which of the two is meant.
+
+Distances are computed relative to an anchor A, which is the origin or a center near the tile's rows. For a
+row x and a center c, let y = x - A. Then their squared distance is
+
+    (|y|^2 + 2 y.A) + |c - A|^2 - 2 y.c
+
+The first part is shared by all centers, and the second by all rows, so a pair costs one dot product.
+
+The error bound
+---------------
+Let r = |y| (the row's radius), a = |A| and t = |x - c|. By the triangle inequality, |c - A| <= r + t
+and |c| <= a + r + t. A float32 sum of d products errs by at most gamma times the sum of its terms'
+magnitudes. For a dot product, Cauchy-Schwarz puts that sum at no more than the product of the lengths.
+
+  1. The four terms give gamma (r^2 + 2ra + 2 (r + t)^2 + 2r (a + r + t)). |c - A|^2 counts twice: it is a
+     sum itself, and then the start of the sum for y.c. Since 2rt <= r^2 + t^2, the squared distance errs
+     by at most gamma (4ra + 8r^2 + 5t^2).
+  2. Rounding x, y and c to float32 moved each by at most ROUNDOFF times its length. Those lengths are at
+     most a + r, r and a + r + t, so t changed by at most ROUNDOFF (2a + 3r + t).
+
+No term depends on another row or center, so an outlier loosens no bounds but its own.
+
+Where a is far larger than r, the term 4ra would make the bound loose. Then the anchor is subtracted from
+the centers too, and the dot product is y.(c - A). The product y.A and the term 4ra drop out, and rounding
+c - A changes t by at most another ROUNDOFF (r + t).
+"""
 # Needs: assign/centering.pxi, distance/norms.pxi, rows/prefetch.pxi.
 
 cdef enum:
     TILE_ROWS = 2 * LANES
-    TILE_CENTERS = REGISTERS // 4  # so that the sums fill half the registers
+    TILE_CENTERS = REGISTERS // 4  # The sums for this many centers fill half the vector registers.
 
 cdef struct Margins:
-    vf squared  # the error of a squared distance, less the part that grows with it
-    vf relative  # that part, on the distance
-    vf absolute  # how far rounding moved the points
+    vf squared  # This covers gamma (4ra + 8r^2), the part of a square's error that does not grow with t.
+    vf relative  # This fraction of the distance covers all the errors that grow with t.
+    vf absolute  # This covers the rest of how far rounding moved the points, and underflow.
 
 cdef struct Tile:
-    float* columns  # -2y: TILE_ROWS values for each column
-    vf[2] radius2  # |y|^2
-    vf[2] shared  # |y|^2 + 2 y.A
-    vf[2] best, second  # the rest of the two least squared distances
-    vi[2] label
-    bint about_anchor  # whether the centres that it meets are about its anchor
+    float* columns  # The values -2y, (d, TILE_ROWS).
+    vf[2] radius2  # This is each row's |y|^2.
+    vf[2] shared  # This is |y|^2 + 2 y.A, the part of a row's squared distances that all centers share.
+    vf[2] best, second  # These are the two least squared distances so far, without the shared part.
+    vi[2] label  # This is the center that gave `best`.
+    bint about_anchor  # This says whether the anchor has been subtracted from the centers too.
 
 
 cdef inline Margins margins_at(const Centering* centering, vf radius, float anchor_length) noexcept nogil:
+    """Return the error margins for rows at the distance r = `radius` from an anchor of length a.
+
+    Each factor is a little larger than the proof needs, to cover the rounding of the bounds themselves.
+    """
     cdef Margins margins
     cdef vf anchor = f_splat(anchor_length)
     margins.squared = f_splat(4.1 * centering.gamma) * radius * (anchor + radius + radius)
@@ -42,24 +63,29 @@ cdef inline Margins margins_at(const Centering* centering, vf radius, float anch
 
 
 cdef inline vf above(const Margins* margins, vf squared) noexcept nogil:
-    """At least the true distance, from a computed square."""
+    """Return an upper bound on the true distance, given its computed square."""
     cdef vf root = f_sqrt(f_max(squared + margins.squared, f_splat(0)))
     return f_fma(root, f_splat(1) + margins.relative, margins.absolute)
 
 
 cdef inline vf below(const Margins* margins, vf squared) noexcept nogil:
+    """Return a lower bound on the true distance, given its computed square. It may be negative."""
     cdef vf root = f_sqrt(f_max(squared - margins.squared, f_splat(0)))
     return f_fma(root, f_splat(1) - margins.relative, -margins.absolute)
 
 
 cdef inline vf out_of_reach(const Margins* margins, vf distance) noexcept nogil:
-    """A computed square above this belongs to a true distance above that."""
+    """Return a threshold: if a computed square exceeds it, the true distance exceeds `distance`."""
     cdef vf root = (distance + margins.absolute) / (f_splat(1) - margins.relative - margins.relative)
     return f_fma(root, root, margins.squared) * f_splat(UPWARD)
 
 
 cdef int64_t pack_floats(FloatScan* job, Task* task) noexcept nogil:
-    """Lay out a range of centres."""
+    """Convert the task's range of centers to centered float32. The result is unused.
+
+    It reads scan.centers and scan.previous. It writes those centers' entries in `by_row`, (k + 1, d),
+    `by_column`, (panels, d, WIDEST_VECTOR), `norms`, (k,), and scan.drifts, (k,).
+    """
     cdef Py_ssize_t d = job.scan.rows.d
     cdef float* centered = <float*>borrow(task, job.scan.centering.width, 4)
     for center in range(task.start, task.end):
@@ -71,9 +97,10 @@ cdef int64_t pack_floats(FloatScan* job, Task* task) noexcept nogil:
         job.norms[center] = centered_norm(&job.scan.centering, centered, d)
 
 
-cdef inline void separate_panels(
+cdef inline void measure_panels(
     const FloatScan* job, const float* point, Py_ssize_t first, float* out, int vectors
 ) noexcept nogil:
+    """Write the squared distances from `point`, (d,), to vectors * LANES centers into out[first:]."""
     cdef Norm norm = job.scan.centering.norm
     cdef Py_ssize_t d = job.scan.rows.d
     cdef const float* panels = job.by_column + first * d
@@ -90,15 +117,18 @@ cdef inline void separate_panels(
         f_store(out + first + v * LANES, squared_distances(sums[v], norm))
 
 
-cdef void separate(const FloatScan* job, const float* point, float* out) noexcept nogil:
-    """Squared distances from a point to every centre, by differences: the case r = 0 above.
-    They are padded with infinity, like the norms."""
+cdef void measure_centers(const FloatScan* job, const float* point, float* out) noexcept nogil:
+    """Write the squared distances from a centered point, (d,), to every center into `out`.
+
+    They are summed from differences. That is the case r = 0 of the error bound, with the point as its own
+    anchor. `out` is (k + WIDEST_VECTOR,), and is padded with infinity, like job.norms.
+    """
     cdef Py_ssize_t k = job.scan.centers.k, first = 0
     while first + 4 * LANES <= round_up(k, WIDEST_VECTOR):
-        separate_panels(job, point, first, out, 4)
+        measure_panels(job, point, first, out, 4)
         first += 4 * LANES
     while first < k:
-        separate_panels(job, point, first, out, WIDEST_VECTOR // LANES)
+        measure_panels(job, point, first, out, WIDEST_VECTOR // LANES)
         first += WIDEST_VECTOR
     for center in range(k, round_up(k + 1, WIDEST_VECTOR)):
         out[center] = INFINITY
@@ -108,7 +138,10 @@ cdef inline void read_tile(
     RowsView* rows, const Centering* centering, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
     float* centered, double* work,
 ) noexcept nogil:
-    """A short tile is filled up with its first row."""
+    """Center `count` picked rows into `centered`, (TILE_ROWS, centering.width), as `read_centered` does.
+
+    The places that are left over get copies of the first row, so that every lane holds valid numbers.
+    """
     cdef Py_ssize_t j
     read_centered(rows, centering, first, picks, count, centered, work)
     for i in range(count, TILE_ROWS):
@@ -119,8 +152,11 @@ cdef inline void read_tile(
 cdef inline void fill_tile(
     Tile* tile, const float* centered, Py_ssize_t width, Py_ssize_t d, const float* anchor
 ) noexcept nogil:
-    """Turn TILE_ROWS rows into columns, about the anchor. A constant width spares working out
-    each row's address, which on narrow rows takes as long as the turning."""
+    """Transpose `centered`, (TILE_ROWS, width), into the tile, relative to `anchor`, (d,).
+
+    Each common width gets its own inlined copy. A constant width spares working out each row's address,
+    which on narrow rows takes as long as the transposition.
+    """
     if width == WIDEST_VECTOR:
         transpose_tile(tile, centered, NULL, WIDEST_VECTOR, d, anchor, NULL)
     elif width == 2 * WIDEST_VECTOR:
@@ -137,7 +173,12 @@ cdef inline void transpose_tile(
     Tile* tile, const float* rows, const int32_t* picks, Py_ssize_t stride, Py_ssize_t d, const float* anchor,
     const Centering* centering,
 ) noexcept nogil:
-    """With a frame, the picked rows are as they are stored. Without, they are all in the frame."""
+    """Fill in the tile's columns, radii and shared parts, relative to `anchor`, (d,), and clear its
+    results.
+
+    Rows lie `stride` floats apart. If `centering` is NULL, the first TILE_ROWS rows are taken, and are
+    already centered. Otherwise `picks`, (TILE_ROWS,), selects rows of the input, which are centered here.
+    """
     cdef int32_t[LANES] lanes
     cdef vf[4] columns
     cdef vf[2] squares, along
@@ -171,6 +212,7 @@ cdef inline void clear_best_two(Tile* tile, Py_ssize_t half) noexcept nogil:
 
 
 cdef inline void keep_best_two(Tile* tile, Py_ssize_t half, vf offer, int32_t center) noexcept nogil:
+    """Update the best two scores of one half of the tile with its scores, `offer`, for one center."""
     tile.label[half] = i_select(f_less(offer, tile.best[half]), i_splat(center), tile.label[half])
     tile.second[half] = f_min(tile.second[half], f_max(tile.best[half], offer))
     tile.best[half] = f_min(tile.best[half], offer)
@@ -180,7 +222,10 @@ cdef inline void sum_products(
     const Tile* tile, const float* by_row, Py_ssize_t d, const float* separations, const int32_t* listed,
     int count, vf[][2] sums,
 ) noexcept nogil:
-    """|c - A|^2 - 2 y.c, for up to TILE_CENTERS listed centres."""
+    """Write |c - A|^2 - 2 y.c into sums[center][half], for `count` listed centers, at most TILE_CENTERS.
+
+    `by_row`, (k + 1, d), holds the centers c, and `separations`, (k + 1,), holds each |c - A|^2.
+    """
     cdef const float* centers[TILE_CENTERS]
     for c in range(count):
         centers[c] = by_row + listed[c] * d
@@ -197,6 +242,7 @@ cdef inline void sum_products(
 cdef inline void filter_some(
     Tile* tile, const float* by_row, Py_ssize_t d, const float* separations, const int32_t* listed, int count
 ) noexcept nogil:
+    """Update each row's best two scores with `count` listed centers, at most TILE_CENTERS."""
     cdef vf[TILE_CENTERS][2] sums
     sum_products(tile, by_row, d, separations, listed, count, sums)
     for c in range(count):
@@ -208,7 +254,11 @@ cdef inline void filter_by_products(
     Tile* tile, const float* by_row, Py_ssize_t d, const float* separations, const int32_t* listed,
     Py_ssize_t count,
 ) noexcept nogil:
-    """Keep each row's best two among the listed centres. The list is filled up with k."""
+    """Update each row's best two scores with the `count` listed centers. Shapes are as in `sum_products`.
+
+    Centers are taken several at a time, so a list that does not come out even must be padded with the
+    index k. Its separation is infinite, so it never wins.
+    """
     cdef Py_ssize_t done = 0
     while count - done > TILE_CENTERS // 2:
         filter_some(tile, by_row, d, separations, listed + done, TILE_CENTERS)

@@ -1,43 +1,52 @@
-# Labelling with the float32 filter. A row passes through up to four sieves:
-#
-# 1. If its upper bound is under its lower bound, it keeps its label unread (Hamerly, 2010).
-# 2. In a tile about the origin it meets every centre; or only a few pivots, for a guess.
-# 3. In a tile about its last or guessed centre it meets that centre's neighbours. This is the
-#    sharper filter, and often the cheaper, but rows must be sorted for it.
-# 4. The canonical distance settles what is left.
+"""One pass that labels rows with the float32 filter.
+
+A row goes through up to four steps, and leaves as soon as its label is certain:
+
+  1. If its upper bound is below its lower bound, it keeps its label without being read (hamerly.pxi).
+  2. In a tile anchored at the origin, it is measured against every center (float_filter.pxi). If rows are
+     sorted by cluster, a row with bounds skips this step. One without them is measured only against a few
+     centers, the pivots, to guess its cluster.
+  3. In a tile anchored at its last or guessed center, it is measured against that center's neighbors
+     (phillips.pxi). This has a smaller error than step 2 and is often cheaper, but the rows must be sorted.
+  4. The canonical distance decides among the centers that remain.
+"""
 # Needs: assign/centering.pxi, assign/checks.pxi, assign/difference_filter.pxi, assign/float_filter.pxi,
 #   assign/hamerly.pxi, assign/phillips.pxi, distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
-    MIN_IN_TILE = TILE_ROWS // 4  # fewer rows of a cluster do not repay a tile of their own
-    WIDEST_IN_PLACE = 4  # columns; wider rows are turned sooner from a copy
-    LEAD_ROWS = 48  # rows are fetched this far ahead
+    MIN_IN_TILE = TILE_ROWS // 4  # A cluster with fewer queued rows does not repay a tile of its own.
+    MAX_IN_PLACE_COLUMNS = 4  # Wider rows are quicker to transpose from a copy than where they lie.
+    LEAD_ROWS = 48  # Rows are prefetched this far ahead, to hide the wait for memory.
 
 cdef extern from *:
-    # Centres are taken about the anchor once its length would blur this share of a tile's radius.
+    # The anchor is subtracted from the centers once gamma times its length exceeds this share of the radius.
     const float MAX_ANCHOR_ERROR "0x1p-11f"
 
 cdef struct Workspace:
-    # One task's working memory.
+    # This is one task's working memory. Picks count from `first`, the first row of the task's stripe.
     FloatScan* job
     Task* task
     Py_ssize_t first
-    Queue to_sort
-    float* centered
-    float* columns
-    float* separations  # from the anchor
-    float* anchored  # the centres about anchor `anchored_at`; or NULL
+    Queue to_sort  # These rows wait for step 3.
+    float* centered  # A tile's rows before they are transposed, (TILE_ROWS, centering.width).
+    float* columns  # The same rows transposed, (d, TILE_ROWS).
+    float* separations  # Squared distances from the anchor to the centers, (k + WIDEST_VECTOR,).
+    float* anchored  # The centers minus center `anchored_at`, (k + 1, d), or NULL until needed.
     Py_ssize_t anchored_at
-    float* distances  # from a row in doubt
-    int32_t* listed
-    double* exact
-    Py_ssize_t in_place  # earlier rows of the stripe can be turned into tiles where they lie
-    int64_t pairs, rechecked
+    float* distances  # Squared distances from a row in doubt to the centers, (k + WIDEST_VECTOR,).
+    int32_t* listed  # The centers that a tile or a row is measured against, (k + WIDEST_VECTOR,).
+    double* exact  # Rows in float64, (batch_rows, rows.width).
+    Py_ssize_t in_place  # Picks below this can be transposed straight from the input.
+    int64_t pairs, rechecked  # These count the distances computed in tiles, and in `recheck_row`.
 
 
 cdef void recheck_row(Workspace* work, Py_ssize_t row) noexcept nogil:
-    """Label a row that its tile could not: filter it by differences, which is sharper, and give
-    the centres that remain to the canonical distance."""
+    """Label a row that its tile left in doubt, and set its bounds.
+
+    The row is filtered again by differences, whose error is smaller. The centers that may still be nearest
+    get the canonical distance. A row that is out of range is labeled by brute force, and gets bounds that
+    will not let it be skipped.
+    """
     cdef Scan* scan = &work.job.scan
     cdef Py_ssize_t k = scan.centers.k, j, count = 0
     cdef double least = INFINITY, second = INFINITY
@@ -48,7 +57,7 @@ cdef void recheck_row(Workspace* work, Py_ssize_t row) noexcept nogil:
     center_doubles(&scan.centering, <char*>work.exact, scan.rows.d, work.centered)
     squared_norm = centered_norm(&scan.centering, work.centered, scan.rows.d)
     if squared_norm < scan.centering.range_limit:
-        separate(work.job, work.centered, work.distances)
+        measure_centers(work.job, work.centered, work.distances)
         margins = margins_at(&scan.centering, f_splat(0), sqrtf(squared_norm))
         upper = others = f_splat(INFINITY)
         for j from 0 <= j < k by LANES:
@@ -78,22 +87,27 @@ cdef void recheck_row(Workspace* work, Py_ssize_t row) noexcept nogil:
 cdef inline void fetch_ahead(
     Workspace* work, const int32_t* picks, Py_ssize_t known, Py_ssize_t quarter
 ) noexcept nogil:
-    """A quarter of a tile at a time, between its stages, so that memory is never idle."""
+    """Prefetch one quarter of a later tile's rows. `known` is the number of picks that can be read.
+
+    It is called four times between the stages of a tile, so that memory is never idle.
+    """
     cdef Py_ssize_t start = LEAD_ROWS + quarter * (TILE_ROWS // 4)
     cdef const RowsView* rows = work.job.scan.rows
     if rows.d * rows.itemsize > 16:
         prefetch_rows(rows, work.first, picks + start, min(TILE_ROWS // 4, known - start))
-    elif start < known:  # Such rows share their cache lines.
+    elif start < known:  # Rows this short share cache lines, so one prefetch serves several.
         prefetch_bytes(row_address(rows, work.first, picks, start) + 1024, 2 * CACHE_LINE)
 
 
 cdef inline float last_pick(const int32_t* picks) noexcept nogil:
+    """Return the greatest of TILE_ROWS picks. Stripes are short enough for float32 to hold it exactly."""
     return f_greatest(f_max(f_from_ints(i_load(picks)), f_from_ints(i_load(picks + LANES))))
 
 
 cdef inline void load_tile(
     Workspace* work, Tile* tile, const int32_t* picks, Py_ssize_t count, Py_ssize_t known, const float* anchor
 ) noexcept nogil:
+    """Read `count` picked rows into the tile, relative to `anchor`, (d,), in the form that the norm needs."""
     cdef Scan* scan = &work.job.scan
     cdef RowsView* rows = scan.rows
     if work.in_place > 0 and count == TILE_ROWS and last_pick(picks) < work.in_place:
@@ -112,23 +126,27 @@ cdef inline void load_tile(
 
 
 cdef inline Py_ssize_t rows_in_place(const Scan* scan) noexcept nogil:
-    """How many, from the first, can be read four floats at a time without passing the last row."""
+    """Return how many rows, from the start of the input, can be transposed where they lie.
+
+    That needs narrow, aligned float32 rows. Four floats are read from each whatever d is, so the last
+    three rows are left out, to avoid reading past the end.
+    """
     cdef const RowsView* rows = scan.rows
-    if centered_layout(rows, &scan.centering) != FLOATS or rows.d > WIDEST_IN_PLACE:
+    if centered_layout(rows, &scan.centering) != FLOATS or rows.d > MAX_IN_PLACE_COLUMNS:
         return 0
     cdef bint aligned_rows = rows.row_step > 0 and (rows.row_step | <uintptr_t>rows.data) % 4 == 0
     return rows.n - 3 if aligned_rows and has_dot_product(rows.norm) else 0
 
 
 cdef const float* centers_about(Workspace* work, Py_ssize_t anchor) noexcept nogil:
-    """Laid out like `by_row`."""
+    """Return the centers minus center `anchor`, (k + 1, d). The result is kept for the anchor's next tile."""
     cdef Py_ssize_t k = work.job.scan.centers.k, d = work.job.scan.rows.d, j
     cdef const float* by_row = work.job.by_row
     if work.anchored == NULL:
         work.anchored, work.anchored_at = <float*>borrow(work.task, (k + 1) * d, 4), k
     if work.anchored_at != anchor:
         for center in range(k + 1):
-            for j from 0 <= j < d by LANES:  # What spills into the next row is written over.
+            for j from 0 <= j < d by LANES:  # What spills into the next row is overwritten in its turn.
                 f_store(
                     work.anchored + center * d + j,
                     f_load(by_row + center * d + j) - f_load(by_row + anchor * d + j),
@@ -141,8 +159,12 @@ cdef inline void filter_tile(
     Workspace* work, const int32_t* picks, Py_ssize_t count, Py_ssize_t known, Py_ssize_t anchor,
     const int32_t* listed, Py_ssize_t n_listed, TileResult* result,
 ) noexcept nogil:
-    """Anchor k is the origin, about which rows meet the listed centres. About any other, they
-    meet its neighbours. `known` picks can be read, of which the tile takes `count`."""
+    """Filter one tile of `count` picked rows, and write their labels and bounds to `result`.
+
+    If `anchor` is k, which stands for the origin, the rows are measured against the `n_listed` centers in
+    `listed`. Otherwise they are measured against the neighbors of center `anchor`, whose separations must
+    be in work.separations. `known` picks can be read, and those past `count` are used for prefetching.
+    """
     cdef FloatScan* job = work.job
     cdef Scan* scan = &job.scan
     cdef Py_ssize_t d = scan.rows.d, k = scan.centers.k
@@ -176,7 +198,11 @@ cdef inline void filter_tile(
 cdef inline void defer(
     Workspace* work, const int32_t* picks, const TileResult* result, uint32_t chosen, bint ringed
 ) noexcept nogil:
-    """Queue rows to be filtered again, about the centres that they have just been given."""
+    """Queue the tile's rows whose bits are set in `chosen`, for step 3 with the centers just found for
+    them.
+
+    `ringed` says that job.neighbourhoods is up to date, so that the rows can be sorted by radius too.
+    """
     cdef vf[4] around
     cdef int lane
     for lane from 0 <= lane < TILE_ROWS by LANES:
@@ -190,21 +216,25 @@ cdef inline void defer(
 
 
 cdef enum Stage:
-    GUESS  # about the origin, among the pivots; every row is deferred
-    FIRST_TRY  # about the origin; rows in doubt are deferred
-    LAST_TRY  # rows in doubt are settled
+    GUESS  # Rows are measured against the pivots, and all are queued for step 3.
+    FIRST_TRY  # Rows are measured against every center, and those in doubt are queued for step 3.
+    LAST_TRY  # Rows that are left in doubt go on to step 4.
 
 
 cdef void label_rows(
     Workspace* work, const int32_t* picks, Py_ssize_t count, Py_ssize_t known, Py_ssize_t anchor, Stage stage
 ) noexcept nogil:
+    """Filter `count` picked rows a tile at a time, and deal with the results as `stage` says.
+
+    `anchor` and `known` are as in `filter_tile`.
+    """
     cdef FloatScan* job = work.job
     cdef Py_ssize_t k = job.scan.centers.k, done, i
     cdef const int32_t* listed = job.pivots if stage == GUESS else job.all_centers
     cdef uint32_t present, doubtful
     cdef TileResult result
     if anchor < k:
-        separate(job, job.by_row + anchor * job.scan.rows.d, work.separations)
+        measure_centers(job, job.by_row + anchor * job.scan.rows.d, work.separations)
     for done from 0 <= done < count by TILE_ROWS:
         size = min(TILE_ROWS, count - done)
         filter_tile(
@@ -222,7 +252,7 @@ cdef void label_rows(
         doubtful = result.doubtful & present
         if doubtful and stage == FIRST_TRY:
             defer(work, picks + done, &result, doubtful, False)
-        if doubtful and stage == LAST_TRY:  # Centres that tie are slow.
+        if doubtful and stage == LAST_TRY:  # Tied centers can make a task far slower than planned.
             stop_if_cancelled(work.task)
         while doubtful and stage == LAST_TRY:
             i = lowest_bit(doubtful)
@@ -231,7 +261,12 @@ cdef void label_rows(
 
 
 cdef void label_by_cluster(Workspace* work, int32_t* ordered) noexcept nogil:
-    """Sort the queue by its keys, and label each cluster's rows about its centre."""
+    """Sort the queued rows by cluster and ring, and label each cluster's rows with its center as the
+    anchor.
+
+    It is a counting sort into `ordered`, (queue.count,). Clusters with too few rows share tiles that are
+    anchored at the origin.
+    """
     cdef Queue queue = work.to_sort
     cdef Py_ssize_t k = work.job.scan.centers.k, start = 0, n_leftover = 0
     cdef int32_t* ends = <int32_t*>borrow(work.task, k * RINGS + 1, 4)
@@ -255,7 +290,12 @@ cdef void label_by_cluster(Workspace* work, int32_t* ordered) noexcept nogil:
 
 
 cdef int64_t float_scan(FloatScan* job, Task* task) noexcept nogil:
-    """Label a stripe of rows. Returns how many distances it filtered."""
+    """Label the task's stripe of rows, and return how many distances were computed in tiles.
+
+    It reads scan.rows, the centers in all their layouts, scan.before, (n,), `neighbourhoods`, (k,), and
+    `pivots`. It writes the stripe's part of scan.labels, and updates that of scan.upper and scan.lower if
+    they are kept. All three are (n,). It adds its counts to scan.examined and scan.rechecked.
+    """
     cdef Scan* scan = &job.scan
     cdef Py_ssize_t k = scan.centers.k, count = task.length
     cdef Queue in_order

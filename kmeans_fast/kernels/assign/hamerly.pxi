@@ -1,19 +1,32 @@
-# A row's two bounds: how a tile sets them, how drift loosens them, and queues of rows that fail.
+"""Hamerly's bounds, which let a row keep its label without being read.
+
+Each row keeps an upper bound on the distance to its own center, and one lower bound on the distances to
+all the others (Hamerly, "Making k-means even faster", 2010). While the upper bound is below the lower, the
+label cannot have changed. When a center moves, the triangle inequality says that no distance to it changes
+by more than the length of the move, which is called its drift. So after each update of the centers, the
+bounds are loosened by the drifts, and only the rows whose bounds then overlap are queued to be measured.
+Measuring a row gives it tight bounds again.
+"""
 # Needs: assign/centering.pxi, assign/float_filter.pxi.
 
 cdef enum:
-    RINGS = 8  # a cluster's rows are sorted by radius, in half octaves, so that most tiles are tight
+    RINGS = 8  # A cluster's rows are sorted into this many ranges of radius, so that most tiles are tight.
 
 cdef struct Queue:
-    int32_t* picks
-    int32_t* keys  # cluster * RINGS + ring
+    int32_t* picks  # The queued rows, counted from the start of the task's stripe, (count,).
+    int32_t* keys  # Their sort keys, cluster * RINGS + ring, (count,).
     Py_ssize_t count
 
 
 cdef inline void enqueue(
     Queue* queue, vi picks, vi labels, vf radius, vf nearest, uint32_t chosen
 ) noexcept nogil:
-    """Rings are relative to the distance from the centre to its nearest neighbour."""
+    """Append the lanes whose bits are set in `chosen` to the queue, each with its sort key.
+
+    A row's ring depends on its `radius`, as a multiple of the distance, `nearest`, from its center to the
+    next center. Each ring is about sqrt(2) times as wide as the one before. A float's bits, read as an
+    integer, grow by 2^23 when it doubles, so subtracting bits gives a cheap logarithm of the ratio.
+    """
     cdef vf ring = f_from_ints(f_bits(radius) - f_bits(nearest)) * f_splat(1.0 / (1 << 22))
     ring = f_min(f_max(ring + f_splat(RINGS - 3), f_splat(0)), f_splat(RINGS - 1))
     i_append(queue.keys + queue.count, labels * i_splat(RINGS) + i_round(ring), chosen)
@@ -23,7 +36,19 @@ cdef inline void enqueue(
 cdef inline void loosen_bounds(
     const FloatScan* job, Py_ssize_t first, Py_ssize_t count, Queue* unsettled, bint keyed
 ) noexcept nogil:
-    """Allow for the centres' drift, and queue the rows whose labels are then in doubt."""
+    """Loosen the bounds of `count` rows from `first`, and queue the rows whose labels are then in doubt.
+
+    The upper bound u grows by the drift of the row's own center. For the lower bound, phillips.pxi has
+    split the other centers into near and far ones, as seen from the own center:
+
+      1. A near center is no closer than the old lower bound minus `near_drift`, the largest drift among them.
+      2. A far center is at least `far` from the own center, and so at least far - u from the row.
+      3. Any other center is at least `nearest` from the own center, and so at least nearest - u from the row.
+
+    The lesser of 1 and 2 holds for every other center, and so does 3, so the better of these is kept. The
+    old labels are copied to scan.labels. The last few rows, which do not fill a vector, are always queued.
+    The queue's sort keys are valid only if `keyed` is true.
+    """
     cdef const int32_t* before = job.scan.before + first
     cdef const float* neighbourhoods = <const float*>job.neighbourhoods
     cdef int32_t* labels = job.scan.labels + first
@@ -31,7 +56,7 @@ cdef inline void loosen_bounds(
     cdef float* lowers = job.scan.lower + first
     cdef Py_ssize_t i, whole = count - count % LANES
     cdef Queue queue = unsettled[0]
-    cdef vf[4] around  # the fields of Neighbourhood
+    cdef vf[4] around  # These hold own_drift, near_drift, far and nearest for each row's center.
     cdef uint32_t chosen
     for i from 0 <= i < whole by LANES:
         f_columns(neighbourhoods, before + i, 4, around)
@@ -55,13 +80,18 @@ cdef inline void loosen_bounds(
 cdef struct TileResult:
     float[TILE_ROWS] uppers, lowers
     int32_t[TILE_ROWS] labels
-    uint32_t doubtful  # a bit for each row
+    uint32_t doubtful  # Bit i is set if the label of row i is not certain.
 
 
 cdef inline void bound_tile(
     const Centering* centering, const Tile* tile, float anchor_length, float beyond, TileResult* result
 ) noexcept nogil:
-    """Centres that the tile did not meet are at least sqrt(beyond) from its anchor."""
+    """Turn a filtered tile's best two scores into labels and bounds, and mark the rows that are in doubt.
+
+    `beyond` is the least computed squared distance from the anchor to a center that the tile skipped. By
+    the triangle inequality, such a center is at least sqrt(beyond) minus the row's radius from the row. A
+    row is in doubt if its bounds overlap, or if it is out of range, which means too long for float32.
+    """
     cdef Margins margins
     cdef uint32_t sure = 0
     for half in range(2):
@@ -87,6 +117,10 @@ cdef inline void store_result(
     const Scan* scan, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const TileResult* result,
     bint consecutive,
 ) noexcept nogil:
+    """Copy a tile's labels to the picked rows, and its bounds too if bounds are kept.
+
+    `consecutive` promises that the picks are TILE_ROWS rows in a run, which can be copied all at once.
+    """
     cdef int32_t* labels = scan.labels + first
     cdef float* uppers = scan.upper
     cdef float* lowers = scan.lower

@@ -1,4 +1,8 @@
-"""The jobs of the float32 and int8 filters, and those of size limits."""
+"""The jobs of the float32 and int8 filters, and those of size limits.
+
+There are n rows, d columns and k centers. "In" marks an array that kernels only read, and "Out" one that
+they write. The terms are explained in centering.pxi and in the file of each algorithm.
+"""
 
 from libc.stdint cimport int8_t, int32_t, int64_t
 
@@ -8,113 +12,113 @@ from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
 
 
 cdef struct Centering:
-    # Filters see (row - origin) * scale, in float32. Bounds are distances in those units.
-    double* origin
-    float* float_origin  # the same numbers; or NULL, if float32 may not hold them
-    double scale  # a power of two
-    Py_ssize_t width  # d, padded to WIDEST_VECTOR
-    float gamma  # bounds the relative error of a float32 sum of d products
-    float floor  # covers underflow, in the filters and in the canonical distance
-    float range_limit  # a row with a squared length of this or more is not filtered
+    # The filters see (row - origin) * scale, in float32. All bounds are distances in those units.
+    double* origin  # Out of find_origin, then in, (width,).
+    float* float_origin  # The same in float32, (width,), or NULL if float32 may not hold it.
+    double scale  # This is a power of two, so scaling is exact.
+    Py_ssize_t width  # This is d, rounded up to a multiple of WIDEST_VECTOR.
+    float gamma  # A float32 sum of d products errs by at most this times the sum of their magnitudes.
+    float floor  # This distance covers underflow, in the filters and in the canonical distance.
+    float range_limit  # A row whose squared length reaches this is out of range, and is not filtered.
     Norm norm
 
 cdef struct OriginJob:
-    RowsView* rows
-    Centering* centering
+    RowsView* rows  # In, (n, d).
+    Centering* centering  # Its two origins are written.
 
 cdef struct Scan:
-    # What both filters are given.
-    RowsView* rows
+    # Both filters are given these fields.
+    RowsView* rows  # In, (n, d).
     Centering centering
     CentersView centers
-    CentersView previous  # the centres that the bounds describe; no values if there are none
-    float* drifts  # for each centre, at least how far it has moved since
-    const int32_t* before  # the labels that the bounds describe, or NULL
-    int32_t* labels
-    float* upper  # for each row, at least the distance to its centre; or NULL
-    float* lower  # at most the distance to any other centre (of each group)
-    int64_t examined  # the rows that bounds did not settle
-    int64_t rechecked  # the canonical distances that the filter left to compute
+    CentersView previous  # The bounds describe these centers. Their `values` are NULL if there are none.
+    float* drifts  # Out of packing, then in, (k,) and padding. Upper bounds on how far the centers moved.
+    const int32_t* before  # In, (n,). The labels that the bounds describe, or NULL if there are no bounds.
+    int32_t* labels  # Out, (n,).
+    float* upper  # In and out, (n,), or NULL. Upper bounds on the distance to each row's own center.
+    float* lower  # In and out, (n,) or (n, n_groups), or NULL. Lower bounds for the other centers.
+    int64_t examined  # Tasks add the number of rows that their bounds did not settle.
+    int64_t rechecked  # Tasks add the number of distances that they computed to settle doubts.
 
 cdef struct Neighbourhood:
-    float own_drift
-    float near_drift  # the largest among the other centres that are not far
-    float far  # at most the distance to any far centre
-    float nearest  # at most the distance to any other centre
+    float own_drift  # This is how far the center itself has moved, at most.
+    float near_drift  # This is the largest drift among the other centers that are near it.
+    float far  # This is a lower bound on its distance to any center that is not near.
+    float nearest  # This is a lower bound on its distance to any other center.
 
 cdef struct FloatScan:
     Scan scan
-    float* by_row  # k + 1 rows of d; the last is zero, and fills up short lists
-    float* by_column  # panels of WIDEST_VECTOR centres, column by column
-    float* norms  # squared, padded with infinity
-    float* reaches  # for each centre, where "far" begins
-    Neighbourhood* neighbourhoods
-    int32_t* all_centers  # 0 to k - 1, filled up with k
-    int32_t* pivots  # some centres from all over, among which a row finds a first guess
+    float* by_row  # Out of pack_floats, (k + 1, d). The centers, then a zero row for the origin and padding.
+    float* by_column  # Out of pack_floats, (panels, d, WIDEST_VECTOR). The centers, transposed in panels.
+    float* norms  # Out of pack_floats, (k,), padded with infinity. The centers' squared lengths.
+    float* reaches  # In, (k,). The distance within which other centers count as near each center.
+    Neighbourhood* neighbourhoods  # Out of bound_neighbourhoods, then in, (k,).
+    int32_t* all_centers  # In, (k + WIDEST_VECTOR,). The numbers 0 to k - 1, padded with k.
+    int32_t* pivots  # In, (n_pivots,). Evenly spaced center indices, among which a row finds a first guess.
     Py_ssize_t n_pivots
-    bint by_cluster
+    bint by_cluster  # This says whether to sort the rows by cluster and use neighbor lists.
 
 cdef struct ShortlistJob:
-    FloatScan* filter
-    Nearest ranking
+    FloatScan* filter  # In. Its centers must have been packed.
+    Nearest ranking  # Out, (n, ranking.count).
 
 cdef struct Quantized:
-    # A row is nearly step * its bytes.
+    # This describes a point x, which is approximated by x' = step * its bytes.
     float step
-    float squared_norm  # the squared length of that, less the slack for float32
-    float error  # at least its distance from the true row
-    float length  # at most the true row's length, and nearly that
-    int32_t total  # the sum of the bytes
+    float squared_norm  # This is |x'|^2 * (1 - BYTE_SLACK), which allows for float32 errors.
+    float error  # This is an upper bound on |x - x'|.
+    float length  # This is a tight lower bound on |x|.
+    int32_t total  # This is the sum of the bytes.
 
 cdef struct ByteRows:
-    int8_t* bytes  # rows of `width`; or NULL, where they are not kept
-    Quantized* headers
-    Py_ssize_t width  # d, padded to four
-    bint filled
+    int8_t* bytes  # Out until filled, then in, (n, width). The quantized rows, or NULL for no cache.
+    Quantized* headers  # Likewise, (n,).
+    Py_ssize_t width  # This is d, rounded up to a multiple of four.
+    bint filled  # This says whether the cache holds every row, under the present centering.
 
 cdef struct ByteCenters:
-    # Centres lie in slots, ordered so that neighbours share a panel and a group.
-    int8_t* by_row  # rows of `width`, padded with zeros to whole vectors
+    # Packing writes these arrays. They are indexed by slot, an order in which neighbors share a group.
+    int8_t* by_row  # The quantized centers, (k, width), padded with zeros to whole vectors.
     Py_ssize_t width
-    int8_t* panels  # four columns of each centre of a panel in turn
-    float* steps
-    float* norms
-    float* errors
-    float* lengths
+    int8_t* panels  # The same again, (slots / PANEL, ceil(d / 4), PANEL, 4), where slots is k with padding.
+    float* steps  # Each center's Quantized.step, (slots,).
+    float* norms  # Each center's Quantized.squared_norm, (slots,).
+    float* errors  # Each center's Quantized.error, (slots,).
+    float* lengths  # Each center's Quantized.length, (slots,).
 
 cdef struct ByteScan:
     Scan scan
     ByteRows cache
     ByteCenters packed
-    const int32_t* center_in  # by slot
-    const int32_t* slot_of  # by centre
-    Py_ssize_t n_groups, group_slots
-    float* group_drifts
+    const int32_t* center_in  # In, (k,). The center in each slot.
+    const int32_t* slot_of  # In, (k,). The slot of each center.
+    Py_ssize_t n_groups, group_slots  # Each group is a run of `group_slots` slots. The last may be short.
+    float* group_drifts  # In, (n_groups,). The largest drift in each group.
 
 cdef struct PriceFilter:
-    Centering centering  # only its origin, scale and width are set
-    const float* by_row  # the centres: rows of d, filled up with zeros; NULL for no filter
-    const float* prices  # each less its slack; padded with infinity
-    const float* slacks  # the errors that do not depend on the row
-    double to_cost  # from a squared distance here
+    Centering centering  # Only its origin, scale and width are set.
+    const float* by_row  # In, (k, d), padded with rows of zeros. The centers, or NULL for no filter.
+    const float* prices  # In, (k,), padded with infinity. Each center's price minus its slack.
+    const float* slacks  # In, (k,). Bounds on the errors that do not depend on the row.
+    double to_cost  # This factor converts a centered squared distance to a cost.
 
 cdef struct PriceJob:
-    RowsView* rows  # or NULL, if the costs are given
+    RowsView* rows  # In, (n, d), or NULL if the costs are given.
     CentersView centers
-    const double* panels  # the centres again: eight at a time, column by column
-    double* costs  # k for each row: given to `choose_cheapest`, or made by `listed_costs`
-    const Py_ssize_t* listed
-    const double* weights  # or NULL
-    const double* prices  # padded with infinity
-    int32_t* labels
-    double* margins  # the second choice is dearer by at least this
+    const double* panels  # In, (ceil(k / 8), centers.width, 8). The centers, transposed in panels.
+    double* costs  # In for choose_cheapest without rows, (n, k). Out for listed_costs, (listed rows, k).
+    const Py_ssize_t* listed  # In, (listed rows,). The rows whose costs listed_costs computes.
+    const double* weights  # In, (n,), or NULL if all are one.
+    const double* prices  # In, (k,), padded with infinity.
+    int32_t* labels  # Out, (n,).
+    double* margins  # Out, (n,). Lower bounds on how much more each row's second choice costs.
     PriceFilter filter
 
 cdef struct RelaxJob:
-    # One number for each node, padded with infinity. A reached node's are infinite too.
+    # Distances and prices are infinite in the padding, and for the nodes that have already been reached.
     Py_ssize_t n_nodes
-    double* distances
-    const double* prices
-    const double* penalties  # zero for a node that is short, and infinity for the others
-    const double* steps  # the costs of going on from the node just reached
-    double distance, price  # of that node
+    double* distances  # In and out, (n_nodes,). The shortest distance found so far to each node.
+    const double* prices  # In, (n_nodes,).
+    const double* penalties  # In, (n_nodes,). Zero for a node that is short of rows, otherwise infinity.
+    const double* steps  # In, (n_nodes,). The cost of going on to each node from the one just reached.
+    double distance, price  # These belong to the node just reached.

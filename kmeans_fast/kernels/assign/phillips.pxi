@@ -1,23 +1,35 @@
-# What the centres' distances from each other rule out.
-#
-# Rows within r of a centre can be closer only to centres within 2r of it (Phillips, 2002).
+"""Phillips's neighbor lists: the distances between centers rule out most centers for a cluster's rows.
+
+Let a row x be within r of a center A, and let another center c be more than 2r from A. By the triangle
+inequality, |x - c| >= |c - A| - |x - A| > r, so c is farther from x than A is (Phillips, "Acceleration of
+k-means and related clustering algorithms", 2002). So a tile of rows within r of its anchor A is measured
+only against A's neighbors, the centers within about 2r of it. A center's squared distance from the anchor
+is called its separation. The same inequality sharpens the bounds of hamerly.pxi.
+"""
 # Needs: assign/centering.pxi, assign/float_filter.pxi.
 
 cdef extern from *:
-    # A tile meets the centres within this many radii. 2 is enough to label it; more costs
-    # time now, and buys lower bounds that last.
+    # A tile is measured against the centers within this many radii of its anchor. Two would be enough
+    # to label it. More takes longer now, but gives lower bounds that last for more iterations.
     const float TILE_REACH "2.1f"
 
 
 cdef int64_t bound_neighbourhoods(FloatScan* job, Task* task) noexcept nogil:
-    """What a cluster's rows need to bring their bounds up to date. A far centre is held off by
-    its distance, however much it has moved, so that one restless centre spoils only its own part
-    of space. Any choice of what is far gives true bounds."""
+    """For the task's range of centers, find what `loosen_bounds` needs to update their rows' bounds.
+
+    Hamerly subtracts the largest drift of all from every lower bound. Here, only the centers within
+    reaches[center] count as near, and only their drift is subtracted. A far center is ruled out by its
+    distance, however much it has moved, so one center that moves a lot loosens only the bounds around it.
+    Any choice of reach gives true bounds.
+
+    It reads the packed centers, `reaches` and scan.drifts, both (k,), and writes `neighbourhoods`, (k,).
+    It returns the number of distances that it computed.
+    """
     cdef Py_ssize_t k = job.scan.centers.k, j
     cdef float* separations = <float*>borrow(task, k + WIDEST_VECTOR, 4)
     cdef Margins margins
     for center in range(task.start, task.end):
-        separate(job, job.by_row + center * job.scan.rows.d, separations)
+        measure_centers(job, job.by_row + center * job.scan.rows.d, separations)
         separations[center] = INFINITY
         drift, reach2 = f_splat(0), f_splat(job.reaches[center] * job.reaches[center])
         far = nearest = f_splat(INFINITY)
@@ -39,7 +51,11 @@ cdef int64_t bound_neighbourhoods(FloatScan* job, Task* task) noexcept nogil:
 cdef inline Py_ssize_t list_neighbours(
     const float* separations, Py_ssize_t k, float reach2, int32_t* listed, float* beyond
 ) noexcept nogil:
-    """The centres within reach of the anchor, and the least separation of the others."""
+    """List the centers whose separations are below `reach2`, and return how many there are.
+
+    `separations` is padded with infinity, and `listed` gets padded with the index k. Both are (k +
+    WIDEST_VECTOR,). The least separation among the centers that are left out goes to beyond[0].
+    """
     cdef Py_ssize_t j, count = 0
     cdef vf others = f_splat(INFINITY)
     for j from 0 <= j < k by LANES:
@@ -54,7 +70,12 @@ cdef inline Py_ssize_t list_neighbours(
 
 
 cdef int64_t probe_neighbours(FloatScan* job, Task* task) noexcept nogil:
-    """How many centres one row of a sample would meet, about the nearest of the pivots."""
+    """Return an estimate of how long the neighbor list would be for the task's first row.
+
+    The row's anchor is taken to be the nearest of the pivots. The caller averages this over a sample of
+    rows, to see whether sorting by cluster would pay. It reads that row, the packed centers and `pivots`,
+    (n_pivots,), and writes nothing.
+    """
     cdef Scan* scan = &job.scan
     cdef Py_ssize_t k = scan.centers.k, anchor = job.pivots[0]
     cdef float* centered = <float*>borrow(task, scan.centering.width, 4)
@@ -63,9 +84,9 @@ cdef int64_t probe_neighbours(FloatScan* job, Task* task) noexcept nogil:
     cdef double* work = <double*>borrow(task, scan.rows.width, 8)
     cdef float reach2, beyond
     read_centered(scan.rows, &scan.centering, task.start, NULL, 1, centered, work)
-    separate(job, centered, squares)
+    measure_centers(job, centered, squares)
     for i in range(job.n_pivots):
         anchor = job.pivots[i] if squares[job.pivots[i]] < squares[anchor] else anchor
-    reach2 = 1.3 * TILE_REACH * TILE_REACH * squares[anchor]  # Its tile has a wider row.
-    separate(job, job.by_row + anchor * scan.rows.d, squares)
+    reach2 = 1.3 * TILE_REACH * TILE_REACH * squares[anchor]  # Its tile would hold rows farther out.
+    measure_centers(job, job.by_row + anchor * scan.rows.d, squares)
     return list_neighbours(squares, k, reach2, listed, &beyond)

@@ -1,25 +1,32 @@
-# Each row's few nearest centres, by the float32 filter.
-#
-# The centres are dealt into hands. If a row is to have n centres, the n-th least of the hands'
-# least scores is at least its n-th least score. Every centre whose true distance may lie within
-# that one's goes on the row's shortlist, which the canonical distance then ranks.
+"""Find each row's m nearest centers, with the float32 filter making a shortlist first.
+
+A center's score is its float32 squared distance from the row, without the part that all centers share.
+Finding the m-th least score exactly would be slow. So the centers are split into buckets, and only each
+bucket's least score is kept. These minima belong to different centers, so at least m centers score no more
+than the m-th least minimum. With the margins of float_filter.pxi, that gives an upper bound on the true
+distance to the m-th nearest center. Every center that may lie within that bound goes on the row's
+shortlist, which is then ranked by the canonical distance.
+"""
 # Needs: assign/float_filter.pxi, distance/canonical.pxi, distance/costs.pxi, distance/ranking.pxi,
 #   rows/prefetch.pxi.
 
 cdef enum:
-    BUCKETS_FOR_EACH = 8  # with more, fewer of the nearest share a hand and lengthen the list
+    BUCKETS_PER_RANK = 8  # With fewer, near centers would often share a bucket, which lengthens the list.
 
 cdef struct Shortlists:
-    float* scores  # TILE_ROWS for each centre, less the part that a row's centres share
-    float* buckets  # the least of each hand's
+    float* scores  # Each center's score for each row, (k + TILE_CENTERS, TILE_ROWS).
+    float* buckets  # The least score in each bucket, (n_buckets, TILE_ROWS).
     Py_ssize_t n_buckets
-    int32_t* listed  # k for each row
+    int32_t* listed  # Each row's shortlist, (TILE_ROWS, k), of which `lengths` entries are in use.
     int32_t[TILE_ROWS] lengths
 
 
 cdef inline void score_some(
     const FloatScan* job, const Tile* tile, Py_ssize_t first, int count, Shortlists* lists, float* buckets
 ) noexcept nogil:
+    """Store the scores of `count` centers from `first`, and update `buckets`, (count, TILE_ROWS), with
+    them.
+    """
     cdef vf[TILE_CENTERS][2] sums
     cdef Py_ssize_t at
     sum_products(tile, job.by_row, job.scan.rows.d, job.norms, job.all_centers + first, count, sums)
@@ -31,6 +38,7 @@ cdef inline void score_some(
 
 
 cdef void score_tile(const FloatScan* job, const Tile* tile, Shortlists* lists) noexcept nogil:
+    """Fill in the tile's scores and bucket minima. Center c belongs to bucket c % n_buckets."""
     cdef Py_ssize_t k = job.scan.centers.k, first, bucket = 0
     for first from 0 <= first < lists.n_buckets * TILE_ROWS by LANES:
         f_store(lists.buckets + first, f_splat(INFINITY))
@@ -43,6 +51,7 @@ cdef void score_tile(const FloatScan* job, const Tile* tile, Shortlists* lists) 
 
 
 cdef inline vf nth_least(const float* buckets, Py_ssize_t n_buckets, Py_ssize_t n) noexcept nogil:
+    """Return the n-th least bucket minimum for one vector of rows. n is from 1 to MAX_INSERTED."""
     cdef vf[MAX_INSERTED] least
     for rank in range(n):
         least[rank] = f_splat(INFINITY)
@@ -56,7 +65,10 @@ cdef inline vf nth_least(const float* buckets, Py_ssize_t n_buckets, Py_ssize_t 
 cdef void fill_shortlists(
     const FloatScan* job, const Tile* tile, Py_ssize_t n, Shortlists* lists
 ) noexcept nogil:
-    """A wild row lists every centre."""
+    """List, in rising order, the centers that may be among each row's n nearest.
+
+    The error bound does not hold for a row that is out of range, so such a row lists every center.
+    """
     cdef Py_ssize_t k = job.scan.centers.k, row
     cdef vf[2] limits
     cdef Margins margins
@@ -82,7 +94,11 @@ cdef void fill_shortlists(
 
 
 cdef int64_t rank_shortlists(ShortlistJob* job, Task* task) noexcept nogil:
-    """Returns how many canonical distances it took."""
+    """Rank the nearest centers of the task's rows, and return how many canonical distances that took.
+
+    It reads the filter's rows, centers, `by_row` and `norms`. It writes the stripe's part of
+    ranking.centers and ranking.costs, both (n, ranking.count).
+    """
     cdef Scan* scan = &job.filter.scan
     cdef RowsView* rows = scan.rows
     cdef Py_ssize_t k = scan.centers.k, d = rows.d, width = scan.centering.width, first, c
@@ -93,7 +109,7 @@ cdef int64_t rank_shortlists(ShortlistJob* job, Task* task) noexcept nogil:
     cdef Shortlists lists
     cdef Tile tile
     tile.columns = <float*>borrow(task, TILE_ROWS * width, 4)
-    lists.n_buckets = round_up(min(k, BUCKETS_FOR_EACH * job.ranking.count), TILE_CENTERS)
+    lists.n_buckets = round_up(min(k, BUCKETS_PER_RANK * job.ranking.count), TILE_CENTERS)
     lists.scores = <float*>borrow(task, (k + TILE_CENTERS) * TILE_ROWS, 4)
     lists.buckets = <float*>borrow(task, lists.n_buckets * TILE_ROWS, 4)
     lists.listed = <int32_t*>borrow(task, k * TILE_ROWS, 4)
@@ -110,6 +126,6 @@ cdef int64_t rank_shortlists(ShortlistJob* job, Task* task) noexcept nogil:
             keep_nearest(&job.ranking, first + i, costs, lists.listed + i * k, lists.lengths[i])
             measured += lists.lengths[i]
         finish_ranking(&job.ranking, first, count)
-        if lists.lengths[0] > 2 * job.ranking.count:  # Centres that tie are slow.
+        if lists.lengths[0] > 2 * job.ranking.count:  # Tied centers can make a task far slower than planned.
             stop_if_cancelled(task)
     return measured

@@ -1,44 +1,60 @@
-# Labelling with the byte filter.
-#
-# Each row keeps a lower bound for each group of centres (Ding and others, "Yinyang k-means",
-# 2015), and meets only the groups that might hold a closer one. Centres that the filter cannot
-# rule out become the row's candidates, and the canonical distance picks among those.
+"""One pass that labels rows with the int8 filter, using Yinyang's bounds to skip groups of centers.
+
+The centers are split into groups that lie close together (Ding and others, "Yinyang k-means", 2015). Each
+row keeps an upper bound on the distance to its own center. For each group it keeps a lower bound on the
+distances to that group's centers, its own center aside. By the triangle inequality, a center's move
+changes a distance by no more than the length of the move, its drift. So the bounds stay true if the upper
+one grows by the own center's drift, and each lower one shrinks by the largest drift in its group.
+
+Rows are taken a chunk at a time, and each chunk goes through four steps:
+
+  1. The bounds are loosened. A row whose upper bound is below all its lower bounds keeps its label.
+  2. Any other row is measured against its old center, which may tighten its upper bound. It is queued for
+     each group whose lower bound is not above that. A row without bounds is queued for every group.
+  3. Each group is measured against its queue by byte_filter.pxi. A center whose lower bound is below the
+     row's upper bound becomes a candidate. The least lower bound of the rest is the group's new bound.
+  4. If a row has several candidates left, the canonical distance decides, and the losers go back into
+     their groups' bounds.
+
+Throughout, `i` is a row's index within its chunk.
+"""
 # Needs: assign/byte_filter.pxi, assign/centering.pxi, assign/checks.pxi, distance/canonical.pxi,
 #   rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
-    CHUNK_BYTES = 458752  # of rows that go through the groups together, in the L2 cache
-    SPAN = 256  # centres that are sifted together, while their bounds are in the L1 cache
-    MAX_CANDIDATES = 14
+    CHUNK_BYTES = 458752  # A chunk has at most this many bytes of rows, so that it stays in the L2 cache.
+    SPAN = 256  # This many centers are filtered together, so that their bounds stay in the L1 cache.
+    MAX_CANDIDATES = 14  # With this many, a Candidates struct is about the size of two cache lines.
 
 cdef struct Candidates:
-    # One row's search.
-    float upper  # at least the distance to its nearest centre
-    int32_t own  # the slot of its old label, which is a candidate from the start; or -1
+    # These are the centers that may still be one row's nearest, with a lower bound for each.
+    float upper  # This is an upper bound on the distance to the nearest center.
+    int32_t own  # This is the slot of the old label, which is a candidate from the start, or else -1.
     int32_t count
     int32_t[MAX_CANDIDATES] slots
     float[MAX_CANDIDATES] lowers
 
 cdef struct Chunk:
     ByteScan* job
-    Py_ssize_t first, size
-    const int8_t* bytes
-    const Quantized* headers
-    Candidates* candidates
-    float* lower  # n_groups for each row
-    int32_t* queues  # for each group, the rows that must meet it
-    int32_t* queue_lengths
-    double* exact
-    int64_t pairs, rechecked
+    Py_ssize_t first, size  # These are the chunk's first row, and the most rows that it can hold.
+    const int8_t* bytes  # The quantized rows, (size, cache.width).
+    const Quantized* headers  # Their steps, lengths and errors, (size,).
+    Candidates* candidates  # Each row's candidates, (size,).
+    float* lower  # The groups' lower bounds, (size, n_groups).
+    int32_t* queues  # The rows to measure against each group, (n_groups, size).
+    int32_t* queue_lengths  # The number of rows in each queue, (n_groups,).
+    double* exact  # One row in float64, (rows.width,).
+    int64_t pairs, rechecked  # These count the int8 distances and the canonical ones.
 
 
 cdef inline void drop_candidate(Chunk* chunk, Py_ssize_t i, int32_t slot, float lower) noexcept nogil:
-    """A candidate that has lost goes back into its group's bound."""
+    """Make the bound of the slot's group cover a candidate that has lost, whose own bound is `lower`."""
     cdef float* bound = chunk.lower + i * chunk.job.n_groups + slot // <int32_t>chunk.job.group_slots
     bound[0] = min(bound[0], lower)
 
 
 cdef inline void drop_beaten(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+    """Remove row i's candidates whose lower bounds are above its upper bound."""
     cdef Candidates* candidates = chunk.candidates + i
     cdef int32_t kept = 0
     for c in range(candidates.count):
@@ -51,7 +67,7 @@ cdef inline void drop_beaten(Chunk* chunk, Py_ssize_t i) noexcept nogil:
 
 
 cdef void recheck_candidates(Chunk* chunk, Py_ssize_t i) noexcept nogil:
-    """Leave one candidate, by the canonical distance."""
+    """Keep only row i's nearest candidate, by the canonical distance. Ties go to the lowest center."""
     cdef ByteScan* job = chunk.job
     cdef Candidates* candidates = chunk.candidates + i
     cdef int32_t winner = 0
@@ -77,6 +93,11 @@ cdef void recheck_candidates(Chunk* chunk, Py_ssize_t i) noexcept nogil:
 cdef inline void add_candidate(
     Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot, float lower
 ) noexcept nogil:
+    """Add the center in `slot` to row i's candidates, and tighten the row's upper bound with it.
+
+    `dot` is their integer dot product, and `lower` a lower bound on their distance. A full list first
+    loses its beaten candidates. If it is then still over half full, the canonical distance cuts it to one.
+    """
     cdef Candidates* candidates = chunk.candidates + i
     cdef float product = product_of(chunk.headers + i, &chunk.job.packed, slot, dot)
     cdef float upper = one_above(
@@ -92,18 +113,22 @@ cdef inline void add_candidate(
 
 
 cdef struct RowPanel:
-    # The rows that meet a span together. A short party repeats its last.
+    # These rows are measured against a span together. If there are too few, the last one is repeated.
     const int8_t* bytes[PANEL_ROWS]
-    Quantized[PANEL_ROWS] headers  # copies, which no store can be thought to change
+    Quantized[PANEL_ROWS] headers  # These are copies, so the compiler knows that no store changes them.
     int32_t[PANEL_ROWS] own_slots
-    vf[PANEL_ROWS] least_bounds  # of their bounds
+    vf[PANEL_ROWS] least_bounds  # These are the least lower bounds so far, lane by lane.
 
 
 cdef inline void bound_panel(
     RowPanel* rows, const ByteCenters* packed, Py_ssize_t slot, Py_ssize_t quads, int vectors, int32_t* dots,
     float* lowers,
 ) noexcept nogil:
-    """Note the rows' dots with a panel, SPAN apart, and the bounds that follow."""
+    """Compute the rows' dot products with the panel that starts at `slot`, and the lower bounds they give.
+
+    The results fill vectors * LANES columns of `dots` and `lowers`, both (PANEL_ROWS, SPAN). A row's old
+    center is already a candidate, so its bound is set to infinity, which keeps it from being added again.
+    """
     cdef Py_ssize_t lane
     dot_panel(rows.bytes, packed.panels + 4 * slot * quads, quads, dots, SPAN, vectors)
     for r in range(PANEL_ROWS):
@@ -118,7 +143,10 @@ cdef inline void bound_panel(
 
 
 cdef inline Py_ssize_t position_of(float value, const float* values, Py_ssize_t count) noexcept nogil:
-    """Without a branch on where it is."""
+    """Return an index at which `values`, padded to whole vectors, holds its minimum, `value`.
+
+    It uses no branch that depends on the data, since the processor could not predict one.
+    """
     cdef vf place = f_splat(count)
     cdef Py_ssize_t j
     for j from 0 <= j < count by LANES:
@@ -130,16 +158,21 @@ cdef float find_candidates(
     Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const int32_t* dots, const float* lowers,
     float least,
 ) noexcept nogil:
-    """Nominate the centres of a span that may be nearest. Returns a bound for the others."""
+    """Add the centers of a span that may be nearest to row i, and return a lower bound for the others.
+
+    The span is `count` slots from `start`. `dots` and `lowers`, both (SPAN,), are the row's results from
+    `bound_panel`, and `least` is the minimum of `lowers`. Where those bounds from the triangle inequality
+    do not rule a center out, the Cauchy-Schwarz bound is tried as well.
+    """
     cdef ByteScan* job = chunk.job
     cdef Candidates* candidates = chunk.candidates + i
     cdef Py_ssize_t closest = position_of(least, lowers, count), j, place
     cdef vf others = f_splat(INFINITY)
     cdef float[LANES] sharper
     cdef uint32_t rivals
-    if closest >= count:  # Only the filling is left.
+    if closest >= count:  # The least bound is that of a padding slot, so there is no center to add.
         return least
-    # It goes first, since its upper bound rules out most of the rest.
+    # The center with the least bound goes first, since its upper bound rules out most of the rest.
     add_candidate(chunk, i, start + closest, dots[closest], least)
     for j from 0 <= j < count by LANES:
         lower = f_select(i_equal(i_count_from(j), i_splat(closest)), f_splat(INFINITY), f_load(lowers + j))
@@ -162,7 +195,11 @@ cdef float find_candidates(
 cdef void filter_span(
     Chunk* chunk, const int32_t* queue, Py_ssize_t count, Py_ssize_t group, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil:
-    """Up to PANEL_ROWS rows meet up to SPAN centres of one group."""
+    """Measure the rows in `queue`, (count,), against the slots from `start` to `end` of one group.
+
+    There are at most PANEL_ROWS rows and SPAN slots. It updates the rows' candidates and the group's
+    bounds.
+    """
     cdef ByteScan* job = chunk.job
     cdef Py_ssize_t quads = job.cache.width // 4, slot, i
     cdef ByteCenters packed = job.packed
@@ -190,6 +227,7 @@ cdef void filter_span(
 
 
 cdef void filter_group(Chunk* chunk, Py_ssize_t group, Task* task) noexcept nogil:
+    """Measure all the rows in a group's queue against that group, a span at a time. This is step 3."""
     cdef const int32_t* queue = chunk.queues + group * chunk.size
     cdef Py_ssize_t length = chunk.queue_lengths[group], first = group * chunk.job.group_slots, start, done
     cdef Py_ssize_t end = min(first + chunk.job.group_slots, chunk.job.scan.centers.k)
@@ -199,13 +237,15 @@ cdef void filter_group(Chunk* chunk, Py_ssize_t group, Task* task) noexcept nogi
             filter_span(
                 chunk, queue + done, min(PANEL_ROWS, length - done), group, start, min(start + SPAN, end)
             )
-        if chunk.rechecked - rechecked > length:  # Centres that tie are slow.
+        if chunk.rechecked - rechecked > length:  # Tied centers can make a task far slower than planned.
             stop_if_cancelled(task)
     chunk.pairs += length * (end - first)
 
 
 cdef inline float loosen_groups(float* lower, const float* drifts, Py_ssize_t count) noexcept nogil:
-    """Allow for each group's drift. Returns the least bound."""
+    """Subtract each group's drift from a row's bound for it, and return the least bound. Both are
+    (count,).
+    """
     cdef Py_ssize_t g, whole = count - count % LANES
     cdef vf lanes = f_splat(INFINITY)
     cdef float least
@@ -221,6 +261,10 @@ cdef inline float loosen_groups(float* lower, const float* drifts, Py_ssize_t co
 
 
 cdef Py_ssize_t find_unsettled(Chunk* chunk, Py_ssize_t count, int32_t* picks) noexcept nogil:
+    """Do step 1 for `count` rows. List those in doubt in `picks`, (count,), and return how many there are.
+
+    If there are no bounds from an earlier pass, every row is in doubt.
+    """
     cdef ByteScan* job = chunk.job
     cdef Scan* scan = &job.scan
     cdef Py_ssize_t found = 0
@@ -238,7 +282,11 @@ cdef Py_ssize_t find_unsettled(Chunk* chunk, Py_ssize_t count, int32_t* picks) n
 
 
 cdef inline void start_search(Chunk* chunk, Py_ssize_t i) noexcept nogil:
-    """Measure the row against its old centre, and queue it for the groups that may beat that."""
+    """Do step 2: measure row i against its old center, and queue it for the groups that may beat that.
+
+    Those groups' bounds are reset to infinity, for step 3 to rebuild. A row that is out of range gets no
+    candidates and joins no queue.
+    """
     cdef ByteScan* job = chunk.job
     cdef Candidates* candidates = chunk.candidates + i
     cdef float* lower = chunk.lower + i * job.n_groups
@@ -271,6 +319,7 @@ cdef inline void start_search(Chunk* chunk, Py_ssize_t i) noexcept nogil:
 
 
 cdef void finish_searches(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexcept nogil:
+    """Do step 4 for the `count` picked rows, and store their labels and upper bounds."""
     cdef Scan* scan = &chunk.job.scan
     cdef Py_ssize_t i, n_open = 0, lead = scan.rows.lead
     cdef int32_t* still_open = chunk.queues
@@ -288,7 +337,7 @@ cdef void finish_searches(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexce
         candidates = chunk.candidates + i
         if candidates.count == 1:
             scan.labels[chunk.first + i] = chunk.job.center_in[candidates.slots[0]]
-        else:  # A wild row.
+        else:  # A row that is out of range has no candidates, so it is labeled by brute force.
             read_exact(scan.rows, chunk.first + i, NULL, 1, chunk.exact)
             scan.labels[chunk.first + i] = nearest_exactly(scan.rows, chunk.exact, &scan.centers)
             memset(chunk.lower + i * chunk.job.n_groups, 0, chunk.job.n_groups * 4)
@@ -297,7 +346,13 @@ cdef void finish_searches(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexce
 
 
 cdef int64_t byte_scan(ByteScan* job, Task* task) noexcept nogil:
-    """Label a stripe of rows. Returns how many distances it filtered."""
+    """Label the task's stripe of rows, and return how many int8 distances that took.
+
+    It reads scan.rows, scan.centers, `packed`, scan.before, (n,), scan.drifts, (k,), and `group_drifts`,
+    (n_groups,). It writes the stripe's part of scan.labels, (n,), and updates that of scan.upper, (n,),
+    and scan.lower, (n, n_groups), if they are kept. If there is a cache, it reads it, or else fills it if
+    it is not filled yet. It adds its counts to scan.examined and scan.rechecked.
+    """
     cdef Scan* scan = &job.scan
     cdef ByteRows* cache = &job.cache
     cdef Py_ssize_t length = task.length, done
