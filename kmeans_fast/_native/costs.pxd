@@ -1,13 +1,15 @@
+"""The fields of `Costs`, which costs.pyx describes."""
+
 from kmeans_fast._core cimport DensePoints, PlacedCenters
 from kmeans_fast.kernels.assign.jobs cimport PriceFilter, PriceJob
 
 
 cdef class Costs:
     cdef readonly Py_ssize_t n, k
-    cdef Py_ssize_t batch  # the most rows that one call of `of` takes
+    cdef Py_ssize_t batch  # One call of `of` takes at most this many rows.
     cdef object all_costs
-    cdef object squared_lengths  # of the filter's centres
-    cdef const double[:, ::1] table
+    cdef object squared_lengths  # (k,): of the centers, in the filter's coordinates.
+    cdef const double[:, ::1] table  # (n, k): the callback's unweighted costs, or None if they are not kept.
     cdef DensePoints rows
     cdef PlacedCenters placed
     cdef PriceJob job

@@ -1,4 +1,8 @@
-"""The weighted cost of any row at every centre, under any metric, without an n x k table."""
+"""Give the weighted cost of any row at every center, under any metric, for size limits.
+
+Costs are computed when they are asked for, so no large (n, k) table is needed. Dense rows use the kernels
+of kernels/assign/prices.pxi. Other rows and metrics supply a Python callback.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -16,29 +20,32 @@ import numpy as np
 
 
 cdef enum:
-    # Of costs at a time. The kernel's stay in the nearest cache; the callback's must repay a call.
-    KERNEL_BATCH = 1 << 11
-    CALLBACK_BATCH = 1 << 16
-    CALLBACK_PIECE = 1 << 20  # and in a pass over all rows
-    MAX_FILTER_WIDTH = 1 << 16  # columns; beyond, its error bound is loose, and its tiles are large
+    KERNEL_BATCH = 1 << 11  # The kernel makes this many costs at a time, which stay in the nearest cache.
+    CALLBACK_BATCH = 1 << 16  # The callback makes this many at a time, which repays the call into Python.
+    CALLBACK_PIECE = 1 << 20  # In a pass over all rows, the callback makes this many at a time.
+    MAX_FILTER_WIDTH = 1 << 16  # With more columns, the filter's bound is loose and its tiles are large.
 
-MIN_FILTER_WORK = 1 << 20  # n k width; below it, setting up the filter costs more than it saves
-LARGEST_TABLE = 1 << 22  # costs; if there are no more, the callback is asked once, for them all
+MIN_FILTER_WORK = 1 << 20  # If n * k * width is less, setting up the filter costs more than it saves.
+MAX_TABLE_SIZE = 1 << 22  # If there are no more costs than this, the callback is asked once for them all.
 
 
-cdef fill_up(points):
-    """Return the points with rows of zeros, to a multiple of eight."""
+cdef pad_rows(points):
+    """Return `points` (k, width) with rows of zeros added, up to a multiple of CANONICAL_LANES rows."""
     return np.concatenate([points, np.zeros((-len(points) & (CANONICAL_LANES - 1), points.shape[1]))])
 
 
 cdef void* keep(list owner, array) except NULL:
-    """An aligned copy."""
+    """Return an aligned copy of a contiguous array, which lives as long as the list `owner`."""
     return memcpy(allocate(owner, array.nbytes, 1), address_of(array), array.nbytes)
 
 
 @cython.final
 cdef class Costs:
-    """The costs come from the kernels of `points`; or, if that is None, from `all_costs(rows)`."""
+    """The costs of n rows of d columns at `centers` (k, d), with `weights` (n,) float64 or None.
+
+    They come from the kernels if `points` is given. Otherwise they come from `all_costs(rows)`, which takes
+    a slice or an intp array of m row numbers, and returns unweighted costs as (m, k) float64.
+    """
 
     def __init__(self, DensePoints points, all_costs, Py_ssize_t n, Py_ssize_t d, centers, weights):
         self.rows, self.all_costs, self.memory = points, all_costs, [weights]
@@ -49,24 +56,29 @@ cdef class Costs:
             self.prepare_kernel(centers)
         else:
             self.batch = max(1, CALLBACK_BATCH // max(self.k, d))
-            if n * self.k <= LARGEST_TABLE:
+            if n * self.k <= MAX_TABLE_SIZE:
                 self.table = np.ascontiguousarray(all_costs(slice(0, n)))
         self.job.costs = <double*>allocate(self.memory, self.batch * self.k, 8)
 
     def prepare_kernel(self, centers):
+        """Lay out `centers` (k, d) for the kernels, and set up the float32 filter if it pays."""
         self.placed = self.rows.place(centers)
         cdef Py_ssize_t width = self.placed.view.width
         points = np.empty((self.k, width))
         memcpy(address_of(points), self.placed.view.values, points.nbytes)
         self.job.rows, self.job.centers = &self.rows.view, self.placed.view
-        panels = fill_up(points).reshape(-1, CANONICAL_LANES, width).transpose(0, 2, 1)
+        panels = pad_rows(points).reshape(-1, CANONICAL_LANES, width).transpose(0, 2, 1)
         self.job.panels = <double*>keep(self.memory, panels.copy())
         pays = self.n * self.k * width >= MIN_FILTER_WORK and width <= MAX_FILTER_WIDTH
-        if pays and self.rows.view.norm == L2:  # Its error bound is proven for squares.
+        if pays and self.rows.view.norm == L2:  # The filter's bound is proven only for squared distances.
             self.prepare_filter(points)
 
     def prepare_filter(self, points):
-        """Medians keep one far centre from blurring the others."""
+        """Center and scale the centers, `points` (k, width) float64, for the float32 filter.
+
+        The origin and the scale come from medians, so that one far center does not cost the others their
+        precision. The filter stays off if the centers' extents are tiny, or differ too much for float32.
+        """
         origin = np.sort(points, axis=0)[self.k // 2] + 0.0
         points = points - origin
         extents = np.sort(abs(points).max(axis=1))
@@ -79,9 +91,13 @@ cdef class Costs:
         filter.centering.origin, filter.centering.scale = <double*>keep(self.memory, origin), scale
         filter.centering.width = round_up(self.rows.view.d, WIDEST_VECTOR)
         filter.to_cost = (0.5 if self.rows.view.unit else 1.0) / (scale * scale)
-        filter.by_row = <float*>keep(self.memory, fill_up(points)[:, :self.rows.view.d].astype("f4", "C"))
+        filter.by_row = <float*>keep(self.memory, pad_rows(points)[:, :self.rows.view.d].astype("f4", "C"))
 
     cdef set_filter_prices(self, PriceFilter* filter, prices, list memory):
+        """Give the filter `prices` (k,) in its own units, or turn it off if they are too large for float32.
+
+        Each price is lowered by its center's slack, which `choose_by_filter` in prices.pxi explains.
+        """
         if abs(prices).max() > 1e30 * filter.to_cost:
             filter.by_row = NULL
             return
@@ -92,7 +108,11 @@ cdef class Costs:
         filter.slacks = <float*>keep(memory, slacks.astype("f4"))
 
     def choose(self, prices, int32_t[::1] labels not None, double[::1] margins not None):
-        """Each row's cheapest cluster at these prices, and a margin by which the next is dearer."""
+        """Write each row's cheapest cluster, prices included, into `labels` (n,) int32.
+
+        `prices` is float64, and its first k entries are used. `margins` (n,) float64 receives a lower bound
+        on how much more each row would pay in its second choice.
+        """
         cdef PriceJob job = self.job
         padded = np.append(prices[:self.k], [INFINITY] * CANONICAL_LANES)
         job.prices, job.labels, job.margins = <double*>address_of(padded), &labels[0], &margins[0]
@@ -113,7 +133,8 @@ cdef class Costs:
             run(kernels.choose_cheapest, &job, stripes_of(len(costs), len(costs)), 1)
 
     cdef double* of(self, const Py_ssize_t* listed, Py_ssize_t count) except NULL nogil:
-        """k costs for each listed row, which last until the next call."""
+        """Return the weighted costs (count, k) of the rows in `listed` (count,), valid until the next call.
+        """
         cdef Py_ssize_t k = self.k
         cdef double* costs = self.job.costs
         if self.rows is not None:
@@ -132,6 +153,7 @@ cdef class Costs:
         return costs
 
     cdef int call_back(self, const Py_ssize_t* listed, Py_ssize_t count) except -1:
+        """Ask the callback for the unweighted costs of the rows in `listed` (count,), into `job.costs`."""
         rows = np.empty(count, np.intp)
         memcpy(address_of(rows), listed, count * sizeof(Py_ssize_t))
         costs = np.ascontiguousarray(self.all_costs(rows))

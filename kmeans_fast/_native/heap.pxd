@@ -1,4 +1,4 @@
-"""Rows with keys, in a list that grows, and that can be kept as a heap with the least key on top."""
+"""A growing list of rows with keys, which can be kept as a binary heap with the least key on top."""
 
 from libc.stdlib cimport realloc
 
@@ -8,11 +8,12 @@ cdef struct Entry:
     Py_ssize_t row
 
 cdef struct Heap:
-    Entry* entries
+    Entry* entries  # (room,), of which the first `size` are in use.
     Py_ssize_t size, room
 
 
 cdef inline int reserve(Heap* heap, Py_ssize_t room) except -1 nogil:
+    """Resize the list's memory to hold `room` entries."""
     cdef Entry* entries = <Entry*>realloc(heap.entries, max(room, 1) * sizeof(Entry))
     if entries == NULL:
         with gil:
@@ -21,6 +22,7 @@ cdef inline int reserve(Heap* heap, Py_ssize_t room) except -1 nogil:
 
 
 cdef inline int append(Heap* heap, Entry entry) except -1 nogil:
+    """Add an entry at the end, without regard to the heap's order."""
     if heap.size == heap.room:
         reserve(heap, 2 * heap.room + 2)
     heap.entries[heap.size] = entry
@@ -28,6 +30,7 @@ cdef inline int append(Heap* heap, Entry entry) except -1 nogil:
 
 
 cdef inline int push(Heap* heap, Entry entry) except -1 nogil:
+    """Add an entry, and keep the heap's order."""
     cdef Py_ssize_t place = heap.size
     append(heap, entry)
     while place and entry.key < heap.entries[(place - 1) >> 1].key:
@@ -37,6 +40,7 @@ cdef inline int push(Heap* heap, Entry entry) except -1 nogil:
 
 
 cdef inline void sink(Heap* heap, Py_ssize_t place, Entry entry) noexcept nogil:
+    """Put `entry` into the vacant `place`, or as far below it as the heap's order requires."""
     cdef Entry* entries = heap.entries
     cdef Py_ssize_t child = 2 * place + 1, size = heap.size
     while child < size:
@@ -49,7 +53,7 @@ cdef inline void sink(Heap* heap, Py_ssize_t place, Entry entry) noexcept nogil:
 
 
 cdef inline Entry pop(Heap* heap) noexcept nogil:
-    """The entry is also left just past the end."""
+    """Remove and return the entry with the least key. A copy of it is left just past the end."""
     cdef Entry top = heap.entries[0]
     heap.size -= 1
     sink(heap, 0, heap.entries[heap.size])
@@ -58,7 +62,11 @@ cdef inline Entry pop(Heap* heap) noexcept nogil:
 
 
 cdef inline double keep_least(Heap* heap, Py_ssize_t count) noexcept nogil:
-    """Drop all but `count` entries, at most half of them. Returns the least key dropped."""
+    """Keep only the `count` least entries, and return the least key that was dropped.
+
+    `count` must be at most half the size, so that the popped entries can be copied to the front without
+    overlap. They arrive there sorted, which is a valid heap.
+    """
     cdef Py_ssize_t last = heap.size - 1
     for _ in range(count):
         pop(heap)

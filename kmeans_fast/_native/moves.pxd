@@ -1,3 +1,5 @@
+"""The structures and fields of `Moves`. The terms are explained in moves.pyx."""
+
 from libc.stdint cimport int32_t
 
 from kmeans_fast._native.costs cimport Costs
@@ -5,30 +7,29 @@ from kmeans_fast._native.heap cimport Heap
 
 
 cdef struct Route:
-    Heap rows  # by the cost of the move; those that have left are dropped as they surface
-    Py_ssize_t quota  # it may hold this many, however little its share; 0 until a path needs it
+    Heap rows  # The key is the cost of the move. Rows that have left are dropped when they reach the top.
+    Py_ssize_t quota  # The route may hold this many rows even if its share is less. It is 0 until needed.
 
 cdef struct Cluster:
-    Heap waiting  # rows whose moves are not yet costed, with their margins, in no order
-    double least_margin  # among those
-    Heap examined  # the others, in no order either
-    double reach  # only a move that is dearer than staying by less than this is held unasked
+    Heap waiting  # These rows' moves are not yet costed. They are in no order, with their margins as keys.
+    double least_margin  # This is the least margin among the waiting rows.
+    Heap examined  # These are the other rows, also in no order.
+    double reach  # A move that costs more than this, prices included, is held only if a path needs it.
     Py_ssize_t n_routes
-    # For each destination, with room for the search to add its own:
-    double* cheapest  # no move there costs less
-    double* floors  # no move costs less that its route does not hold
-    Route** routes
+    double* cheapest  # (k,), with room for the outlet and padding: no move to that cluster costs less.
+    double* floors  # (k,): no move to that cluster costs less, among those that its route does not hold.
+    Route** routes  # (k,): the route to that cluster, or NULL.
 
 cdef class Moves:
     cdef Costs costs
     cdef Py_ssize_t k
-    cdef Py_ssize_t first_look  # how many of a cluster's rows to examine at first
-    cdef int32_t[::1] labels
-    cdef const double[::1] prices, first_prices
-    cdef Cluster* clusters
-    cdef Py_ssize_t* listed
-    cdef Py_ssize_t* destinations
-    cdef double work
+    cdef Py_ssize_t first_look  # This many of a cluster's rows are examined at first.
+    cdef int32_t[::1] labels  # (n,).
+    cdef const double[::1] prices, first_prices  # (k + 1,): now, and when the margins were taken.
+    cdef Cluster* clusters  # (k,).
+    cdef Py_ssize_t* listed  # Scratch, (costs.batch,).
+    cdef Py_ssize_t* destinations  # Scratch, (k,).
+    cdef double work  # This counts multiply-adds since the last check for Ctrl-C.
     cdef list memory
 
     cdef double* cheapest_from(self, Py_ssize_t a) except NULL nogil

@@ -1,8 +1,12 @@
-"""The cheapest row to move from one cluster to another, found only as far as it is needed.
+"""Find the cheapest row to move from one cluster to another, examining as few rows as possible.
 
-For each pair of clusters there is a lower bound on the cost of a move, and, where a move looks
-likely, a route: a short heap of the rows that are cheapest to move. A cluster's rows are costed
-in order of their margins, which bound the moves of all those that still wait.
+The cost of a move from a to b is the row's weighted cost at b less that at a, without prices. For each pair
+of clusters there is a lower bound on that cost. Where a move looks likely there is also a route: a short
+heap of the rows that are cheapest to move. A move is ready when the top of its route meets the bound.
+
+A row's margin is a lower bound on how much more its second choice cost at the first prices. Rows wait
+unexamined, and are costed roughly in order of rising margin, so the least margin that still waits bounds
+the moves of all waiting rows. When transport.pyx needs a move that is not ready, more rows are examined.
 """
 
 cimport cython
@@ -16,16 +20,17 @@ from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
 
 
 cdef enum:
-    FIRST_EXAMINED = 16  # rows of a cluster
-    EXAMINED_A_MOVE = 2  # and more for each row of excess; fewer are soon looked at again
-    SAMPLED = 64  # margins, to tell how far a look should reach
-    GROWTH = 2  # of a look that fell short; more wastes work, and less repeats it
-    ENTRIES_A_ROW = 2  # what a cluster's routes share; more takes memory, and saves looking again
+    FIRST_EXAMINED = 16  # About this many of a cluster's rows are examined at first.
+    EXAMINED_PER_MOVE = 2  # Each row of excess adds this many, since with fewer a second look soon follows.
+    SAMPLED = 64  # This many margins are sampled to judge how far a look should reach.
+    GROWTH = 2  # A look that fell short grows by this factor. More wastes work, and less repeats it.
+    ENTRIES_PER_ROW = 2  # A cluster's routes share this many per examined row, trading memory for looks.
 
-cdef double WORK_BETWEEN_CHECKS = 2e7  # for Ctrl-C, in multiply-adds
+cdef double WORK_BETWEEN_CHECKS = 2e7  # Ctrl-C is checked after this many multiply-adds.
 
 
 cdef void* zeros(Py_ssize_t count, Py_ssize_t size) except NULL nogil:
+    """Allocate zeroed memory, which the caller must free."""
     cdef void* block = calloc(count, size)
     if block == NULL:
         with gil:
@@ -34,13 +39,17 @@ cdef void* zeros(Py_ssize_t count, Py_ssize_t size) except NULL nogil:
 
 
 cdef inline int open_route(Cluster* cluster, Py_ssize_t b) except -1 nogil:
+    """Give the cluster an empty route to `b`, unless it has one."""
     if cluster.routes[b] == NULL:
         cluster.routes[b] = <Route*>zeros(1, sizeof(Route))
         cluster.n_routes += 1
 
 
 cdef int admit(Cluster* cluster, Py_ssize_t count) except -1 nogil:
-    """Pass about this many of the waiting rows, those of least margin, to the examined."""
+    """Move about `count` waiting rows, those of least margin, to the examined list.
+
+    The cutoff is estimated from a sample of the margins, and becomes the cluster's `reach`.
+    """
     cdef Entry* waiting = cluster.waiting.entries
     cdef Py_ssize_t size = cluster.waiting.size, stride = 1 + size // SAMPLED, kept = 0, i
     cdef Entry[SAMPLED] room
@@ -61,14 +70,18 @@ cdef int admit(Cluster* cluster, Py_ssize_t count) except -1 nogil:
 
 @cython.final
 cdef class Moves:
-    """It starts from what `Costs.choose` gave for the prices, and changes the labels in place.
-    Its owner changes the prices."""
+    """The cheapest moves between every pair of clusters.
+
+    `labels` (n,) int32 and `margins` (n,) float64 are what `Costs.choose` gave for `prices` (k + 1,)
+    float64. `sizes` (k,) counts each cluster's rows, and the integer `excess` says about how many rows must
+    move. This class changes the labels in place, and its owner changes the prices in place.
+    """
 
     def __init__(
         self, Costs costs not None, prices, labels, const double[::1] margins not None, sizes, excess
     ):
         self.costs, self.k, self.labels, self.memory = costs, costs.k, labels, []
-        self.first_look = FIRST_EXAMINED + EXAMINED_A_MOVE * excess // self.k
+        self.first_look = FIRST_EXAMINED + EXAMINED_PER_MOVE * excess // self.k
         self.prices, self.first_prices = prices, prices.copy()
         self.listed = <Py_ssize_t*>allocate(self.memory, costs.batch, sizeof(Py_ssize_t))
         self.destinations = <Py_ssize_t*>allocate(self.memory, self.k, sizeof(Py_ssize_t))
@@ -94,7 +107,10 @@ cdef class Moves:
         free(self.clusters)
 
     cdef double* cheapest_from(self, Py_ssize_t a) except NULL nogil:
-        """For each destination, a bound that is met if `is_ready`."""
+        """Return lower bounds (k,) on the cost of a move from `a` to each cluster.
+
+        A bound is met if `is_ready` says so. The first call for a cluster examines its first rows.
+        """
         cdef Cluster* cluster = self.clusters + a
         if cluster.cheapest == NULL:
             cluster.cheapest = <double*>zeros(self.k + CANONICAL_LANES, 2 * sizeof(double) + sizeof(Route*))
@@ -104,6 +120,7 @@ cdef class Moves:
         return cluster.cheapest
 
     cdef bint is_ready(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """Return whether the top row of the route from `a` to `b` is still in `a`, and meets the bound."""
         cdef Route* route = self.clusters[a].routes[b]
         return (
             route != NULL
@@ -113,7 +130,12 @@ cdef class Moves:
         )
 
     cdef int look_further(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
-        """Raise the bound of a move that is not ready, or make it ready."""
+        """Work towards raising the bound of a move that is not ready, or making it ready.
+
+        It may be enough to drop the rows that have left. If not, and the bound comes from the waiting rows,
+        more of them are examined. Otherwise it comes from an examined row that the route does not hold, so
+        the route is refilled with a larger quota.
+        """
         cdef Cluster* cluster = self.clusters + a
         cdef double bound = cluster.cheapest[b]
         self.refresh(a, b)
@@ -127,7 +149,7 @@ cdef class Moves:
         return self.examine(a, 0)
 
     cdef int make(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
-        """Move the cheapest row, which must be ready."""
+        """Move the cheapest row from `a` to `b`, and update both clusters' bounds. The move must be ready."""
         cdef Cluster* cluster = self.clusters + a
         cdef Entry entry = pop(&cluster.routes[b].rows)
         self.cheapest_from(b)
@@ -140,6 +162,7 @@ cdef class Moves:
         return self.offer(b, entry.row, costs)
 
     cdef int spend(self, double work) except -1 nogil:
+        """Count `work` multiply-adds, and check for Ctrl-C when enough have added up."""
         self.work += work
         if self.work > WORK_BETWEEN_CHECKS:
             self.work = 0
@@ -147,10 +170,14 @@ cdef class Moves:
                 PyErr_CheckSignals()
 
     cdef double waiting_floor(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """Return a lower bound on the cost of moving any waiting row from `a` to `b`.
+
+        At the first prices, the move's cost plus b's price less a's was at least the row's margin.
+        """
         return self.clusters[a].least_margin + (self.first_prices[a] - self.first_prices[b])
 
     cdef int examine(self, Py_ssize_t a, Py_ssize_t more) except -1 nogil:
-        """Take more rows off the waiting list, and fill the cluster's routes anew."""
+        """Take about `more` rows off the waiting list of `a`, and rebuild its routes and bounds."""
         cdef Cluster* cluster = self.clusters + a
         cdef Heap* examined = &cluster.examined
         cdef Py_ssize_t kept = 0, batch = self.costs.batch, first
@@ -174,7 +201,11 @@ cdef class Moves:
                 self.offer(a, self.listed[i], costs + i * self.k)
 
     cdef int offer(self, Py_ssize_t a, Py_ssize_t row, const double* costs) except -1 nogil:
-        """Take note of the moves of one of the cluster's rows."""
+        """Record the moves open to a row of cluster `a`, given its weighted `costs` (k,).
+
+        A move that costs at least the floor is already covered by it. An unlikely move only lowers the
+        floor. Any other joins its route, and a route that grows too long is cut back to its quota.
+        """
         cdef Cluster* cluster = self.clusters + a
         cdef double* floors = cluster.floors
         cdef double staying = costs[a]
@@ -197,12 +228,13 @@ cdef class Moves:
             route = cluster.routes[b]
             push(&route.rows, Entry(key, row))
             if route.rows.size == route.rows.room:
-                quota = max(route.quota, 1 + ENTRIES_A_ROW * cluster.examined.size // cluster.n_routes)
+                quota = max(route.quota, 1 + ENTRIES_PER_ROW * cluster.examined.size // cluster.n_routes)
                 if route.rows.size >= 2 * quota:
                     floors[b] = min(floors[b], keep_least(&route.rows, quota))
         return self.spend(self.k * (self.costs.job.centers.width + 8))
 
     cdef void refresh(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """Drop rows that have left `a` from the top of its route to `b`, and recompute the bound."""
         cdef Cluster* cluster = self.clusters + a
         cluster.cheapest[b] = cluster.floors[b]
         if cluster.routes[b] != NULL:

@@ -1,4 +1,4 @@
-"""Each cluster's longest axis, followed from batch to batch."""
+"""Track each cluster's longest axis from batch to batch, by kernels/search/power_iteration.pxi."""
 
 cimport cython
 
@@ -13,6 +13,12 @@ import numpy as np
 
 @cython.final
 cdef class PrincipalAxes:
+    """Estimates of the longest axes of k clusters in d columns.
+
+    `directions` (k, width) holds a padded unit vector for each cluster, or zeros if it has none yet.
+    `spreads` (k,) holds the weighted sum of the rows' squared offsets along it. Both are float64.
+    """
+
     cdef readonly object directions, spreads
 
     def __init__(self, Py_ssize_t k, Py_ssize_t d):
@@ -22,7 +28,11 @@ cdef class PrincipalAxes:
         self, DensePoints rows not None, weights, centers, const Py_ssize_t[::1] order not None,
         const Py_ssize_t[::1] starts not None, double decay,
     ):
-        """`order` has the rows cluster by cluster, and `starts` where each cluster starts in it."""
+        """Update the axes with a batch of n rows. Earlier batches keep the share `decay` of their weight.
+
+        `weights` is (n,) float64 or None, and `centers` is (k, d). `order` (n,) lists the rows cluster by
+        cluster, and `starts` (k + 1,) says where each cluster starts in it. Both are intp.
+        """
         cdef PlacedCenters placed = rows.place(centers)
         if self.directions.shape != (placed.view.k, placed.view.width):
             raise ValueError("these axes were made for another shape")

@@ -1,4 +1,9 @@
-"""Greedy k-means++ (Arthur and Vassilvitskii, 2007) on dense rows."""
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007) on dense rows.
+
+Each round draws a few trial rows, in proportion to their weighted cost at the seeds chosen so far. The
+trial that lowers the total cost most becomes the next seed. This file draws and chooses, and the kernels of
+kernels/search/plus_plus.pxi make the passes over the rows.
+"""
 
 cimport cython
 from libc.math cimport fabs
@@ -15,12 +20,18 @@ from kmeans_fast.kernels.task cimport Stripes, round_up, stripe_length, stripes_
 
 
 cdef enum:
-    MAX_STRIPES = 256  # a draw walks along the stripes, and then along one of them
-    WIDEST_TOGETHER = 40  # columns; on wider rows, idle lanes cost more than sums across a vector
+    MAX_STRIPES = 256  # A draw walks along the stripes and then along one of them, so both should be short.
+    MAX_WIDTH_TOGETHER = 40  # On wider rows, a trial in each lane is slower than one trial at a time.
 
 
 @cython.final
 cdef class Seeder:
+    """The working memory for choosing up to k seeds among n rows.
+
+    `weights` is (n,) float64 or None. `filtered` asks for the byte filter, which is used only if the
+    metric's norm has a dot product.
+    """
+
     cdef SeedJob job
     cdef Stripes stripes
     cdef DensePoints rows
@@ -31,7 +42,7 @@ cdef class Seeder:
         cdef Py_ssize_t n = rows.view.n, width = rows.view.width
         self.rows, self.memory = rows, [weights]
         job.rows, job.weights = &rows.view, <double*>address_of(weights)
-        # The shape alone fixes the stripes, and so the order of every sum.
+        # The stripes depend on the data's shape alone, so the threads cannot change the order of a sum.
         self.stripes = stripes_of(n, round_up(max(128, 16384 // width, min(n // MAX_STRIPES, 1 << 16)), 16))
         job.seeds.width = job.trials.width = width
         job.seeds.norm = job.trials.norm = rows.view.norm
@@ -46,17 +57,21 @@ cdef class Seeder:
         if filtered and has_dot_product(rows.view.norm):
             make_centering(&job.centering, rows, self.memory)
             make_bytes(&job.cache, &job.packed, rows, MAX_TRIALS, True, self.memory)
-        elif width <= WIDEST_TOGETHER:
+        elif width <= MAX_WIDTH_TOGETHER:
             job.by_column = <double*>allocate_zeros(self.memory, MAX_TRIALS * width, 8)
 
     cdef read(self, Py_ssize_t row, double* out):
+        """Read one row into `out` (width,), in the coordinates in which distances are measured."""
         cdef RowsView one = self.rows.view
         cdef ReadJob job = ReadJob(&one, out)
         one.data += row * one.row_step
         run(kernels.read_stripe, &job, stripes_of(1, 1), 1)
 
     cdef double typical_extent(self) except -1:
-        """Of a few rows about the origin. Rows that are a million times larger go unfiltered."""
+        """Return the largest offset of any coordinate from the origin, among a few evenly spaced rows.
+
+        It sets the filter's scale. Rows that are a million times larger go unfiltered.
+        """
         cdef SeedJob* job = &self.job
         cdef double extent = 0
         for i in range(MAX_TRIALS):
@@ -66,7 +81,7 @@ cdef class Seeder:
         return extent
 
     cdef Py_ssize_t draw(self, double uniform) noexcept:
-        """A row, in proportion to its weighted cost; or -1 if nothing costs anything."""
+        """Draw a row in proportion to its weighted cost, or return -1 if every cost is zero."""
         cdef SeedJob* job = &self.job
         cdef Py_ssize_t chosen = -1
         cdef double total = 0
@@ -91,6 +106,7 @@ cdef class Seeder:
         return chosen
 
     cdef Py_ssize_t best_trial(self) noexcept:
+        """Return the trial with the greatest gain over all stripes. Ties go to the first."""
         cdef SeedJob* job = &self.job
         cdef double[MAX_TRIALS] gains
         cdef Py_ssize_t best = 0
@@ -103,8 +119,12 @@ cdef class Seeder:
         return best
 
     def seed(self, Py_ssize_t first, const double[:, ::1] uniforms not None, clock):
-        """Row numbers: `first`, and then the best of the trials that each row of uniforms draws.
-        It ends early once every row has a seed on it, or time is up."""
+        """Return a list of the seeds' row numbers, starting with `first`.
+
+        `uniforms` (k - 1, n_trials) holds float64 random numbers in [0, 1). Each of its rows draws the
+        trials of one round, up to MAX_TRIALS. The list is shorter than k if every row already has a seed on
+        it, or if `clock` says that time is up.
+        """
         cdef SeedJob* job = &self.job
         cdef Py_ssize_t width = job.seeds.width, n = job.rows.n
         cdef Py_ssize_t[MAX_TRIALS] drawn

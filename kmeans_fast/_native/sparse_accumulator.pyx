@@ -1,4 +1,7 @@
-"""Each cluster's sum of sparse rows, kept only at the columns that those use."""
+"""Keep each cluster's weighted sum of sparse rows, only at the columns that those rows use.
+
+The kernels are in kernels/sparse/sums.pxi, and kernels/sparse/jobs.pxd gives the shapes of the arrays.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -22,9 +25,12 @@ from kmeans_fast._native.groups import group_by_label
 
 @cython.final
 cdef class SparseAccumulator(Accumulator):
-    """It takes no k x d table, but turns into a `DenseAccumulator` when it is merged with one."""
+    """The sums of k clusters in d columns, without a (k, d) table.
 
-    cdef object supports, counts, starts, pairs  # the arrays of a `SparseSums`
+    Merging it with a `DenseAccumulator` gives a dense one.
+    """
+
+    cdef object supports, counts, starts, pairs  # These are the arrays of a `SparseSums`.
     cdef Py_ssize_t words
 
     def __init__(self, Py_ssize_t k, Py_ssize_t d, Coordinates coordinates not None, int n_threads):
@@ -34,10 +40,12 @@ cdef class SparseAccumulator(Accumulator):
         self.starts = np.zeros(k + 1, np.int64)
 
     cdef make_room(self):
+        """Set `starts` from `counts`, and allocate `pairs` without filling it."""
         self.counts.cumsum(out=self.starts[1:])
         self.pairs = np.empty((self.starts[self.k], 2))
 
     cdef SparseSums view(self) except *:
+        """Return the arrays as the struct that the kernels take."""
         return SparseSums(
             headers=self.first_header, supports=<uint64_t*>address_of(self.supports),
             counts=<int64_t*>address_of(self.counts), starts=<int64_t*>address_of(self.starts),
@@ -45,7 +53,12 @@ cdef class SparseAccumulator(Accumulator):
         )
 
     def to_arrays(self):
-        """The sums are listed cluster by cluster, with their `columns`; each cluster has `n_columns`."""
+        """Return the state as a dict of plain arrays, which `from_arrays` reads.
+
+        Besides the headers, it has `n_columns` (k,) int64, the number of columns in each cluster's sum.
+        `columns` (int32), `sums` and `sums_low` (float64) list those columns and the high and low parts of
+        their sums, cluster by cluster. Each has the shape (n_columns.sum(),).
+        """
         cdef SparseSums sums = self.view()
         cdef Py_ssize_t cluster, done = 0
         cdef int32_t[::1] columns = np.empty(self.counts.sum() + 8, np.int32)
@@ -61,6 +74,9 @@ cdef class SparseAccumulator(Accumulator):
 
     @classmethod
     def from_arrays(cls, arrays, Py_ssize_t d, coordinates, n_threads=1):
+        """Return an accumulator of d columns from the dict that `to_arrays` made, after checking its
+        columns.
+        """
         cdef SparseAccumulator loaded = cls(len(arrays["count"]), d, coordinates, n_threads)
         loaded.load_headers(arrays)
         loaded.counts[:] = arrays["n_columns"]
@@ -79,6 +95,7 @@ cdef class SparseAccumulator(Accumulator):
         return loaded
 
     def to_dense(self):
+        """Return a `DenseAccumulator` with the same sums."""
         cdef DenseAccumulator dense = DenseAccumulator(self.k, self.d, self.coordinates, self.n_threads)
         arrays = self.to_arrays()
         dense.table.fill(0)
@@ -89,6 +106,7 @@ cdef class SparseAccumulator(Accumulator):
         return dense
 
     def decay(self, factor):
+        """Multiply the weights of the rows so far by `factor`, which is one number or a (k,) array."""
         Accumulator.decay(self, factor)
         cdef const double[::1] factors = np.where(self.weights > 0, factor, 0.0)
         cdef SparseSums sums = self.view()
@@ -98,7 +116,10 @@ cdef class SparseAccumulator(Accumulator):
                 sums.pairs[p] *= factors[cluster]
 
     def merge(self, Accumulator more not None):
-        """Add another's sums to these: in place, unless the other is dense."""
+        """Add another accumulator's sums to these, and return the result.
+
+        The result is this accumulator, changed in place, unless the other is dense.
+        """
         self.check_shape(more.k, more.d)
         if type(more) is not SparseAccumulator:
             return self.to_dense().merge(more)
@@ -121,13 +142,18 @@ cdef class SparseAccumulator(Accumulator):
         return self
 
     def grand_mean(self):
+        """Return the weighted mean of all rows as (d,) float64, with the columns' scale multiplied back in.
+        """
         arrays, weights = self.to_arrays(), self.weights
         sums = np.where((weights > 0).repeat(self.counts), arrays["sums"] + arrays["sums_low"], 0.0)
         mean = np.bincount(arrays["columns"], sums, self.d) / weights.sum()
         return mean if self.coordinates.divisors is None else mean * self.coordinates.divisors
 
     def update(self, centers):
-        """Return the means, as centres. From here on the costs are about those."""
+        """Return the clusters' means as a read-only array with the shape (k, d) and type of `centers`.
+
+        An empty cluster keeps its center. From here on, the stored costs are measured from the new centers.
+        """
         self.check_shape(centers.shape[0], centers.shape[1])
         cdef SparseLayout old = layout_for(centers, self.coordinates, self.n_threads)
         means = np.zeros(centers.shape, centers.dtype)
@@ -144,7 +170,12 @@ cdef class SparseAccumulator(Accumulator):
         return means
 
     def largest_move(self, before, after):
-        """Neither set of centres is copied, and the moves of an update are already known."""
+        """Return the largest distance between a center of `before` and the same center of `after`, both (k,
+        d).
+
+        Neither array is copied. If `update` made `after` from `before`, the moves that it recorded are
+        used.
+        """
         cdef SparseLayout old, new = layout_for(after, self.coordinates, 1)
         cdef SparseMeansJob job
         squared = new.squared_moves
@@ -156,7 +187,11 @@ cdef class SparseAccumulator(Accumulator):
 
 
 def accumulate(SparsePoints points not None, weights, centers, before, labels, bint afresh):
-    """Return the sums of the rows that moved since `before`; of all, if that is None or `afresh`."""
+    """Return a `SparseAccumulator` of the change in the sums from the labels `before` to `labels`.
+
+    If `before` is None or `afresh` is set, it holds the sums of all rows instead. Both label arrays are
+    (n,) int32, `weights` is (n,) float64 or None, and `centers` is (k, d).
+    """
     cdef SparseLayout layout = points.layout(centers)
     cdef Py_ssize_t k = layout.view.k
     cdef SparseAccumulator sums = SparseAccumulator(

@@ -1,3 +1,5 @@
+"""The fields of `SparseLayout` and `SparsePoints`, which sparse_points.pyx describes."""
+
 from libc.stdint cimport int64_t
 
 from kmeans_fast._core cimport Coordinates, DensePoints
@@ -9,8 +11,8 @@ ctypedef int64_t (*SparseKernel)(SparseJob*, Task*) noexcept nogil
 
 cdef class SparseLayout:
     cdef SparseCenters view
-    cdef object centers  # a weak reference, for they may be huge
-    cdef object moved_from, squared_moves  # after an update: the old centres (weakly), and each one's move
+    cdef object centers  # This is a weak reference, because the centers may be huge.
+    cdef object moved_from, squared_moves  # After an update: the old centers (weakly), and (k,) moves.
     cdef list memory
 
     cdef remember(self, Coordinates coordinates)
@@ -18,13 +20,13 @@ cdef class SparseLayout:
 
 cdef class SparsePoints:
     cdef Matrix view
-    cdef DensePoints values
+    cdef DensePoints values  # (1, nnz): the stored values, as one long row.
     cdef Coordinates coordinates
-    cdef tuple indices
-    cdef double row_work
+    cdef tuple indices  # This keeps the matrix's `indptr` and `indices` alive.
+    cdef double row_work  # This is the mean number of values in a row, plus a fixed overhead.
 
     cdef SparseLayout layout(self, centers)
-    cdef int64_t run_on_rows(self, SparseKernel kernel, SparseJob* job, double work_a_value) except -1
+    cdef int64_t run_on_rows(self, SparseKernel kernel, SparseJob* job, double work_per_value) except -1
     cdef measure_by_columns(self, SparseJob* job)
     cdef Py_ssize_t run_filter(self, SparseKernel kernel, SparseJob* job, centers) except -1
 

@@ -1,4 +1,7 @@
-"""Local searches by centre swaps and single-point moves, side by side on the same points."""
+"""Run several local searches side by side on the same rows, one task for each.
+
+Each search swaps centers (kernels/search/random_swap.pxi) and moves single points (hartigan.pxi).
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -15,9 +18,15 @@ import numpy as np
 
 @cython.final
 cdef class SwapSearches:
-    """Every row must have positive weight. Work is counted in distances, for each search."""
+    """The state of several independent searches.
 
-    cdef SwapSearch* searches
+    `weights` is (n,) float64 and positive, or None. `starts` has one (k, d) array of centers for each
+    search. A search ends after `patience` trials in a row that fail to lower its best cost by the share
+    `notable`. A descent ends when a round gains less than the share `precision`. A `thorough` search also
+    accepts slightly worse results, and waits longer for a slow descent.
+    """
+
+    cdef SwapSearch* searches  # (count,).
     cdef Py_ssize_t count
     cdef DensePoints rows
     cdef list memory
@@ -50,7 +59,11 @@ cdef class SwapSearches:
             search.tolerance, search.optimism = (0.03 / k, 6.0) if thorough else (0.0, 1.5)
 
     def advance(self, const double[:, :, ::1] uniforms not None, int64_t work_limit):
-        """Three uniforms for each trial of each search. Returns whether any search is worth more."""
+        """Continue every search, and return whether any is worth continuing further.
+
+        `uniforms` (n_searches, n_trials, 3) holds float64 random numbers in [0, 1). A search pauses when it
+        has used its own, or when its total work, counted in distances, reaches `work_limit`.
+        """
         for i in range(self.count):
             self.searches[i].uniforms, self.searches[i].n_trials = &uniforms[i, 0, 0], uniforms.shape[1]
             self.searches[i].work_limit = work_limit
@@ -58,12 +71,15 @@ cdef class SwapSearches:
 
     @property
     def work(self):
-        """Of the search that has done the least, among those that go on."""
+        """The least work, in distances, of any search that is still going on, or 0 if none is."""
         done = [self.searches[i].work for i in range(self.count) if goes_on(self.searches + i)]
         return min(done, default=0)
 
     def results(self):
-        """Each search's least cost, and the centres that had it, as points."""
+        """Return a list with each search's least cost and the centers that had it.
+
+        The centers are (k, d) float64, in the coordinates in which distances are measured.
+        """
         cdef list found = []
         for i in range(self.count):
             points = np.empty((self.searches.k, self.searches.width))

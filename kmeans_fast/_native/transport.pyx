@@ -1,8 +1,15 @@
-"""Successive shortest paths among the k clusters: a transport problem with few sinks.
+"""Meet size limits at the least cost, by successive shortest paths among the k clusters.
 
-Every row is always in a cluster that is cheapest for it, prices included, so the labels are
-optimal once the sizes fit. Each cluster hands an allowed number of rows, its intake, to one more
-node, the outlet. Rows beyond that are excess, and travel to a node that is short.
+This is a transport problem with many rows and few destinations. Each cluster has a price. Every row is
+always in a cluster that is cheapest for it, prices included, so the labels are optimal once the sizes fit.
+
+The network has a node for each cluster and one more, the outlet. Each cluster passes a number of rows
+within its limits, its intake, to the outlet, which must receive all n. A node's excess is what it holds
+beyond that, and a node with a negative excess is called short. A step between two clusters moves the row
+that is cheapest to move. A step to or from the outlet is free, and raises or lowers an intake.
+
+Each unit of excess travels along a shortest path to a node that is short. The search uses the lower bounds
+that `Moves` keeps on the steps' costs, and is repeated if a bound on its path is not met.
 """
 
 cimport cython
@@ -19,12 +26,17 @@ import numpy as np
 cdef struct Visit:
     Py_ssize_t node
     double distance
-    const double* steps  # the cost of going on to each other node
+    const double* steps  # (k + 1,): the cost of going on to each node.
 
 
 @cython.final
 cdef class Network:
-    """`prices` has the outlet's last. It is changed in place, as is `intake`."""
+    """The network of k clusters and the outlet.
+
+    `prices` (k + 1,) is float64, with the outlet's price last, and must be the array that `moves` was
+    given. `least` and `most` are the size limits, `sizes` the present sizes, and `intake` the starting
+    intakes, all (k,) intp. `prices` and `intake` are changed in place.
+    """
 
     cdef Moves moves
     cdef Py_ssize_t outlet
@@ -32,14 +44,14 @@ cdef class Network:
     cdef const Py_ssize_t[::1] least, most
     cdef Py_ssize_t[::1] intake, excess
     cdef list memory
-    cdef Visit* visits  # of the last search, in order
-    # For each node:
-    cdef double* distances
-    cdef double* open_prices
-    cdef double* penalties
-    cdef double* outlet_steps
-    cdef double* steps  # the cost of the move by which the path arrives
-    cdef Py_ssize_t* parents
+    cdef Visit* visits  # (k + 1,): the nodes that the last search reached, in order.
+    # Each array below has an entry for each node, and is padded to whole vectors.
+    cdef double* distances  # From the start of the search; infinite once the node is reached.
+    cdef double* open_prices  # The node's price; infinite once the node is reached.
+    cdef double* penalties  # Zero if the node is short, and otherwise infinite.
+    cdef double* outlet_steps  # The cost of a step from the outlet to the node.
+    cdef double* steps  # The cost of the move by which the path arrives at the node.
+    cdef Py_ssize_t* parents  # The node before it on the path.
 
     def __init__(self, Moves moves not None, prices, least, most, sizes, intake):
         self.moves, self.outlet, self.prices, self.memory = moves, moves.k, prices, []
@@ -55,6 +67,7 @@ cdef class Network:
         self.steps = <double*>allocate_zeros(self.memory, room, 8)
 
     def balance(self):
+        """Move rows until no node has any excess, so that every size is within its limits."""
         with nogil:
             for start in range(self.outlet + 1):
                 while self.excess[start] > 0:
@@ -64,8 +77,11 @@ cdef class Network:
                             pass
 
     cdef Py_ssize_t search(self, Py_ssize_t start) except -1 nogil:
-        """Dijkstra's, to the nearest node that is short. The prices of the nearer nodes then rise
-        until every step of the path is free."""
+        """Find the nearest node that is short by Dijkstra's algorithm, record the path, and return the
+        node.
+
+        The prices of the nearer nodes then rise, so that every step of the path is free, prices included.
+        """
         cdef Py_ssize_t n_nodes = self.outlet + 1, n_visits = 0
         cdef RelaxJob job = RelaxJob(
             n_nodes=n_nodes, distances=self.distances, prices=self.open_prices, penalties=self.penalties,
@@ -94,6 +110,7 @@ cdef class Network:
         return node
 
     cdef const double* steps_from(self, Py_ssize_t a) except NULL nogil:
+        """Return lower bounds (k + 1,) on the cost of a step from `a` to each node, prices left out."""
         cdef double* steps = self.outlet_steps
         if a == self.outlet:
             for b in range(self.outlet):
@@ -104,7 +121,12 @@ cdef class Network:
         return steps
 
     cdef void trace(self, Py_ssize_t b, double distance, Py_ssize_t n_earlier) noexcept nogil:
-        """Set the path's parents: for each node, the first visit that accounts for its distance."""
+        """Set `parents` along the path to node `b`, which was reached at `distance` after `n_earlier`
+        visits.
+
+        A node's parent is the first visit that explains its distance. Finding it afterwards spares the
+        inner loop from storing parents.
+        """
         while n_earlier:
             visit = self.visits
             while visit < self.visits + n_earlier - 1 and distance < visit.distance + max(
@@ -115,11 +137,15 @@ cdef class Network:
             b, distance, n_earlier = visit.node, visit.distance, visit - self.visits
 
     cdef inline Py_ssize_t capacity(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        """How many rows a step to or from the outlet can take."""
+        """Return how many rows the step from `a` to `b` can take. One of the two must be the outlet."""
         return self.most[a] - self.intake[a] if b == self.outlet else self.intake[b] - self.least[b]
 
     cdef bint confirm(self, Py_ssize_t start, Py_ssize_t b) except -1 nogil:
-        """Whether there are rows to make the path's moves at the costs that the search took."""
+        """Return whether rows are ready to make the moves from `start` to `b` at the costs that the search
+        used.
+
+        Where none is ready, more rows are examined, so that the next search knows better.
+        """
         cdef bint ready = True
         while b != start:
             a = self.parents[b]
@@ -132,7 +158,7 @@ cdef class Network:
         return ready
 
     cdef bint send(self, Py_ssize_t start, Py_ssize_t end) except -1 nogil:
-        """One row along the path. Returns whether another can follow at the same cost."""
+        """Send one unit of excess along the path, and return whether another can follow at the same cost."""
         cdef Py_ssize_t b = end
         self.excess[start] -= 1
         self.excess[end] += 1

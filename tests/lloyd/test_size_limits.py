@@ -103,7 +103,7 @@ def test_every_iteration_is_optimal_under_every_metric(metric, method):
 
 
 def test_a_custom_metric_without_room_for_a_table(monkeypatch):
-    monkeypatch.setattr(native_costs, "LARGEST_TABLE", 0)
+    monkeypatch.setattr(native_costs, "MAX_TABLE_SIZE", 0)
     X = np.random.default_rng(0).normal(size=(120, 3))
     found = kf.KMeansModel(X[:6], kf.Metric(cdist)).assign(X, size_max=20)
     assert_optimal(found.labels, cdist(X, X[:6]), 0, 20)

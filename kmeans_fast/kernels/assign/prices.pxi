@@ -1,15 +1,23 @@
-# For size limits: each row's cheapest cluster, when it pays its weighted cost and the cluster's
-# price.
+"""Find each row's cheapest cluster when clusters charge prices, as they do under size limits.
+
+In a cluster, a row pays its weighted cost plus the cluster's price. Its margin is a lower bound on how much
+more it would pay in its second choice. A float32 filter settles most rows, and the rows that it leaves in
+doubt are measured by the canonical distance.
+"""
 # Needs: assign/difference_filter.pxi, assign/float_filter.pxi, distance/canonical.pxi, distance/ranking.pxi,
 #   rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
-    FOLD_COLUMNS = 24  # folding one distance's lanes takes as long as this many columns
-    ROWS_AHEAD = 6  # of the listed rows, fetched early; enough to hide the wait for memory
+    FOLD_COLUMNS = 24  # Adding up the lanes of one distance takes as long as this many columns.
+    ROWS_AHEAD = 6  # Listed rows are prefetched this far ahead, which hides the wait for memory.
 
 
 cdef inline void cost_everywhere(const PriceJob* job, const double* row, double* costs) noexcept nogil:
-    """It may write up to a vector past the k costs."""
+    """Write the unweighted cost of `row` (width,) at every center into `costs` (k,).
+
+    It takes one center at a time or a vector of centers, whichever is faster. It may write up to a vector
+    past the k costs.
+    """
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, center
     if job.centers.norm != L2 or k * (width + FOLD_COLUMNS) < round_up(k, DOUBLE_LANES) * width:
         for center in range(k):
@@ -24,8 +32,12 @@ cdef inline void cost_everywhere(const PriceJob* job, const double* row, double*
 
 
 cdef inline void keep_cheapest_two(const PriceJob* job, Tile* tile, const float* weights) noexcept nogil:
-    """Margins steer the search among ties, so they must have the same bits on every instruction set.
-    That rules out the dot products of the other float32 filter, which are fused."""
+    """Leave in the tile each row's two lowest priced costs, and the label of the lowest.
+
+    `weights` has the shape (TILE_ROWS,). Margins steer the search among ties, so they must have the same
+    bits on every instruction set. That rules out the dot products of float_filter.pxi, which use fused
+    multiply-adds, so this sums squared differences instead.
+    """
     cdef vf[DIFFERENCE_CENTERS][2] costs
     cdef int32_t[DIFFERENCE_CENTERS] listed
     cdef Py_ssize_t d = job.rows.d, first
@@ -41,11 +53,21 @@ cdef inline void keep_cheapest_two(const PriceJob* job, Tile* tile, const float*
 cdef uint32_t choose_by_filter(
     const PriceJob* job, Py_ssize_t first, Py_ssize_t count, const float* centered, float* columns
 ) noexcept nogil:
-    """Choose in float32. Returns a bit for each row whose choice is in doubt.
+    """Write the labels and margins of `count` rows from `first` on, working in float32.
 
-    With u = 2^-24, rounding x and c moves a distance t by at most u (t + 2|c|), and so its square
-    by under 2^-17 t^2 + 2^-28 |c|^2. The first term and the arithmetic are within `error` of the
-    cost; the second, and the rounding of the price, are within the centre's slack.
+    Return a bit for each row whose choice is in doubt. `centered` (TILE_ROWS, centering.width) holds the
+    rows after centering, and `columns` is scratch of the same size.
+
+    Let x and c be a row and a center after centering, t = |x - c|, and u = 2^-24. Rounding x and c to
+    float32 moves t by at most u (|x| + |c|), which is at most u (t + 2|c|) by the triangle inequality.
+    Squaring, and splitting the cross term by the inequality of means, shows that t^2 moves by less than
+    2^-17 t^2 + 2^-28 |c|^2. The first term and the rounding of the arithmetic are together within the share
+    `error` of the cost. The second term and the rounding of the price are within the center's slack. This
+    needs weights of at most 1, which the caller ensures by scaling them.
+
+    Weights are lowered by `error` and prices by the slack, so each computed total is a lower bound. The
+    best one is too low by at most 3 `error` times its cost plus twice its slack, and the margin gives that
+    up. A row is in doubt if no margin is left, or if float32 may have overflowed or underflowed.
     """
     cdef PriceFilter filter = job.filter
     cdef double error = (256 + job.rows.d) / <double>(1 << 24), best
@@ -78,6 +100,10 @@ cdef uint32_t choose_by_filter(
 cdef inline void choose_for_row(
     const PriceJob* job, Py_ssize_t i, const double* costs, double* totals
 ) noexcept nogil:
+    """Write the label and margin of row `i`, given its unweighted `costs`. Ties go to the lowest label.
+
+    `costs` and the scratch `totals` have the shape (k,), padded to whole vectors.
+    """
     cdef vd weight = d_splat(1 if job.weights == NULL else job.weights[i])
     cdef vd least = d_splat(INFINITY), second = least
     cdef double[2 * CANONICAL_LANES] lanes
@@ -97,6 +123,11 @@ cdef inline void choose_for_row(
 
 
 cdef int64_t choose_cheapest(PriceJob* job, Task* task) noexcept nogil:
+    """Choose the cheapest cluster for each row of one stripe. The result is unused.
+
+    It reads `prices` (k,), `weights` (n,), and either the rows and centers or, if `rows` is NULL, `costs`
+    (n, k). It writes `labels` and `margins` (n,).
+    """
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, first
     cdef uint32_t doubts
     cdef double* values = <double*>borrow(task, 0 if job.rows == NULL else batch_rows(job.rows) * width, 8)
@@ -123,7 +154,10 @@ cdef int64_t choose_cheapest(PriceJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t listed_costs(PriceJob* job, Task* task) noexcept nogil:
-    """Of the listed rows."""
+    """Write the unweighted costs of the rows in `listed` (task.end,) into `costs` (task.end, k).
+
+    One task covers the whole list, and its result is unused.
+    """
     cdef double* row = <double*>borrow(task, job.centers.width, 8)
     cdef Py_ssize_t byte, row_bytes = min(job.rows.d * job.rows.itemsize, LEAD_BYTES)
     for i in range(task.end):

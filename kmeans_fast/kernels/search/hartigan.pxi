@@ -1,10 +1,20 @@
-# Single-point moves (Hartigan, 1975). Moving a point of weight w from cluster a to b changes the
-# cost by w (W_b / (W_b + w) d_b^2 - W_a / (W_a - w) d_a^2). That counts the shift of both means,
-# so it escapes fixed points of Lloyd's algorithm. Only what has changed is looked at again.
+"""Lower the cost by moving one point at a time (Hartigan, 1975).
+
+Let a point of weight w be in cluster a. Let W_a and W_b be the weights of clusters a and b, and d_a and d_b
+the point's distances to their means. Moving the point from a to b changes the cost by
+
+    w (W_b / (W_b + w) d_b^2 - W_a / (W_a - w) d_a^2).
+
+The first term is the cost of joining b, and the second is the saving from leaving a. Both count the shift
+of the mean, so these moves escape from fixed points of Lloyd's algorithm.
+
+A sweep tries to move each point of one cluster, a round sweeps every cluster, and a descent repeats rounds
+until they gain too little. A pair of clusters is examined again only if one of them has changed.
+"""
 # Needs: distance/canonical.pxi.
 
 cdef struct Rival:
-    double threshold  # a point that would save less by leaving cannot gain by going here
+    double threshold  # A point that would save less than this by leaving cannot gain by going here.
     int32_t cluster
 
 
@@ -17,6 +27,7 @@ cdef inline double* center_at(const SwapSearch* search, Py_ssize_t cluster) noex
 
 
 cdef inline void link(SwapSearch* search, int32_t point, int32_t cluster) noexcept nogil:
+    """Add a point that is in no ring to a cluster's ring. The cluster's mean and weight are not updated."""
     cdef int32_t head = search.n + cluster
     search.following[point], search.preceding[point] = search.following[head], head
     search.preceding[search.following[head]] = point
@@ -27,6 +38,7 @@ cdef inline void link(SwapSearch* search, int32_t point, int32_t cluster) noexce
 
 
 cdef inline void relink(SwapSearch* search, int32_t point, int32_t cluster) noexcept nogil:
+    """Move a point from its ring to another cluster's. Means and weights are not updated."""
     search.following[search.preceding[point]] = search.following[point]
     search.preceding[search.following[point]] = search.preceding[point]
     search.clusters[search.labels[point]].size -= 1
@@ -37,7 +49,7 @@ cdef inline void relink(SwapSearch* search, int32_t point, int32_t cluster) noex
 cdef inline void shift_center(
     SwapSearch* search, int32_t cluster, int32_t point, double weight
 ) noexcept nogil:
-    """A negative weight takes the point out."""
+    """Update a cluster's weight and mean for a point that joins it, or leaves it if `weight` is negative."""
     cdef double* center = center_at(search, cluster)
     cdef const double* row = point_at(search, point)
     cdef Py_ssize_t j
@@ -48,13 +60,19 @@ cdef inline void shift_center(
 
 
 cdef inline double leaving_factor(const Cluster* cluster, double weight) noexcept nogil:
-    """Zero for a point that is all but the whole cluster, which must stay."""
+    """Return W / (W - w), which turns a point's squared distance into its saving per unit of weight.
+
+    Return zero for a point that is nearly the whole cluster, so that it stays.
+    """
     cdef double rest = cluster.weight - weight
     return cluster.weight / rest if cluster.size > 1 and rest > 1e-9 * weight else 0
 
 
 cdef inline int32_t average(SwapSearch* search, int32_t index, int32_t anchor, double* total) noexcept nogil:
-    """Set a cluster's weight and mean, by offsets from one of its points. Returns the heaviest."""
+    """Set the weight and mean of cluster `index`, and return its heaviest point.
+
+    For accuracy, it sums offsets from `anchor`, one of the cluster's points. `total` (width,) is scratch.
+    """
     cdef const double* origin = point_at(search, anchor)
     cdef double* center = center_at(search, index)
     cdef Py_ssize_t n = search.n, width = search.width, j
@@ -77,7 +95,10 @@ cdef inline int32_t average(SwapSearch* search, int32_t index, int32_t anchor, d
 
 
 cdef void recompute(SwapSearch* search, int32_t index, double* total) noexcept nogil:
-    """A cluster's mean and costs, from its points: running updates would keep an outlier's residue."""
+    """Compute a cluster's mean and costs afresh from its points. `total` (width,) is scratch.
+
+    Running updates alone would keep the rounding error that an outlier leaves behind.
+    """
     cdef Cluster* cluster = search.clusters + index
     cdef double* center = center_at(search, index)
     cdef Py_ssize_t n = search.n, width = search.width
@@ -87,7 +108,7 @@ cdef void recompute(SwapSearch* search, int32_t index, double* total) noexcept n
         cluster.weight = cluster.cost = cluster.reach = cluster.merge_cost = 0
         return
     heaviest = average(search, index, point, total)
-    # The mean is off by the rounding of the anchor's offset, and the whole weight pays for that.
+    # A very light anchor may lie far away, and the rounding of offsets from it would spoil the mean.
     if search.weights[point] < 1e-12 * cluster.weight:
         average(search, index, heaviest, total)
     while point < n:
@@ -101,8 +122,17 @@ cdef void recompute(SwapSearch* search, int32_t index, double* total) noexcept n
 
 
 cdef inline Py_ssize_t list_rivals(SwapSearch* search, int32_t index, Rival* rivals) noexcept nogil:
-    """The clusters that may win a point of this one, most likely first. A point at r from its
-    centre is at least D - r from a centre that is D away."""
+    """List the clusters that may win a point from cluster `index`, and return how many there are.
+
+    `rivals` (k + 1,) receives them by rising threshold, followed by an infinite threshold. The cluster's
+    `merge_cost` is updated on the way.
+
+    Let a rival of weight W have its center at distance D, and let h be the largest weight of a point here.
+    The rival's threshold is D^2 W / (4 (W + h)), which is at most (D / 2)^2. A point at distance r from its
+    own center saves at least r^2 by leaving, per unit of weight, so if it saves no more than the threshold,
+    then r <= D / 2. By the triangle inequality it is then at least D - r >= D / 2 from the rival, and
+    joining costs at least the threshold. Such a point cannot gain.
+    """
     cdef Cluster* cluster = search.clusters + index
     cdef bint changed = cluster.changed >= cluster.swept
     cdef Py_ssize_t count = 0
@@ -131,7 +161,11 @@ cdef inline Py_ssize_t list_rivals(SwapSearch* search, int32_t index, Rival* riv
 
 
 cdef bint sweep(SwapSearch* search, int32_t index, Rival* rivals) noexcept nogil:
-    """Move each point of a cluster that gains by it. Returns whether any did."""
+    """Move each point of a cluster that gains by moving, and return whether any did.
+
+    `rivals` (k + 1,) is scratch. A move must gain more than rounding could explain, so that points do not
+    cycle. Once the center has shifted, the stored costs are stale and are measured again.
+    """
     cdef Cluster* cluster = search.clusters + index
     cdef Py_ssize_t count = list_rivals(search, index, rivals) if cluster.size else 0, r
     cdef Py_ssize_t width = search.width, work = 0
@@ -164,7 +198,10 @@ cdef bint sweep(SwapSearch* search, int32_t index, Rival* rivals) noexcept nogil
 
 
 cdef double recompute_changed(SwapSearch* search, double* work) noexcept nogil:
-    """Returns the total cost."""
+    """End a round: recompute the clusters that changed in it, and return the total cost.
+
+    `work` (width,) is scratch.
+    """
     cdef int32_t index
     cdef double total = 0
     for index in range(search.k):
@@ -177,7 +214,10 @@ cdef double recompute_changed(SwapSearch* search, double* work) noexcept nogil:
 
 
 cdef double descend(SwapSearch* search, double goal, Rival* rivals, double* work) noexcept nogil:
-    """Sweep until the gains are negligible, or too slow to reach the goal. Returns the cost."""
+    """Sweep until the gains are negligible, or too slow to reach the cost `goal`. Return the cost.
+
+    `rivals` (k + 1,) and `work` (width,) are scratch.
+    """
     cdef double cost = recompute_changed(search, work), before = INFINITY
     cdef int32_t index
     while before - cost > search.precision * cost and cost - goal < search.optimism * (before - cost):

@@ -1,15 +1,29 @@
-# One round of greedy k-means++: what each of a few trial rows would gain as the next seed.
-#
-# Gains are sums of canonical distances in the order of the rows. The triangle inequality and
-# the byte filter only skip terms that are zero, so they cannot change a draw.
+"""One round of greedy k-means++: find what each of a few trial rows would gain as the next seed.
+
+A trial's gain is the weighted cost that would be saved by the rows that are closer to it than to their
+seed. _native/seeding.pyx draws the trials, runs `prepare_trials` and `score_trials`, appends the best trial
+to the seeds, and runs `add_seed`.
+
+Gains are sums of canonical distances, taken in the order of the rows. The triangle inequality and the byte
+filter only skip terms that are zero, so they cannot change which rows are drawn.
+"""
 # Needs: assign/byte_filter.pxi, assign/centering.pxi, distance/canonical.pxi, rows/prefetch.pxi,
 #   rows/read.pxi.
 
 
 cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
+    """Prepare for scoring a new set of trials. There is one task, and its result is unused.
+
+    It reads `seeds` (seeds.k, width) and `trials` (trials.k, width). It writes `safe_costs` (seeds.k,), and
+    copies the trials into `by_column` (width, MAX_TRIALS) or `packed`, if either is in use.
+
+    By the triangle inequality, a row that is at most half as far from its seed as the nearest trial is
+    cannot be closer to any trial. Half the distance is a quarter of a squared cost. The shares are set
+    slightly low to allow for rounding.
+    """
     cdef Py_ssize_t width = job.trials.width
     cdef float* centered = <float*>borrow(task, job.centering.width, 4)
-    cdef double least, halfway = 0.2499 if is_squared(job.rows.norm) else 0.4999  # as a share of a cost
+    cdef double least, halfway = 0.2499 if is_squared(job.rows.norm) else 0.4999
     for seed in range(job.seeds.k):
         least = INFINITY
         # With few rows to each seed, the test costs more than it saves.
@@ -27,7 +41,11 @@ cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
 cdef Py_ssize_t filter_trials(
     SeedJob* job, Py_ssize_t first, int32_t* picks, Py_ssize_t count
 ) noexcept nogil:
-    """Leave in `closer_trials` the trials that may be closer, and in `picks` the rows that have any."""
+    """Rule out trials by the byte filter's lower bounds, and return how many rows still have any.
+
+    `picks` (count,) lists rows as offsets from `first`. For each, `closer_trials` receives the trials that
+    may be closer than its seed. The rows that have any are moved to the front of `picks`.
+    """
     cdef Py_ssize_t width = job.cache.width, lead = PANEL_ROWS + LEAD_BYTES // width
     cdef Py_ssize_t done, slot, kept = 0
     cdef const int8_t* bytes = job.cache.bytes + first * width
@@ -66,7 +84,11 @@ cdef inline void score_together(
     SeedJob* job, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const double* values,
     double* gains, Norm norm,
 ) noexcept nogil:
-    """A vector of trials at a time."""
+    """Add some rows' gains to `gains` (MAX_TRIALS,), with one trial in each lane of a vector.
+
+    `picks` (count,) lists the rows as offsets from `first`, and `values` (count, width) holds them. Their
+    bits in `closer_trials` are set too.
+    """
     cdef Py_ssize_t d = job.rows.d, width = job.trials.width, trial
     cdef vd zero = d_splat(0)
     for trial from 0 <= trial < job.trials.k by DOUBLE_LANES:
@@ -86,7 +108,7 @@ cdef inline void score_in_turn(
     SeedJob* job, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, const double* values,
     double* gains,
 ) noexcept nogil:
-    """The trials that the filter has left, or all."""
+    """Do as `score_together`, one trial at a time, skipping the trials that the filter has ruled out."""
     cdef CentersView trials = job.trials
     cdef uint32_t possible, closer_trials, all_trials = (<uint64_t>1 << trials.k) - 1
     for i in range(count):
@@ -102,7 +124,11 @@ cdef inline void score_in_turn(
 
 
 cdef int64_t score_trials(SeedJob* job, Task* task) noexcept nogil:
-    """Returns how many rows it read."""
+    """Sum each trial's gain over one stripe of rows, and return how many rows had to be read.
+
+    It reads the rows, `weights`, `costs` and `labels` (n,), `safe_costs` (k,) and the trials. It writes the
+    stripe's part of `closer_trials` (n,), and its row of `gains` (n_stripes, MAX_TRIALS).
+    """
     cdef Py_ssize_t first = task.start, length = task.length
     cdef Py_ssize_t batch = batch_rows(job.rows), count = 0, done
     cdef int32_t* picks = <int32_t*>borrow(task, length, 4)
@@ -131,11 +157,17 @@ cdef int64_t score_trials(SeedJob* job, Task* task) noexcept nogil:
 
 
 cdef inline double at_least_zero(double value) noexcept nogil:
-    return (value + fabs(value)) * 0.5  # A branch here would be mispredicted.
+    """Return max(value, 0) without a branch, which would often be mispredicted."""
+    return (value + fabs(value)) * 0.5
 
 
 cdef int64_t add_seed(SeedJob* job, Task* task) noexcept nogil:
-    """Give the last seed the rows that are closer to it. Rows without weight cost nothing."""
+    """Give the last seed the rows of one stripe that are closer to it, and return how many there are.
+
+    It reads the rows, `weights` and `closer_trials` (n,), and `gains` (n_stripes, MAX_TRIALS). It updates
+    `costs` and `labels` (n,), and the stripe's entry of `potentials` (n_stripes,). The first seed takes
+    every row, and the byte `cache` is filled at that time. Rows of zero weight get a cost of zero.
+    """
     cdef Py_ssize_t first = task.start, length = task.length
     cdef Py_ssize_t width = job.seeds.width, seed = job.seeds.k - 1, batch = batch_rows(job.rows)
     cdef Py_ssize_t count = 0, done, i

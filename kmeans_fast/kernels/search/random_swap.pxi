@@ -1,12 +1,21 @@
-# Centre swaps (Fränti, "Efficiency of random swap clustering", 2018): dissolve a cluster that is
-# cheap to lose, restart it inside a costly one, descend, and keep the result if it is better.
+"""Search by swapping centers (Fränti, "Efficiency of random swap clustering", 2018).
+
+A trial dissolves a cluster that is cheap to lose, restarts it inside a costly one, and descends by the
+single-point moves of hartigan.pxi. The result is kept if its cost is below the best so far, plus a
+tolerance. Otherwise the trial is undone.
+"""
 # Needs: distance/canonical.pxi, search/hartigan.pxi.
 
 
 cdef int32_t draw_cluster(
     SwapSearch* search, double uniform, bint costly, int32_t excluded, double* odds
 ) noexcept nogil:
-    """Strongly favours those that are costly, or else cheap to merge, and have seldom failed."""
+    """Draw a cluster other than `excluded`, using the random number `uniform` in [0, 1).
+
+    A cluster's score is its cost if `costly` is set, and otherwise the inverse of its merge cost. The score
+    is divided by one more than the cluster's failures. The odds are the fourth power of that, which
+    strongly favors the best candidates. `odds` (k,) is scratch.
+    """
     cdef const int32_t* failures = search.failures + (0 if costly else search.k)
     cdef int32_t index, chosen = 0
     cdef double top = 0, total = 0
@@ -32,7 +41,7 @@ cdef int32_t draw_cluster(
 
 
 cdef int32_t draw_member(SwapSearch* search, int32_t index, double uniform) noexcept nogil:
-    """In proportion to its cost."""
+    """Draw a point of cluster `index`, in proportion to its weighted cost."""
     cdef int32_t point = search.following[search.n + index]
     cdef double rest = uniform * search.clusters[index].cost
     while search.following[point] < search.n:
@@ -44,6 +53,7 @@ cdef int32_t draw_member(SwapSearch* search, int32_t index, double uniform) noex
 
 
 cdef inline int32_t nearest_cluster(SwapSearch* search, int32_t point, int32_t excluded) noexcept nogil:
+    """Return the cluster whose center is nearest to a point, leaving out `excluded` (-1 for none)."""
     cdef int32_t index, nearest = excluded == 0
     cdef double least = INFINITY
     for index in range(search.k):
@@ -56,7 +66,11 @@ cdef inline int32_t nearest_cluster(SwapSearch* search, int32_t point, int32_t e
 
 
 cdef void restart_cluster(SwapSearch* search, int32_t index, int32_t seed, int32_t to_split) noexcept nogil:
-    """Its points go to their next centres, and it takes those of the host that prefer the seed."""
+    """Dissolve cluster `index`, and restart it at the point `seed` of cluster `to_split`.
+
+    Its points go to their nearest other centers. It then takes those original points of `to_split` that are
+    closer to the seed than to their center, but never the last point.
+    """
     cdef int32_t following = search.following[search.n + index]
     while following < search.n:
         point, following = following, search.following[following]
@@ -73,7 +87,10 @@ cdef void restart_cluster(SwapSearch* search, int32_t index, int32_t seed, int32
 cdef void finish_trial(
     SwapSearch* search, double cost, int64_t began, bint accept, double* work
 ) noexcept nogil:
-    """Keep or undo what has changed since a trial began."""
+    """Keep or undo what has changed since the clock showed `began`, and record a new best cost.
+
+    A kept improvement clears the failures of the clusters that it changed. `work` (width,) is scratch.
+    """
     cdef int32_t index
     for index in range(search.k):
         if search.clusters[index].changed < began:
@@ -100,6 +117,10 @@ cdef void finish_trial(
 
 
 cdef void try_swap(SwapSearch* search, const double* uniforms, Rival* rivals, double* work) noexcept nogil:
+    """Make one trial. Its `uniforms` (3,) draw the cluster to split, the cluster to move, and the seed.
+
+    `rivals` (k + 1,) and `work` (max(width, k),) are scratch.
+    """
     cdef int32_t to_split = draw_cluster(search, uniforms[0], True, -1, work)
     cdef int32_t to_move = draw_cluster(search, uniforms[1], False, to_split, work)
     cdef double goal = search.best_cost * (1 + search.tolerance)
@@ -114,7 +135,12 @@ cdef void try_swap(SwapSearch* search, const double* uniforms, Rival* rivals, do
 
 
 cdef int64_t search_swaps(SwapSearch* searches, Task* task) noexcept nogil:
-    """Go on with one search, for its uniforms or its work. Returns whether it is worth more."""
+    """Continue one of the `searches` (n_tasks,) until it uses up its uniforms or reaches its work limit.
+
+    Return 1 if the search is worth continuing, and 0 if it has ended. It reads `points` (n, width),
+    `weights` (n,) and `uniforms` (n_trials, 3), and updates the search's other arrays. The first call
+    begins by giving each point to its nearest center, and descending from there.
+    """
     cdef SwapSearch* search = searches + task.index
     cdef Rival* rivals = <Rival*>borrow(task, search.k + 1, sizeof(Rival))
     cdef double* work = <double*>borrow(task, max(search.width, search.k), 8)

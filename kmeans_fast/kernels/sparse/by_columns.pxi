@@ -1,12 +1,17 @@
-# Sparse rows' canonical distances to eight centres at once, which lie column by column.
-#
-# A stored value then meets them all in one cache line. Each sum has the order that it has in
-# `sparse_canonical`, but for that of the high parts, which is exact in any order.
+"""Compute sparse rows' canonical distances to eight centers at once.
+
+The eight centers are copied column by column, so that a stored value meets them all in one cache line. The
+bits are those of `sparse_canonical`: each sum has the order that it has there, except for the sum of the
+high parts, which is exact in any order.
+"""
 # Needs: distance/canonical.pxi, distance/norms.pxi, sparse/canonical.pxi.
 
 
 cdef int64_t fill_columns(SparseJob* job, Task* task) noexcept nogil:
-    """A range of columns. The last centre fills up a short set."""
+    """Copy a range of columns of eight centers into `columns` (d, CANONICAL_LANES). The result is unused.
+
+    The centers start at `first_center`. If fewer than eight remain, the last is repeated.
+    """
     cdef SparseCenters centers = job.centers
     for lane in range(CANONICAL_LANES):
         center = min(job.first_center + lane, centers.k - 1)
@@ -17,8 +22,12 @@ cdef int64_t fill_columns(SparseJob* job, Task* task) noexcept nogil:
 cdef inline void measure_columns(
     const SparseRow* row, const double* columns, vd grid, double* here, double* high, double* low
 ) noexcept nogil:
-    """For a vector of centres: the squared differences at the row's columns, and their own split
-    squares there."""
+    """Compute three sums over the row's columns, for one vector of centers.
+
+    `here` receives the sum of squared differences. `high` and `low` receive the sums of the high and low
+    parts of the centers' squares. All three are (DOUBLE_LANES,). `columns` points at the first of these
+    centers in the (d, CANONICAL_LANES) table, and `grid` holds each center's `grid`.
+    """
     cdef vd[CANONICAL_LANES] differences, lows
     cdef vd highs = d_splat(0)
     cdef Py_ssize_t p
@@ -40,6 +49,10 @@ cdef inline void measure_columns(
 
 
 cdef int64_t costs_by_columns(SparseJob* job, Task* task) noexcept nogil:
+    """Write the costs of one stripe of rows at up to eight centers into `out` (n, k). The result is unused.
+
+    It reads the rows, the centers from `first_center` on, and their copy in `columns` (d, CANONICAL_LANES).
+    """
     cdef Py_ssize_t k = job.centers.k, lane
     cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
     cdef double[CANONICAL_LANES] grids, here, high, low

@@ -1,21 +1,26 @@
-# Sparse rows, and their canonical distance to a dense centre.
-#
-# That is the squared differences at the row's columns, plus the centre's squares at all others:
-# its squared length, less its squares at the row's columns. So that a large column cannot spoil
-# the subtraction, each square is split at a fixed place (Rump, Ogita and Oishi, 2008). The high
-# parts sum exactly. Where the low parts' rounding could still show, the other columns are
-# summed one by one.
+"""Read sparse rows, and compute their canonical distance to a dense center.
+
+The squared distance is the sum of squared differences at the row's columns, plus the center's squares at
+all other columns. The second part equals the center's squared length less its squares at the row's columns,
+so a distance takes time in proportion to the row's stored values.
+
+One large column could make that subtraction lose all its digits. Each square is therefore split at a fixed
+binary place into a high and a low part (Rump, Ogita and Oishi, 2008): adding and then subtracting the
+center's `grid`, twice its squared length, leaves the high part. The high parts are multiples of one unit
+and sum exactly, so only the low parts' sums are rounded. If the distance is so small that this rounding
+could show, the other columns are summed one by one instead.
+"""
 # Needs: distance/canonical.pxi, rows/numbers.pxi, rows/read.pxi.
 
-cdef double MIN_SHARE = 1.0 / 16  # of the noise; a smaller distance is summed directly
+cdef double MIN_SHARE = 1.0 / 16  # A squared distance below this share of `noise` is summed directly.
 
 cdef struct SparseRow:
-    Py_ssize_t count, width  # of the values that are not zero; they are padded to the width
-    const int32_t* columns
-    double* values
-    double* center_values  # room for a centre's values in those columns
-    int32_t* listed  # room for columns that cannot be read in place
-    bint is_zero  # whether it has no direction to normalise
+    Py_ssize_t count, width  # There are `count` values that are not zero, padded with zeros to `width`.
+    const int32_t* columns  # (count,): rising.
+    double* values  # (width,).
+    double* center_values  # Scratch, (width,): a center's values in those columns.
+    int32_t* listed  # Scratch, (count,): for columns that cannot be read in place.
+    bint is_zero  # This is set if the row should be normalized but has no direction.
 
 
 cdef inline Py_ssize_t row_start(const Matrix* rows, Py_ssize_t row) noexcept nogil:
@@ -27,6 +32,7 @@ cdef inline Py_ssize_t row_length(const Matrix* rows, Py_ssize_t row) noexcept n
 
 
 cdef Py_ssize_t longest_row(const Matrix* rows, const Task* task) noexcept nogil:
+    """Return the largest number of stored values in any of the task's rows."""
     cdef Py_ssize_t longest = 0
     for i in range(task.start, task.end):
         longest = max(longest, row_length(rows, i))
@@ -34,6 +40,7 @@ cdef Py_ssize_t longest_row(const Matrix* rows, const Task* task) noexcept nogil
 
 
 cdef SparseRow room_for_row(Py_ssize_t longest, Task* task) noexcept nogil:
+    """Borrow the memory for a row of up to `longest` values."""
     return SparseRow(
         count=0, width=0, columns=NULL, is_zero=False, listed=<int32_t*>borrow(task, longest, 4),
         values=<double*>borrow(task, longest, 8), center_values=<double*>borrow(task, longest, 8),
@@ -41,12 +48,13 @@ cdef SparseRow room_for_row(Py_ssize_t longest, Task* task) noexcept nogil:
 
 
 cdef inline Py_ssize_t pad_with_zeros(double* values, Py_ssize_t count) noexcept nogil:
+    """Write CANONICAL_LANES zeros after the first `count` values, and return the padded width."""
     memset(values + count, 0, 8 * CANONICAL_LANES)
     return round_up(count, CANONICAL_LANES)
 
 
 cdef inline void drop_zeros(SparseRow* row) noexcept nogil:
-    """So that storing them changes no bit."""
+    """Remove explicitly stored zeros from a row, so that storing them changes no bit of any result."""
     cdef Py_ssize_t p, kept = 0
     for p from 0 <= p < row.width by DOUBLE_LANES:
         kept += count_bits(d_less_bits(d_splat(0), d_abs(d_load(row.values + p))))
@@ -59,7 +67,10 @@ cdef inline void drop_zeros(SparseRow* row) noexcept nogil:
 
 
 cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
-    """In the coordinates of the canonical distance: divided, then normalised."""
+    """Read row `i` in the coordinates of the canonical distance: divided by the scale, then normalized.
+
+    Each of those steps is taken only if the matrix asks for it.
+    """
     cdef Py_ssize_t start = row_start(rows, i), count = row_length(rows, i)
     cdef RowsView stored = rows.values
     row.count, row.width = count, round_up(count, CANONICAL_LANES)
@@ -78,18 +89,21 @@ cdef void read_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
 
 
 cdef inline void read_validated_row(Matrix* rows, Py_ssize_t i, SparseRow* row) noexcept nogil:
+    """Read row `i`, and set the matrix's flag if any of its values may be out of range."""
     read_row(rows, i, row)
     if not rows.unit and may_be_out_of_range(row.values, row.width):
         rows.may_be_out_of_range = True
 
 
 cdef inline char* place_of(const SparseCenters* centers, Py_ssize_t center, Py_ssize_t column) noexcept nogil:
+    """Return the address of one stored value of a center."""
     return centers.stored + (center * centers.d + column) * (4 if centers.single else 8)
 
 
 cdef inline double scaled_at(
     const SparseCenters* centers, Py_ssize_t center, Py_ssize_t column
 ) noexcept nogil:
+    """Return one value of a center, divided by its column's scale but not normalized."""
     cdef char* place = place_of(centers, center, column)
     cdef double value = (<float*>place)[0] if centers.single else (<double*>place)[0]
     return value if centers.divisors == NULL else value / centers.divisors[column]
@@ -98,6 +112,7 @@ cdef inline double scaled_at(
 cdef inline double coordinate(
     const SparseCenters* centers, Py_ssize_t center, Py_ssize_t column
 ) noexcept nogil:
+    """Return one value of a center in the coordinates of the canonical distance."""
     cdef const CenterStats* stats = centers.stats + center
     cdef double value = scaled_at(centers, center, column)
     return value * stats.shrink * stats.stretch if centers.unit else value
@@ -108,7 +123,7 @@ cdef inline uint64_t* support_of(const SparseCenters* centers, Py_ssize_t center
 
 
 cdef inline Squares split_squares(const double* values, Py_ssize_t width, double grid) noexcept nogil:
-    """Summed in the canonical order."""
+    """Split the squares of `values` (width,) at `grid`, and sum the parts in the canonical order."""
     cdef vd[4] highs, lows, noises
     cdef Py_ssize_t j
     for part in range(PARTS):
@@ -126,7 +141,12 @@ cdef inline Squares split_squares(const double* values, Py_ssize_t width, double
 cdef void compute_stats(
     SparseCenters centers, Py_ssize_t center, const int32_t* columns, Py_ssize_t count, double* values
 ) noexcept nogil:
-    """Of a centre that is zero outside its support, which is these columns. Zeros leave that."""
+    """Compute a center's `CenterStats`, and drop from its support any columns where it is zero.
+
+    `columns` (count,) lists the support, outside which the center must be zero. `values` is scratch of the
+    shape (count + CANONICAL_LANES,). Normalizing takes two factors: `shrink` is a power of two that keeps
+    the squares from overflowing or underflowing, and `stretch` does the rest.
+    """
     cdef CenterStats* stats = centers.stats + center
     cdef Py_ssize_t p, kept = 0
     cdef vd largest = d_splat(0)
@@ -153,7 +173,7 @@ cdef void compute_stats(
 
 
 cdef inline uint64_t nonzero_bits(const char* stored, bint single, Py_ssize_t count) noexcept nogil:
-    """Of at most a word's columns."""
+    """Return a bit for each of `count` stored values that is not zero. `count` is at most WORD."""
     cdef Py_ssize_t j
     cdef uint64_t found = 0
     for j from 0 <= j < count by DOUBLE_LANES:
@@ -163,6 +183,10 @@ cdef inline uint64_t nonzero_bits(const char* stored, bint single, Py_ssize_t co
 
 
 cdef int64_t describe_centers(SparseCenters* job, Task* task) noexcept nogil:
+    """Write `supports` (k, words) and `stats` (k,) for a range of centers. The result is unused.
+
+    It reads `stored` (k, d) and `divisors` (d,).
+    """
     cdef SparseCenters centers = job[0]
     for center in range(task.start, task.end):
         support = support_of(&centers, center)
@@ -182,7 +206,7 @@ cdef int64_t describe_centers(SparseCenters* job, Task* task) noexcept nogil:
 cdef double squares_elsewhere(
     const SparseRow* row, const SparseCenters* centers, Py_ssize_t center
 ) noexcept nogil:
-    """The centre's, outside the row's columns."""
+    """Return the sum of a center's squares outside the row's columns, added one by one."""
     cdef Py_ssize_t p = 0
     cdef uint64_t rest
     cdef double total = 0
@@ -202,7 +226,10 @@ cdef inline double with_other_columns(
     const SparseRow* row, const SparseCenters* centers, Py_ssize_t center, double here, double high,
     double low,
 ) noexcept nogil:
-    """The squared distance, from its part at the row's columns and the centre's squares there."""
+    """Return the squared distance, given its part `here` at the row's columns.
+
+    `high` and `low` are the sums of the parts of the center's squares at those same columns.
+    """
     cdef const Squares* squares = &centers.stats[center].squares
     cdef double total = here + ((squares.high - high) + (squares.low - low))
     if total >= squares.noise * MIN_SHARE:
@@ -213,7 +240,7 @@ cdef inline double with_other_columns(
 cdef double sparse_canonical(
     const SparseRow* row, const SparseCenters* centers, Py_ssize_t center
 ) noexcept nogil:
-    """The squared distance."""
+    """Return the canonical squared distance from a row to a center."""
     cdef const CenterStats* stats = centers.stats + center
     cdef SparseCenters own = centers[0]
     for p in range(row.count):
@@ -227,11 +254,16 @@ cdef double sparse_canonical(
 cdef inline double sparse_cost(
     const SparseRow* row, const SparseCenters* centers, Py_ssize_t center
 ) noexcept nogil:
+    """Return a row's unweighted cost at a center. A row without a direction costs 1 at every center."""
     return 1 if row.is_zero else cost_of(sparse_canonical(row, centers, center), centers.unit)
 
 
 cdef int64_t sparse_costs(SparseJob* job, Task* task) noexcept nogil:
-    """Each row's cost at its own centre; or at all of them, if there are no labels."""
+    """Write the unweighted costs of one stripe of rows. The result is unused.
+
+    If `labels` (n,) is given, `out` (n,) receives each row's cost at its own center. If it is NULL, `out`
+    (n, k) receives the costs at all centers.
+    """
     cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
     for i in range(task.start, task.end):
         read_validated_row(job.rows, i, &row)
@@ -243,6 +275,10 @@ cdef int64_t sparse_costs(SparseJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t sparse_moves(SparseMeansJob* job, Task* task) noexcept nogil:
+    """Write how far each of a range of centers has moved, squared, into `squared_moves` (k,).
+
+    It reads the centers `old` and `new` (k, d), only on their supports. The result is unused.
+    """
     cdef SparseCenters old = job.old, new = job.new
     cdef uint64_t rest
     for center in range(task.start, task.end):
@@ -258,7 +294,12 @@ cdef int64_t sparse_moves(SparseMeansJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t read_sparse(SparseJob* job, Task* task) noexcept nogil:
-    """Whether each row is blank, into the labels; or its values, if there are no labels."""
+    """Read one stripe of rows for Python's use. The result is unused.
+
+    If `labels` (n,) is given, it receives each row's `is_zero`. If it is NULL, `out` (nnz,) receives the
+    values that `read_row` gives, each at its stored place. Stored zeros are skipped, so `out` must start as
+    zeros.
+    """
     cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
     for i in range(task.start, task.end):
         read_row(job.rows, i, &row)
@@ -273,8 +314,11 @@ cdef int64_t read_sparse(SparseJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t sparse_extremes(SparseJob* job, Task* task) noexcept nogil:
-    """Into three numbers for each column: its least and greatest stored value, and their count.
-    The stripes share these, so they take turns. Returns how many values are NaN."""
+    """Update each column's extremes with one stripe of rows, and return how many values are NaN.
+
+    `out` (d, 3) holds each column's least and greatest stored value, and the number of those values. All
+    stripes update the same array, so they must run on one thread.
+    """
     cdef Py_ssize_t missing = 0
     cdef SparseRow row = room_for_row(longest_row(job.rows, task), task)
     for i in range(task.start, task.end):

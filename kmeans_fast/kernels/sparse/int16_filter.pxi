@@ -1,34 +1,47 @@
-# The filter for sparse rows: one stored value meets all centres in vector steps.
-#
-# The panel holds each centre c as 16-bit multiples q of its own step s, so |c - s q| <= s / 2 in
-# every column. A row x is divided by the sum L of its magnitudes and rounded to float32. Its
-# float32 dot product D with q, over m values, then has no partial sum much beyond 2**15, and
-#     |x.c - L s D| <= L s (0.51 + (m + 4) / 256),
-# where the second term is twice what m + 4 roundings of 2**-24 could add up to.
-# All else is in float64, and SPARSE_MARGIN covers that and the canonical distance's own rounding.
+"""Rule out most centers for a sparse row, by approximate dot products with 16-bit centers.
+
+The panel holds the centers column by column, so that one stored value meets all of them in a few vector
+steps. The filter bounds |c|^2 - 2 x.c, which is the squared distance from a row x to a center c, less
+|x|^2. Only the centers that the bounds cannot rule out get a canonical distance.
+
+Each center c is stored as 16-bit integers q, its levels, times its own step s. Rounding to the nearest
+level gives |c - s q| <= s / 2 in every column. Let x have m values, whose magnitudes sum to L. It is
+divided by L and rounded to float32, and D is the float32 dot product of that with q. Then
+
+    |x.c - L s D| <= L s (0.51 + (m + 4) / 256).
+
+The first term covers the levels, since |x.(c - s q)| <= L s / 2. For the second, the magnitudes of x / L
+sum to one and |q| < 2**15, so no partial sum of D is much beyond 2**15. A rounding of relative size 2**-24
+thus adds about 1 / 512 at most, and the term is twice what m + 4 such roundings could add up to. All else
+is computed in float64, and SPARSE_MARGIN covers that and the canonical distance's own rounding.
+"""
 # Needs: assign/checks.pxi, distance/canonical.pxi, rows/prefetch.pxi, sparse/canonical.pxi.
 
 cdef enum:
-    PAIRED = 2 * LANES  # centres in a vector: each lane has one in its low half and one in its high
-    PASS_VECTORS = 4  # whose sums stay in registers
-    LEAD_VALUES = 32  # the panel is fetched this far ahead, for it seldom fits the nearer caches
-    MAX_FILTERED_VALUES = 1 << 22  # values in a row; beyond, the bound fails
+    PAIRED = 2 * LANES  # A vector holds this many centers: one in each half of each 32-bit lane.
+    PASS_VECTORS = 4  # The sums for this many vectors of centers stay in registers.
+    LEAD_VALUES = 32  # The panel seldom fits the nearer caches, so it is prefetched this many values ahead.
+    MAX_FILTERED_VALUES = 1 << 22  # The error bound does not hold for a row with more values than this.
 
-cdef double SPARSE_MARGIN = 1.0 / (1 << 28)  # of the two squared lengths
+cdef double SPARSE_MARGIN = 1.0 / (1 << 28)  # This is a share of the row's and center's squared lengths.
 
 cdef struct RowFilter:
     SparseRow row
-    const int32_t* upcoming  # the low halves of the indices, some way ahead
-    Py_ssize_t index_step
-    float* shares  # the values over the sum of their magnitudes
-    float* dots
-    double* floors  # for each centre: at most the squared distance, less the row's squared length
-    double ceiling  # at least that of the closest centre
-    double margin  # to be allowed on either
+    const int32_t* upcoming  # The column indices some way ahead, for prefetching; only low halves are read.
+    Py_ssize_t index_step  # This is 2 for int64 indices, and 1 for int32.
+    float* shares  # (row.width,): the values, divided by the sum of their magnitudes.
+    float* dots  # (panel.width,): 2**16 times D, for each center.
+    double* floors  # (panel.width,): lower bounds on the squared distance less the row's squared length.
+    double ceiling  # This is an upper bound on the same quantity for the closest center.
+    double margin  # The floors and the ceiling may each be off by this much more.
 
 
 cdef int64_t fill_panel(SparseJob* job, Task* task) noexcept nogil:
-    """A range of columns."""
+    """Write the rows of `panel.levels` (d, width) for a range of columns. The result is unused.
+
+    The task's range counts words of WORD columns. It reads the centers and `panel.steps` (width,). In each
+    group of PAIRED centers, the first LANES take the low halves of the lanes, and the rest the high halves.
+    """
     cdef SparseCenters centers = job.centers
     cdef Panel panel = job.panel
     cdef Py_ssize_t first = task.start * WORD, count = min(task.length * WORD, centers.d - first)
@@ -39,13 +52,16 @@ cdef int64_t fill_panel(SparseJob* job, Task* task) noexcept nogil:
         levels = panel.levels + first * panel.width + center // PAIRED * PAIRED
         levels += 2 * (center % LANES) + center // LANES % 2
         for p in range(list_columns(support, support, task.length, columns)):
-            prefetch(place_of(&centers, center + 1, first + columns[p]))  # Centres use like columns.
+            prefetch(place_of(&centers, center + 1, first + columns[p]))  # Centers tend to share columns.
             level = coordinate(&centers, center, first + columns[p]) * per_step
             levels[columns[p] * panel.width] = <short>(level + copysign(0.5, level))
 
 
 cdef int64_t size_panel(SparseJob* job, Task* task) noexcept nogil:
-    """Returns how many centres are too large to filter."""
+    """Write the panel's `steps`, `below` and `above` (width,) from the centers' `stats` (k,).
+
+    There is one task. It returns how many centers are too large to filter.
+    """
     cdef Py_ssize_t unfit = 0
     for center in range(job.panel.width):
         job.panel.steps[center], squared = 0, INFINITY
@@ -61,7 +77,10 @@ cdef int64_t size_panel(SparseJob* job, Task* task) noexcept nogil:
 cdef inline void add_value(
     vf* sums, const short* levels, Py_ssize_t width, const RowFilter* state, Py_ssize_t p, int vectors
 ) noexcept nogil:
-    """Each sum takes 2**16 times the level."""
+    """Add the row's value `p` times its column of the panel to `sums` (2 * vectors,).
+
+    Each level is converted from the high half of a lane, so the sums are 2**16 times too large.
+    """
     cdef vf share = f_splat(state.shares[p])
     for v in range(vectors):
         prefetch(levels + state.upcoming[p * state.index_step] * width + v * PAIRED)
@@ -73,13 +92,14 @@ cdef inline void add_value(
 cdef inline void dot_levels(
     const Panel* panel, RowFilter* state, Py_ssize_t first, int vectors
 ) noexcept nogil:
+    """Write the row's dot products with `vectors` * PAIRED centers, from `first` on, into `state.dots`."""
     cdef vf[2 * PASS_VECTORS] sums
     cdef const short* levels = panel.levels + first
     cdef Py_ssize_t width = panel.width, count = state.row.count
     cdef Py_ssize_t paired = count - count % 2 if vectors == 1 else 0
     for v in range(2 * PASS_VECTORS):
         sums[v] = f_splat(0)
-    # A single vector would wait on its own sums, so it takes two values at a time.
+    # With one vector, each addition would wait for the last, so two values are summed side by side.
     for p in range(0, paired, 2):
         add_value(sums, levels, width, state, p, 1)
         add_value(sums + 2, levels, width, state, p + 1, 1)
@@ -90,6 +110,7 @@ cdef inline void dot_levels(
 
 
 cdef inline void look_ahead(const Matrix* rows, Py_ssize_t i, RowFilter* state) noexcept nogil:
+    """Point `state.upcoming` at the indices LEAD_VALUES ahead of row `i`, without passing the array's end."""
     cdef Py_ssize_t place = min(row_start(rows, i) + LEAD_VALUES, row_start(rows, rows.n) - state.row.count)
     state.index_step = 2 if rows.wide else 1
     state.upcoming = <const int32_t*>rows.columns + place * state.index_step
@@ -97,6 +118,10 @@ cdef inline void look_ahead(const Matrix* rows, Py_ssize_t i, RowFilter* state) 
 
 
 cdef void filter_row(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexcept nogil:
+    """Set the floors, ceiling and margin for row `i`, which must already be in `state.row`.
+
+    If there is no panel, or the row is too large or too long for the bound, no center is ruled out.
+    """
     cdef const Panel* panel = &job.panel
     cdef Py_ssize_t j
     cdef vd lanes = d_splat(0)
@@ -133,6 +158,7 @@ cdef void filter_row(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexc
 
 
 cdef RowFilter room_for_filter(const SparseJob* job, Task* task) noexcept nogil:
+    """Borrow the memory for filtering the task's rows. The padding gets infinite floors, so it never wins."""
     cdef RowFilter state
     memset(&state, 0, sizeof(state))
     cdef Py_ssize_t longest = longest_row(job.rows, task)
@@ -145,7 +171,11 @@ cdef RowFilter room_for_filter(const SparseJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t sparse_labels(SparseJob* job, Task* task) noexcept nogil:
-    """Returns how many canonical distances it took."""
+    """Write the nearest center of each row of one stripe into `labels` (n,).
+
+    It reads the rows, the centers and the panel, and returns how many canonical distances it computed. Ties
+    go to the lowest label, and a row without a direction gets label 0.
+    """
     cdef Py_ssize_t j, count, rechecked = 0
     cdef RowFilter state = room_for_filter(job, task)
     cdef int32_t* rivals = <int32_t*>borrow(task, job.panel.width, 4)
@@ -172,7 +202,12 @@ cdef int64_t sparse_labels(SparseJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t sparse_capped_costs(SparseJob* job, Task* task) noexcept nogil:
-    """k x n: each row's cost at each centre, or its cap if that is less."""
+    """Write the costs of one stripe of rows at every center into `out` (k, n), each limited to the row's
+    cap.
+
+    It reads the rows, the centers, the panel and `caps` (n,). A distance is computed only if the filter
+    cannot show that the cost exceeds the cap. The result is unused.
+    """
     cdef RowFilter state = room_for_filter(job, task)
     cdef double reach = INFINITY
     for i in range(task.start, task.end):

@@ -1,16 +1,27 @@
-# The accumulator for sparse rows. It keeps the accounts of update/sums.pxi, but each cluster's sums
-# only at the columns that its rows use, so that nothing here takes k x d.
+"""Sum sparse rows by cluster, merge such sums, and move the centers to their means.
+
+The sums and their headers are those of update/sums.pxi: each column's sum is a pair of a high and a low
+part, and the header bounds the rounding error. Here a cluster keeps pairs only on its support, the columns
+that its rows use, so the sums need no (k, d) table.
+
+The rows arrive as postings, grouped by cluster. A posting is the number of a row that enters the cluster,
+or its bitwise complement for a row that leaves. `mark_postings` finds the supports, the caller allocates
+the pairs, and `sum_sparse_rows` fills them.
+"""
 # Needs: distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi, sparse/canonical.pxi,
 #   sparse/int16_filter.pxi, update/means.pxi, update/sums.pxi.
 
 cdef enum:
-    LEAD_POSTINGS = 4  # rows are fetched this far ahead, for a cluster's rows lie scattered
+    LEAD_POSTINGS = 4  # A cluster's rows lie scattered in memory, so they are prefetched this far ahead.
 
 cdef double[2] NO_PAIR = [0, 0]
 
 
 cdef inline double add_to_pair(double* pair, double high, double low) noexcept nogil:
-    """As `add_lanes`, for one column."""
+    """Add high + low to `pair` (2,), and return a bound on what rounding lost.
+
+    This is `add_lanes` for one column.
+    """
     cdef double total = pair[0] + high, low_before = pair[1]
     cdef double error = rounded_away(pair[0], high, total)
     cdef double addend = error + low
@@ -25,6 +36,7 @@ cdef inline Py_ssize_t row_of(int64_t posting) noexcept nogil:
 cdef inline void fetch_posting(
     const SparseSumJob* job, Py_ssize_t i, Py_ssize_t end, bint values
 ) noexcept nogil:
+    """Prefetch the columns, and if asked the values, of a row a few postings after `i` and before `end`."""
     cdef const Matrix* rows = job.rows
     cdef Py_ssize_t row = row_of(job.postings[min(i + LEAD_POSTINGS, end - 1)])
     cdef Py_ssize_t start = row_start(rows, row), count = min(row_length(rows, row), LEAD_BYTES // 8)
@@ -35,7 +47,11 @@ cdef inline void fetch_posting(
 
 
 cdef int64_t mark_postings(SparseSumJob* job, Task* task) noexcept nogil:
-    """Find each cluster's support, which sizes its sums."""
+    """Find the supports of a range of clusters, which give the sizes of their sums. The result is unused.
+
+    It reads the rows' columns, `postings` and `starts` (k + 1,). It writes `sums.supports` (k, words),
+    which must start as zeros, and `sums.counts` (k,).
+    """
     cdef Matrix rows = job.rows[0]
     cdef Py_ssize_t words = job.centers.words
     cdef uint64_t column
@@ -52,12 +68,17 @@ cdef int64_t mark_postings(SparseSumJob* job, Task* task) noexcept nogil:
 
 
 cdef void sum_cluster(const SparseSumJob* job, Py_ssize_t cluster, Task* task) noexcept nogil:
+    """Sum one cluster's postings into its pairs and its header.
+
+    A column's pair is at its rank, which is the number of lower columns in the support. A fused
+    multiply-add recovers the rounding error of each weighted value, which goes into the low part.
+    """
     cdef Py_ssize_t words = job.centers.words, rank = 0
     cdef const uint64_t* support = job.sums.supports + cluster * words
     cdef double* pairs = job.sums.pairs + 2 * job.sums.starts[cluster]
     cdef SumsHeader* header = job.sums.headers + cluster
     cdef SparseRow row = room_for_row(job.sums.counts[cluster], task)
-    cdef int32_t* ranks = <int32_t*>borrow(task, words, 4)  # of each word's first column
+    cdef int32_t* ranks = <int32_t*>borrow(task, words, 4)  # (words,): the rank at the start of each word.
     cdef double sign
     cdef uint64_t column
     for word in range(words):
@@ -82,6 +103,11 @@ cdef void sum_cluster(const SparseSumJob* job, Py_ssize_t cluster, Task* task) n
 
 
 cdef int64_t sum_sparse_rows(SparseSumJob* job, Task* task) noexcept nogil:
+    """Sum the postings of a range of clusters. The result is unused.
+
+    It reads the rows, the centers, `weights` (n,), `postings` and the supports that `mark_postings` found.
+    It writes `sums.pairs` (sums.starts[k], 2), and adds to `sums.headers` (k,).
+    """
     for cluster in range(task.start, task.end):
         if job.starts[cluster] < job.starts[cluster + 1]:
             sum_cluster(job, cluster, task)
@@ -91,16 +117,22 @@ cdef int64_t sum_sparse_rows(SparseSumJob* job, Task* task) noexcept nogil:
 cdef inline const double* next_pair(
     const double** pairs, const uint64_t* support, int32_t column
 ) noexcept nogil:
-    """Walks along a cluster's sums, for rising columns that include all of its own."""
+    """Return a cluster's pair at `column` and advance the cursor `pairs`, or return zeros if it has none.
+
+    The calls must visit columns in rising order, and include every column of `support` (words,).
+    """
     cdef bint held = holds(support, column)
-    cdef const double* choices[2]  # A branch here would be mispredicted.
+    cdef const double* choices[2]  # Indexing avoids a branch, which would often be mispredicted.
     choices[0], choices[1] = NO_PAIR, pairs[0]
     pairs[0] += 2 * held
     return choices[held]
 
 
 cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Task* task) noexcept nogil:
-    """Columns whose sum has returned to zero are dropped. Returns whether the sums are worn."""
+    """Add one cluster's two sums, and drop the columns whose sum has returned to zero.
+
+    Return whether so much has been lost to rounding that the sums should be computed afresh.
+    """
     cdef const uint64_t* one = job.first.supports + cluster * job.words
     cdef const uint64_t* other = job.second.supports + cluster * job.words
     cdef uint64_t* support = job.joined.supports + cluster * job.words
@@ -135,7 +167,12 @@ cdef bint join_cluster(const JoinJob* job, Py_ssize_t cluster, Task* task) noexc
 
 
 cdef int64_t join_sums(JoinJob* job, Task* task) noexcept nogil:
-    """Returns how many are due to be taken afresh."""
+    """Add the sums `first` and `second` into `joined`, for a range of clusters.
+
+    On entry, `joined.headers` (k,) must hold the headers of `first`, and `joined.counts` (k,) the sizes of
+    the united supports. It updates those, and writes `joined.supports` (k, words) and `joined.pairs`. It
+    returns how many clusters' sums should be computed afresh.
+    """
     cdef Py_ssize_t n_inexact = 0
     for cluster in range(task.start, task.end):
         n_inexact += join_cluster(job, cluster, task)
@@ -146,6 +183,7 @@ cdef int64_t join_sums(JoinJob* job, Task* task) noexcept nogil:
 cdef inline void store_at(
     const SparseCenters* centers, Py_ssize_t center, Py_ssize_t column, double value
 ) noexcept nogil:
+    """Store one value of a center, multiplied back by its column's scale and rounded to the centers' type."""
     if centers.divisors != NULL:
         value *= centers.divisors[column]
     if centers.single:
@@ -155,13 +193,18 @@ cdef inline void store_at(
 
 
 cdef void keep_center(const SparseCenters* old, const SparseCenters* new, Py_ssize_t center) noexcept nogil:
+    """Copy a center from `old` to `new`, with its support and its statistics."""
     memcpy(place_of(new, center, 0), place_of(old, center, 0), old.d * (4 if old.single else 8))
     memcpy(support_of(new, center), support_of(old, center), 8 * old.words)
     new.stats[center] = old.stats[center]
 
 
 cdef void move_center(const SparseMeansJob* job, Py_ssize_t cluster, Task* task) noexcept nogil:
-    """As `move_to_means`, on the columns where the sum or the old centre is not zero."""
+    """Move one center to its mean, as `move_to_means` does, and restate the cluster's cost about it.
+
+    Only the columns where the sum or the old center is not zero are touched. They are gathered into short
+    dense arrays, so that the dense helpers can do the arithmetic.
+    """
     cdef SparseCenters old = job.old, new = job.new
     cdef const uint64_t* support = job.sums.supports + cluster * old.words
     cdef const double* pairs = job.sums.pairs + 2 * job.sums.starts[cluster]
@@ -173,7 +216,7 @@ cdef void move_center(const SparseMeansJob* job, Py_ssize_t cluster, Task* task)
     cdef double* rest = mean + width
     cdef double* before = rest + width
     cdef double* sums = sums_of(header)
-    cdef double* after = sums  # once those are divided
+    cdef double* after = sums  # This reuses the sums' memory once they have been divided.
     cdef double* work = sums + width
     header[0] = job.sums.headers[cluster]
     list_columns(support, support_of(&old, cluster), old.words, columns)
@@ -187,7 +230,7 @@ cdef void move_center(const SparseMeansJob* job, Py_ssize_t cluster, Task* task)
     divide_sums(header, width, mean, rest)
     memcpy(after, mean, 8 * width)
     if new.unit:
-        if not squared_length(mean, width) > 1e-30:  # The rows have cancelled.
+        if not squared_length(mean, width) > 1e-30:  # The rows cancel, so the mean has no direction.
             keep_center(&old, &new, cluster)
             return
         normalize(after, width)
@@ -205,7 +248,11 @@ cdef void move_center(const SparseMeansJob* job, Py_ssize_t cluster, Task* task)
 
 
 cdef int64_t move_to_sparse_means(SparseMeansJob* job, Task* task) noexcept nogil:
-    """The new centres start as zeros."""
+    """Move a range of centers to their means. An empty cluster keeps its center. The result is unused.
+
+    It reads `sums` and `old`. It writes `new` (k, d) and `squared_moves` (k,), which must both start as
+    zeros, and the supports and statistics of `new`. It updates the cost in `sums.headers` (k,).
+    """
     for cluster in range(task.start, task.end):
         check(task, job.sums.headers[cluster].count >= 0, "no cluster has a negative number of rows")
         if job.sums.headers[cluster].count > 0:
