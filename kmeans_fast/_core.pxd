@@ -1,3 +1,5 @@
+"""The fields and C methods of the classes in _core.pyx, which documents them."""
+
 from kmeans_fast.kernels.distance cimport norms
 from kmeans_fast.kernels.distance.jobs cimport DistanceJob, Nearest
 from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
@@ -8,7 +10,7 @@ cdef class PlacedCenters:
     cdef readonly object stored
     cdef CentersView view
     cdef DensePoints rows
-    cdef list memory
+    cdef list memory  # This keeps `view.values` alive.
 
     cdef panels(self, Py_ssize_t n_rows)
 
@@ -18,8 +20,8 @@ cdef class Coordinates:
     cdef readonly bint unit
     cdef readonly norms.Norm norm
     cdef const double[::1] padded_divisors
-    cdef PlacedCenters newest, older
-    cdef tuple sparse_layouts  # the last two; see sparse_points.pyx
+    cdef PlacedCenters newest, older  # These are the last two sets of centers that were placed.
+    cdef tuple sparse_layouts  # sparse_points.pyx caches its last two layouts of centers here.
 
     cdef PlacedCenters allocate_centers(self, stored)
     cdef PlacedCenters place(self, stored, int n_threads=*)

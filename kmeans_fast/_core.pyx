@@ -1,4 +1,13 @@
-"""Dense rows and centres as the kernels see them, and the canonical distances between them."""
+"""Dense rows and centers as the kernels see them, and the canonical distances between them.
+
+`Coordinates` says how stored numbers become points. `DensePoints` wraps an array of rows and runs kernels on
+it. `PlacedCenters` holds centers that have been converted for the kernels.
+
+In the shapes below, n is the number of rows, k the number of centers and d the number of columns. `width` is
+d rounded up to a multiple of eight. Centers are float32 or float64 arrays of shape (k, d), in the data's own
+units. A cost is the squared distance under L2, the distance under L1, and 1 - cos between unit rows. Work is
+counted in the units of `grain`; see _native/runner.pyx.
+"""
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
@@ -17,12 +26,12 @@ import numpy as np
 from kmeans_fast._native import runner
 
 
-cdef double LONGEST_TASK = 1e8  # for each vector lane; keeps Ctrl-C prompt
+cdef double MAX_TASK_WORK = 1e8  # This is per vector lane. Longer tasks would make Ctrl-C slow.
 
 cdef enum:
-    FEW_ROWS = 6  # fewer do not repay laying the centres out anew
-    COLUMN_LEAD_BYTES = 192  # each column is fetched this far ahead, where they lie apart
-    WIDEST_PANEL = 32  # columns; on wider rows the sums across a vector no longer matter
+    FEW_ROWS = 6  # With fewer rows than this, threads may share the centers instead of the rows.
+    COLUMN_LEAD_BYTES = 192  # In an array stored by column, each column is prefetched this far ahead.
+    MAX_PANEL_WIDTH = 32  # Panels avoid sums across a vector, which hardly matter on wider rows than this.
 
 Norm, L2, L1 = int, norms.L2, norms.L1
 MAX_RANKED = MAX_INSERTED
@@ -43,12 +52,19 @@ cdef dict NUMBERS = {
 
 @cython.final
 cdef class PlacedCenters:
-    """Stored centres, with their padded float64 coordinates."""
+    """Centers together with their padded float64 coordinates. `Coordinates.place` makes them.
+
+    `stored` is the original (k, d) array, `rows` reads that array, and `view` holds the (k, width)
+    coordinates.
+    """
 
     cdef panels(self, Py_ssize_t n_rows):
-        """Eight centres at a time, column by column, if that pays. A last few are left out."""
+        """Return the centers transposed in groups of eight, as float64 of shape (k // 8, width, 8).
+
+        The last k % 8 centers are left out. Return None if the copy would not pay for `n_rows` rows.
+        """
         cdef Py_ssize_t count = self.view.k // CANONICAL_LANES, width = self.view.width
-        if n_rows < 128 or count == 0 or width > WIDEST_PANEL:
+        if n_rows < 128 or count == 0 or width > MAX_PANEL_WIDTH:
             return None
         values = np.asarray(<double[:count, :CANONICAL_LANES, :width]>self.view.values)
         return np.ascontiguousarray(values.transpose(0, 2, 1))
@@ -56,7 +72,11 @@ cdef class PlacedCenters:
 
 @cython.final
 cdef class Coordinates:
-    """How stored numbers become points: divided column by column, then perhaps normalised."""
+    """The rule by which stored numbers become points, and the norm that measures between them.
+
+    Each column is divided by its entry in `divisors`, which is float64 of shape (d,), or None. If `unit` is
+    true, each row is then normalized to length one. `norm` is L2 or L1.
+    """
 
     def __init__(self, divisors, bint unit, norms.Norm norm=norms.L2):
         self.divisors, self.unit, self.norm, self.sparse_layouts = divisors, unit, norm, ()
@@ -67,17 +87,21 @@ cdef class Coordinates:
         return Coordinates, (self.divisors, self.unit, self.norm)
 
     cdef PlacedCenters allocate_centers(self, stored):
+        """Wrap the (k, d) array `stored`, with room for its coordinates, which the caller must fill in."""
         cdef PlacedCenters centers = PlacedCenters.__new__(PlacedCenters)
         centers.stored, centers.rows, centers.memory = stored, DensePoints(stored, self, 1), []
-        centers.rows.coordinates = None  # No cycle, so that memory is freed at once.
+        centers.rows.coordinates = None  # Without this reference cycle, the memory is freed at once.
         centers.view.k, centers.view.width = centers.rows.view.n, centers.rows.view.width
         centers.view.norm = self.norm
         centers.view.values = <double*>allocate(centers.memory, centers.view.k * centers.view.width, 8)
         return centers
 
     cdef PlacedCenters place(self, stored, int n_threads=1):
-        """Centres are never changed in place, so the last two are remembered. Another thread may
-        displace them at any time, so the caller must hold them while a kernel runs."""
+        """Return the centers `stored`, (k, d), converted for the kernels.
+
+        Centers are never changed in place, so the last two results are cached. Another thread may push them
+        out of the cache at any time, so the caller must hold on to the result while a kernel runs.
+        """
         for centers in (self.newest, self.older):
             if centers is not None and centers.stored is stored:
                 return centers
@@ -88,11 +112,16 @@ cdef class Coordinates:
         return centers
 
     cdef remember(self, PlacedCenters centers):
+        """Put the centers in the cache of `place`, and drop the older of its two entries."""
         self.newest, self.older = centers, self.newest
 
     cpdef DensePoints few_rows(self, stored, array):
-        """The shortest way in, for a query or a few. None for input that needs more care, or
-        repays threads or a filter. The caller must see whether they prove out of range."""
+        """Wrap a small query for the centers `stored`, (k, d), with as little overhead as possible.
+
+        `array` has the shape (n, d). It may also be one row, (d,), or if d is 1, one column, (n,). Return
+        None if it needs the usual validation, or is large enough to repay threads or a filter. The values are
+        not checked here, so the caller must look at `may_be_out_of_range` after a kernel has run.
+        """
         cdef Py_ssize_t k, d
         k, d = stored.shape
         if array.ndim == 1:
@@ -103,7 +132,11 @@ cdef class Coordinates:
         return rows if 0 < <double>rows.view.n * k * rows.view.width < grain / 16 else None
 
     def label_few(self, stored, array):
-        """An int for one query, labels for a few, and otherwise None."""
+        """Label a small query by brute force. The arguments are those of `few_rows`.
+
+        Return an int for one row of shape (d,), and otherwise int32 labels of shape (n,). Return None if
+        `few_rows` does, or if a value may be out of range.
+        """
         cdef DensePoints rows = self.few_rows(stored, array)
         cdef int32_t label
         if rows is None:
@@ -117,6 +150,10 @@ cdef class Coordinates:
         return None if rows.view.may_be_out_of_range else label if single else labels
 
     def largest_move(self, old, new):
+        """Return the largest Euclidean distance from a center in `old` to its match in `new`, both (k, d).
+
+        It is measured between points, that is, after dividing and normalizing.
+        """
         cdef PlacedCenters start = self.place(old), end = self.place(new)
         cdef ShiftJob job = ShiftJob(start.view, end.view, 0)
         run(kernels.largest_move, &job, stripes_of(1, 1), 1)
@@ -125,7 +162,10 @@ cdef class Coordinates:
 
 @cython.final
 cdef class DensePoints:
-    """A two-dimensional array of any numeric type and layout, read in place."""
+    """An (n, d) NumPy array of any real numeric type and any layout, which the kernels read in place.
+
+    `coordinates` says how the rows of `data` become points. Its methods use at most `n_threads` threads.
+    """
 
     def __init__(self, data, Coordinates coordinates not None, int n_threads):
         PyObject_GetBuffer(data, &self.buffer, PyBUF_STRIDES)
@@ -153,27 +193,34 @@ cdef class DensePoints:
 
     @property
     def may_be_out_of_range(self):
-        """Whether a kernel has met a value that may be NaN, infinite or too large."""
+        """Whether any kernel so far has met a value that may be NaN, infinite or too large."""
         return self.view.may_be_out_of_range
 
     cdef PlacedCenters place(self, centers):
+        """Return the centers, (k, d), converted for the kernels. Raise ValueError if their d differs."""
         cdef PlacedCenters placed = self.coordinates.place(centers, self.n_threads)
         if placed.rows.view.d != self.view.d:
             raise ValueError("the rows and the centres differ in width")
         return placed
 
     cdef int threads_for(self, double work) noexcept:
+        """Return how many threads to use for this much work: all of them, or one if it is too little."""
         return self.n_threads if work >= 2 * grain else 1
 
     cdef Stripes share(self, Py_ssize_t count, double work_each, Py_ssize_t longest=1 << 16) noexcept:
-        """Stripes that keep every thread busy. Only for results that do not depend on them."""
+        """Cut `count` items, each of `work_each` work, into stripes that keep every thread busy.
+
+        No stripe has more than `longest` items. The stripes depend on the number of threads, so use them only
+        for results that do not depend on the stripes.
+        """
         cdef Py_ssize_t n_threads = self.threads_for(count * work_each)
         n_threads = <Py_ssize_t>max(1, min(n_threads, count * work_each / grain))
-        longest = <Py_ssize_t>max(1, min(longest, LONGEST_TASK * <int>runner.table.VECTOR_LANES / work_each))
+        longest = <Py_ssize_t>max(1, min(longest, MAX_TASK_WORK * <int>runner.table.VECTOR_LANES / work_each))
         n_stripes = round_up(max(1, ceil_div(count, longest)), n_threads)
         return stripes_of(count, ceil_div(count, n_stripes))
 
     cdef read_into(self, double* out):
+        """Write all rows as padded points to `out`, (n, width)."""
         cdef double work_each = 16.0 * self.view.width
         cdef ReadJob job = ReadJob(&self.view, out)
         run(
@@ -182,20 +229,23 @@ cdef class DensePoints:
         )
 
     def read(self):
-        """All rows as points, in float64. One that has no direction to normalise is NaN."""
+        """Return all rows as points, in float64 of shape (n, d). A row that cannot be normalized is NaN."""
         out = empty((self.view.n, self.view.width), float64)
         self.read_into(<double*>address_of(out))
         return out[:, :self.view.d]
 
     def packed(self):
-        """A copy in C order. NumPy takes several times as long to turn columns into rows."""
+        """Return a copy of the array in C order. NumPy takes several times as long to transpose it."""
         out = empty(self.data.shape, self.data.dtype)
         cdef ReadJob job = ReadJob(&self.view, address_of(out))
         run(kernels.pack_stripe, &job, self.share(self.view.n, 16 * self.view.width), self.n_threads)
         return out
 
     def extremes(self):
-        """Each column's least and greatest value. A NaN or an infinity leaves NaN in the first."""
+        """Return each column's least and greatest value among the points, as float64 of shape (2, d).
+
+        If there is a NaN or an infinity anywhere, the element [0, 0] is NaN.
+        """
         cdef Stripes stripes = self.share(self.view.n, 16 * self.view.width, 1 << 18)
         cdef double[:, :, ::1] found = empty((stripes.count, 2, self.view.width), float64)
         cdef ReadJob job = ReadJob(&self.view, &found[0, 0, 0])
@@ -208,24 +258,29 @@ cdef class DensePoints:
         return found.base[0, :, :self.view.d]
 
     def zero_rows(self):
-        """Which rows are all zeros."""
+        """Return which rows are all zeros, as bool of shape (n,). The coordinates must be `unit`."""
         out = empty(self.view.n, bool)
         cdef ReadJob job = ReadJob(&self.view, address_of(out))
         run(kernels.find_zero_rows, &job, self.share(self.view.n, 64), self.n_threads)
         return out
 
     cdef DistanceJob distance_job(self, PlacedCenters centers) noexcept:
+        """Return a job for these rows and centers, with all its other fields zero."""
         cdef DistanceJob job
         memset(&job, 0, sizeof(job))
         job.rows, job.centers, job.stored = &self.view, centers.view, &centers.rows.view
         return job
 
     cdef bint has_few_rows(self, PlacedCenters centers) noexcept:
-        """Whether threads should share the centres, and not the rows."""
+        """Return whether the rows are so few, and the centers so many, that threads should share the centers.
+        """
         return 0 < self.view.n < FEW_ROWS and 16.0 * centers.view.k * self.view.width >= grain
 
     def label(self, centers, int32_t[::1] labels not None):
-        """By brute force, which is quickest for a handful of rows."""
+        """Write each row's nearest center to `labels`, int32 of shape (n,), and return the distances' count.
+
+        It uses brute force, which is fastest for a handful of rows.
+        """
         cdef PlacedCenters placed = self.place(centers)
         cdef DistanceJob job = self.distance_job(placed)
         if self.has_few_rows(placed):
@@ -238,10 +293,14 @@ cdef class DensePoints:
         )
 
     def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
-        """Each row's cost at its own centre (or its root), and their weighted sum."""
+        """Return each row's cost at its own center, as float64 of shape (n,), and their weighted sum.
+
+        `labels` is int32 of shape (n,). `weights` is contiguous float64 of shape (n,), or None. If `rooted`
+        is true, the array holds the square roots of the costs, but the sum is still that of the costs.
+        """
         cdef PlacedCenters placed = self.place(centers)
         cdef DistanceJob job = self.distance_job(placed)
-        # The shape alone fixes the stripes, and so the order of the sum.
+        # The stripes depend only on the shape, so the number of threads cannot change the sum's order.
         cdef Stripes stripes = stripes_of(self.view.n, max(64, (1 << 16) // self.view.width))
         cdef double total = 0
         out, totals = empty(self.view.n, float64), empty(stripes.count, float64)
@@ -253,10 +312,11 @@ cdef class DensePoints:
         return out, total
 
     def all_costs(self, centers, bint rooted):
-        """Each row's cost at every centre (or its root)."""
+        """Return each row's cost at every center, or its root if `rooted`, as float64 of shape (n, k)."""
         return self.compare(self.place(centers), self.view.unit, rooted)
 
     cdef compare(self, PlacedCenters centers, bint halved, bint rooted):
+        """Return all canonical costs as float64 of shape (n, k). See `DistanceJob` for the two flags."""
         cdef DistanceJob job = self.distance_job(centers)
         cdef Py_ssize_t n = self.view.n, k = centers.view.k
         out, panels = empty((n, k), float64), centers.panels(n)
@@ -269,7 +329,11 @@ cdef class DensePoints:
         return out
 
     def nearest(self, centers, Py_ssize_t count, bint rooted):
-        """Each row's `count` closest centres and their costs (or the roots), by brute force."""
+        """Return each row's `count` nearest centers, nearest first, and their costs, by brute force.
+
+        The arrays are int32 and float64, of shape (n, count). If `rooted` is true, the second holds the
+        square roots of the costs. `count` may not exceed k or MAX_RANKED.
+        """
         cdef PlacedCenters placed = self.place(centers)
         cdef RankJob job
         if self.has_few_rows(placed):
@@ -284,7 +348,10 @@ cdef class DensePoints:
 
 
 cdef tuple open_ranking(Nearest* ranking, Py_ssize_t n, Py_ssize_t k, Py_ssize_t count):
-    """The arrays that it will fill."""
+    """Point `ranking` at new (n, count) arrays of centers and costs, and return those two arrays.
+
+    The caller must keep them alive while a kernel fills them.
+    """
     if not 0 < count <= min(k, MAX_INSERTED):
         raise ValueError(f"the kernels cannot rank {count} of {k} centres")
     centers, costs = empty((n, count), int32), empty((n, count), float64)
@@ -294,7 +361,10 @@ cdef tuple open_ranking(Nearest* ranking, Py_ssize_t n, Py_ssize_t k, Py_ssize_t
 
 
 def rank_costs(const double[:, ::1] costs not None, Py_ssize_t count, bint rooted, int n_threads):
-    """The columns of each row's `count` least costs, and those costs (or their roots)."""
+    """Return the columns of each row's `count` least costs, least first, and those costs.
+
+    `costs` is float64 of shape (n, k), in C order. The results are as for `DensePoints.nearest`.
+    """
     cdef RankJob job
     found = open_ranking(&job.ranking, costs.shape[0], costs.shape[1], count)
     job.ranking.rooted, job.distances.centers.k = rooted, costs.shape[1]

@@ -1,16 +1,18 @@
+"""The fields and C methods of the classes in accumulator.pyx, which documents them."""
+
 from kmeans_fast._core cimport Coordinates
 from kmeans_fast.kernels.update.jobs cimport SumsHeader
 
 
 cdef class Accumulator:
-    cdef object table  # for each cluster: a SumsHeader, then the high and low parts of `width` sums
+    cdef object table  # float64, with one row for each cluster: a SumsHeader, then (2, width) sums.
     cdef SumsHeader* first_header
     cdef Py_ssize_t k, d, width
     cdef Coordinates coordinates
     cdef public int n_threads
     cdef public Py_ssize_t n_moved
-    cdef bint is_inexact  # whether rows that were removed may have left a trace in the sums
-    cdef double max_inertia
+    cdef bint is_inexact  # It is true if rows that were removed may have left rounding errors in the sums.
+    cdef double max_inertia  # This is the highest inertia that any update has started from.
 
     cdef prepare(self, table, Py_ssize_t d, Coordinates coordinates, int n_threads)
     cdef SumsHeader* header(self, Py_ssize_t cluster) noexcept

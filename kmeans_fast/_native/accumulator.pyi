@@ -6,7 +6,6 @@ from kmeans_fast._core import Coordinates, DensePoints
 
 class Accumulator:
     n_moved: int
-    holds_changes: bool
     n_threads: int
     needs_recount: bool
     inertia: float

@@ -1,4 +1,9 @@
-"""Running sums of each cluster, which merge across blocks and iterations and give the means."""
+"""The running sums of each cluster, which merge across blocks and iterations and give the means.
+
+`accumulate` sums a block of rows, or only the changes that its moved rows make. `merge` adds such results
+together, and `update` turns the total into new centers. kernels/update/sums.pxi has the arithmetic. In the
+shapes below, n is the number of rows, k the number of clusters and d the number of columns.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -13,30 +18,33 @@ import numpy as np
 
 
 cdef enum:
-    # Stripes of rows give threads work, but each has accounts of its own to clear and merge.
+    # More stripes of rows keep more threads busy, but each has its own table of sums to clear and merge.
     MAX_STRIPES = 64
     MIN_ROWS = 2048
-    MIN_ROWS_A_CLUSTER = 256
-    MAX_STRIPE_BYTES = 4 << 20
-    LONGEST_TASK = 1 << 25  # elements; keeps Ctrl-C prompt
-    TASK_ELEMENTS = 16384  # of sums to merge or divide; fewer do not repay a thread
+    MIN_ROWS_PER_CLUSTER = 256
+    MAX_SUMS_BYTES = 4 << 20
+    MAX_TASK_ELEMENTS = 1 << 25  # A task that read more numbers than this would make Ctrl-C slow.
+    TASK_ELEMENTS = 16384  # Merging or dividing fewer sums than this does not repay a thread.
 
-# Costs are tracked by their changes, so a fall by this factor loses as many digits.
-cdef double STEEPEST_FALL = 1e4
-cdef double MIN_WEIGHT = 1e-155  # a cluster that has decayed below this starts anew
+# Costs are updated by their changes, so a fall by this factor loses four digits and calls for a recount.
+cdef double MAX_INERTIA_FALL = 1e4
+cdef double MIN_WEIGHT = 1e-155  # A cluster whose weight decays below this is reset to empty.
 cdef object empty = np.empty
 
 cdef SumsHeader example
-cdef object HEADER = np.asarray(<SumsHeader[:1]>&example).dtype  # the struct, as NumPy sees it
+cdef object HEADER = np.asarray(<SumsHeader[:1]>&example).dtype  # This is the struct as a NumPy dtype.
 cdef list FIELDS = [name for name in HEADER.names if name != "padding"]
 
 
 cdef class Accumulator:
-    """What follows from each cluster's header alone. It covers all rows, or those that just moved."""
+    """The base of the dense and the sparse accumulator, with all that needs only the clusters' headers.
 
-    holds_changes = True
+    An accumulator holds either the sums of all rows, or the changes made by the rows that just moved.
+    `n_moved` counts the rows that changed cluster.
+    """
 
     cdef prepare(self, table, Py_ssize_t d, Coordinates coordinates, int n_threads):
+        """Take `table`, float64 with one row for each cluster, as this accumulator's storage."""
         self.table, self.first_header = table, <SumsHeader*>address_of(table)
         self.k, self.d, self.width = len(table), d, (table.shape[1] - sizeof(SumsHeader) // 8) // 2
         self.coordinates, self.n_threads = coordinates, n_threads
@@ -60,6 +68,7 @@ cdef class Accumulator:
         return arrays | {name: np.array(value) for name, value in scalars.items()}
 
     cdef load_headers(self, arrays):
+        """Restore what `Accumulator.to_arrays` saved."""
         for name in FIELDS:
             self.headers()[name] = arrays[name]
         self.n_moved, self.is_inexact = int(arrays["n_moved"]), bool(arrays["is_inexact"])
@@ -70,11 +79,12 @@ cdef class Accumulator:
 
     @property
     def needs_recount(self):
-        """Whether rounding may have built up, so that the rows must be summed afresh."""
-        return self.is_inexact or self.inertia * STEEPEST_FALL < self.max_inertia
+        """Whether rounding errors may have built up, so that all rows must be summed afresh."""
+        return self.is_inexact or self.inertia * MAX_INERTIA_FALL < self.max_inertia
 
     @property
     def inertia(self):
+        """The weighted sum of all rows' costs at their centers."""
         cdef double total = 0
         cdef Py_ssize_t cluster
         for cluster in range(self.k):
@@ -83,23 +93,27 @@ cdef class Accumulator:
 
     @property
     def costs(self):
+        """Each cluster's share of the inertia, as float64 of shape (k,)."""
         return self.headers()["cost"] * (0.5 if self.coordinates.unit else 1.0)
 
     @property
     def weights(self):
+        """Each cluster's total weight, as float64 of shape (k,)."""
         headers = self.headers()
         return headers["weight"] + headers["weight_low"]
 
     @property
     def max_row_cost(self):
+        """The largest unweighted cost that any row had when it entered its cluster."""
         return self.headers()["max_row_cost"].max() * (0.5 if self.coordinates.unit else 1.0)
 
     def empty_clusters(self):
+        """Return a list of the clusters that have no row of positive weight."""
         cdef Py_ssize_t cluster
         return [cluster for cluster in range(self.k) if self.header(cluster).count == 0]
 
     def decay(self, factor):
-        """Multiply the weights of the rows so far, by one factor or by one for each cluster."""
+        """Multiply the weights of all rows so far by `factor`, a float or an array of shape (k,)."""
         cdef const double[::1] factors = np.full(self.k, factor, np.float64)
         for cluster in range(self.k):
             header = self.header(cluster)
@@ -114,19 +128,20 @@ cdef class Accumulator:
 
 @cython.final
 cdef class DenseAccumulator(Accumulator):
-    """Each cluster's sum at every column."""
+    """An accumulator that keeps each cluster's sum in every column."""
 
     def __init__(self, Py_ssize_t k, Py_ssize_t d, Coordinates coordinates not None, int n_threads):
-        """The table is left uninitialised, for it may be large."""
+        """Allocate the table for k clusters of d columns. It may be large, so it is left uninitialized."""
         table = empty((k, sizeof(SumsHeader) // 8 + 2 * round_up(d, CANONICAL_LANES)))
         self.prepare(table, d, coordinates, n_threads)
 
     cdef column_sums(self):
-        """Return k x d views of the high and of the low parts."""
+        """Return views of the high and the low parts of the sums, each of shape (k, d)."""
         sums = self.table[:, sizeof(SumsHeader) // 8:]
         return sums[:, :self.d], sums[:, self.width:self.width + self.d]
 
     def to_arrays(self):
+        """Return a copy of the whole state. Its "sums" and "sums_low" have the shape (k, d)."""
         arrays = Accumulator.to_arrays(self)
         has_sums = arrays["has_sums"][:, None] != 0
         arrays["sums"], arrays["sums_low"] = [np.where(has_sums, part, 0.0) for part in self.column_sums()]
@@ -134,6 +149,7 @@ cdef class DenseAccumulator(Accumulator):
 
     @classmethod
     def from_arrays(cls, arrays, d, coordinates, n_threads=1):
+        """Rebuild an accumulator of d columns from the mapping that `to_arrays` returned."""
         cdef DenseAccumulator loaded = cls(len(arrays["count"]), d, coordinates, n_threads)
         loaded.table.fill(0)
         loaded.load_headers(arrays)
@@ -142,6 +158,7 @@ cdef class DenseAccumulator(Accumulator):
         return loaded
 
     cdef add(self, SumsHeader* sources, Py_ssize_t n_sources):
+        """Add the records `sources`, (n_sources, k), to these sums, and note whether they became inexact."""
         cdef MergeJob job = MergeJob(
             target=self.first_header, sources=sources, n_sources=n_sources, k=self.k, d=self.d,
             width=self.width,
@@ -150,7 +167,7 @@ cdef class DenseAccumulator(Accumulator):
         self.is_inexact = run(kernels.merge_sums, &job, clusters, self.n_threads) > 0
 
     def merge(self, Accumulator other not None):
-        """Add another's sums to these, in place."""
+        """Add the sums of `other`, which has the same k and d, to these in place, and return self."""
         self.check_shape(other.k, other.d)
         if type(other) is not DenseAccumulator:
             other = other.to_dense()
@@ -159,16 +176,21 @@ cdef class DenseAccumulator(Accumulator):
         return self
 
     def split(self, sources, targets):
-        """Each target cluster forgets its own rows, and takes half the weight of its source's."""
+        """Make each target cluster drop its own rows and take half the weight of its source cluster.
+
+        `sources` and `targets` are integer arrays of equal length.
+        """
         factors = np.ones(self.k)
         factors[sources] = 0.5
         self.decay(factors)
         self.table[targets] = self.table[sources]
 
     def largest_move(self, before, after):
+        """Return the largest distance that a center moved from `before` to `after`, both (k, d)."""
         return self.coordinates.largest_move(before, after)
 
     def grand_mean(self):
+        """Return the weighted mean of all rows, with the divisors multiplied back, as float64 (d,)."""
         cdef double[::1] mean = np.zeros(self.d)
         cdef double weight = 0
         cdef double* sums
@@ -182,7 +204,11 @@ cdef class DenseAccumulator(Accumulator):
         return mean.base / weight * (1 if self.coordinates.divisors is None else self.coordinates.divisors)
 
     def update(self, centers):
-        """The means, as centres. From here on the costs are about those."""
+        """Return the clusters' means as new, read-only centers, of the same shape and type as `centers`.
+
+        `centers`, (k, d), are those that the costs refer to so far. Afterward, the costs refer to the new
+        centers. An empty cluster keeps its center.
+        """
         cdef PlacedCenters old = self.coordinates.place(centers)
         stored = empty(centers.shape, centers.dtype)
         cdef PlacedCenters new = self.coordinates.allocate_centers(stored)
@@ -201,7 +227,15 @@ def accumulate(
     DensePoints rows not None, const double[::1] weights, centers, before, const int32_t[::1] labels not None,
     bint afresh,
 ):
-    """Return the sums of the rows that moved since `before`; of all, if that is None or `afresh`."""
+    """Return a DenseAccumulator of the changes made by the rows whose labels differ from `before`.
+
+    If `before` is None or `afresh` is true, it holds the sums of all rows instead. `labels` and `before` are
+    contiguous int32 of shape (n,), and `weights` is float64 of shape (n,), or None. The costs are measured
+    from `centers`, (k, d).
+
+    The stripes of rows fix the order of the sums, so they depend only on n, k and d. If there are more
+    threads than stripes, the clusters are shared out too, which changes no bit.
+    """
     cdef PlacedCenters placed = rows.place(centers)
     cdef Py_ssize_t n = rows.view.n, k = placed.view.k, width = placed.view.width
     cdef Py_ssize_t table_bytes = k * (sizeof(SumsHeader) + 16 * width)
@@ -209,7 +243,7 @@ def accumulate(
     cdef DenseAccumulator sums = DenseAccumulator(k, rows.view.d, rows.coordinates, rows.n_threads)
     cdef list memory = []
     cdef SumJob job
-    n_stripes = min(n // max(MIN_ROWS, MIN_ROWS_A_CLUSTER * k), MAX_STRIPES, MAX_STRIPE_BYTES // table_bytes)
+    n_stripes = min(n // max(MIN_ROWS, MIN_ROWS_PER_CLUSTER * k), MAX_STRIPES, MAX_SUMS_BYTES // table_bytes)
     n_stripes = n_stripes - n_stripes % 2 or 1
     n_ranges = ceil_div(n_threads, n_stripes)
     job.rows, job.centers = &rows.view, placed.view
@@ -219,7 +253,7 @@ def accumulate(
     job.headers = sums.first_header if n_stripes == 1 else <SumsHeader*>allocate(
         memory, n_stripes, table_bytes
     )
-    job.slice_length = max(1, LONGEST_TASK // width)
+    job.slice_length = max(1, MAX_TASK_ELEMENTS // width)
     for job.slice_start in range(0, job.stripes.length, job.slice_length):
         sums.n_moved += run(
             kernels.sum_rows, &job, stripes_of(job.stripes.count * job.clusters.count, 1), n_threads

@@ -1,4 +1,8 @@
-"""Rows grouped and counted by label, and each cluster's median."""
+"""Grouping and counting rows by label, and finding each cluster's median.
+
+In the shapes below, n is the number of rows, k the number of clusters and d the number of columns. Labels are
+contiguous int32 of shape (n,). Weights are contiguous float64 of shape (n,), or None.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
@@ -12,13 +16,17 @@ import numpy as np
 
 
 cdef enum:
-    TASKS_A_THREAD = 4  # more even out unequal clusters; fewer read whole cache lines
-    LONGEST_TASK = 1 << 24  # elements; keeps Ctrl-C prompt
+    TASKS_PER_THREAD = 4  # More tasks even out unequal clusters, but fewer read whole cache lines.
+    MAX_TASK_ELEMENTS = 1 << 24  # A task that read more numbers than this would make Ctrl-C slow.
 
 
 def count_labels(const int32_t[::1] labels not None, Py_ssize_t k):
-    """np.bincount, without its widened copy."""
-    found = np.zeros((4, k + 1), np.intp)  # Four tables, so that a run of one label does not stall.
+    """Return the number of rows with each label, as intp of shape (k,).
+
+    Unlike np.bincount, it makes no int64 copy of the labels. It counts into four tables in turn, so that in a
+    run of equal labels each increment need not wait for the one before.
+    """
+    found = np.zeros((4, k + 1), np.intp)
     cdef Py_ssize_t[:, ::1] counts = found
     with nogil:
         for i in range(labels.shape[0]):
@@ -27,7 +35,7 @@ def count_labels(const int32_t[::1] labels not None, Py_ssize_t k):
 
 
 cdef inline void place(Py_ssize_t entry, Py_ssize_t* end, Py_ssize_t* order) noexcept nogil:
-    """Append an entry to a cluster's part of `order`; or only count it, if there is no `order` yet."""
+    """Write `entry` to `order` at a cluster's `end`, and advance that end. If `order` is NULL, only count."""
     if order != NULL:
         order[end[0]] = entry
     end[0] += 1
@@ -37,10 +45,14 @@ def group_by_label(
     const int32_t[::1] labels not None, Py_ssize_t k, const double[::1] weights=None,
     const uint8_t[::1] wanted=None, const int32_t[::1] before=None,
 ):
-    """Return the row numbers cluster by cluster, and the k + 1 places where clusters start and end.
+    """Return `order` and `starts`, such that cluster c has the rows `order[starts[c]:starts[c + 1]]`.
 
-    This is a stable counting sort. It leaves out rows of zero weight, and clusters that are not wanted.
-    Given `before`, it lists only the rows that moved, and each again as ~row in the cluster that it left.
+    Both are intp, and `starts` has the shape (k + 1,). This is a stable counting sort: one pass counts, and a
+    second fills in `order`. It leaves out rows of zero weight, and the clusters for which `wanted`, bool of
+    shape (k,), is false.
+
+    Given the earlier labels `before`, it lists only the rows that moved. Each is listed as `row` in the
+    cluster that it entered, and as `~row` in the cluster that it left.
     """
     cdef bint weighted = weights is not None, selective = wanted is not None, moves = before is not None
     ends, order = np.zeros(k, np.intp), None
@@ -64,10 +76,14 @@ def group_by_label(
 
 @cython.final
 cdef class ClusterCounts:
-    """One pass over a labelling. A cluster's size counts only its rows of positive weight."""
+    """Each cluster's cost and size, and whether it changed, found in one pass over the labels.
 
-    cdef readonly object costs, sizes  # for each cluster
-    cdef readonly object changed  # whether a cluster has gained or lost a row since `before`
+    `before` is the earlier labels, or None, in which case every row and cluster counts as changed.
+    `weighted_costs` is each row's cost times its weight, as float64 of shape (n,).
+    """
+
+    cdef readonly object costs, sizes  # float64 and intp, (k,). A size counts only rows of positive weight.
+    cdef readonly object changed  # bool, (k,): whether a cluster gained or lost a row since `before`.
     cdef readonly Py_ssize_t n_moved
 
     def __init__(self, Py_ssize_t k, before, labels, weights, const double[::1] weighted_costs not None):
@@ -89,12 +105,16 @@ cdef class ClusterCounts:
 
 
 def medians(DensePoints points not None, centers, weights, order, starts):
-    """Return the centres, each moved to the weighted median of the rows that `order` lists for it."""
+    """Return new centers, each at the weighted median of its rows in every column.
+
+    They have the shape, (k, d), and the type of `centers`. `order` and `starts` come from `group_by_label`. A
+    cluster for which they list no rows keeps its center.
+    """
     moved = np.array(centers, np.float64, order="C")
     cdef Py_ssize_t k = len(centers), d = points.view.d, largest = np.diff(starts).max()
     cdef int n_threads = points.threads_for(64.0 * len(order) * d)
     cdef Py_ssize_t n_stripes = max(
-        ceil_div(TASKS_A_THREAD * (n_threads - 1), k), largest * d // <int>LONGEST_TASK, 1
+        ceil_div(TASKS_PER_THREAD * (n_threads - 1), k), largest * d // <int>MAX_TASK_ELEMENTS, 1
     )
     cdef MedianJob job = MedianJob(
         rows=&points.view, weights=<double*>address_of(weights), members=<Py_ssize_t*>address_of(order),

@@ -1,3 +1,5 @@
+"""The functions by which compiled modules run kernels and allocate memory. See runner.pyx."""
+
 from libc.stdint cimport int64_t
 
 from kmeans_fast.kernels.table cimport Job, Kernels
@@ -7,7 +9,7 @@ from kmeans_fast.kernels.task cimport Stripes, Task
 ctypedef int64_t (*AnyKernel)(void* job, Task* task) noexcept nogil
 
 cdef double grain
-cdef Kernels kernels  # those of the instruction set in use
+cdef Kernels kernels  # These are the kernels of the instruction set in use.
 
 cdef int64_t run_on_team(AnyKernel kernel, void* job, Stripes stripes, int n_threads) except -1
 cdef int64_t run_on_caller(AnyKernel kernel, void* job, Py_ssize_t count) except -1 nogil

@@ -1,4 +1,8 @@
-"""The one OpenMP loop, the table of kernels that it runs, and the memory that their jobs use."""
+"""The one OpenMP loop, the table of kernels that it runs, and the memory that their jobs use.
+
+kernels/task.pxd explains jobs and tasks. Callers decide how many threads to use by estimating a job's work.
+Its unit is one multiply-add of a filter, and one of the canonical distance costs about four units.
+"""
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
@@ -34,8 +38,7 @@ cdef extern from * nogil:
     int omp_get_thread_limit()
     int omp_get_proc_bind()
 
-# Work is counted in multiply-adds of a filter; a canonical one costs about four.
-cdef double grain = 1e6  # less than this does not repay waking a thread
+cdef double grain = 1e6  # Less work than this does not repay waking a thread.
 
 cdef object empty = np.empty
 cdef object uint8 = np.dtype(np.uint8)
@@ -50,16 +53,20 @@ def has_openmp():
 
 
 def openmp_threads():
+    """Return how many threads OpenMP is now set to use."""
     return min(omp_get_max_threads(), omp_get_thread_limit())
 
 
 def openmp_binds_threads():
-    """If so, the calling thread's affinity is one core, and says nothing of the others."""
+    """Return whether OpenMP pins its threads to cores.
+
+    If it does, the calling thread's affinity is one core, and does not tell how many the process may use.
+    """
     return omp_get_proc_bind() != 0
 
 
 def instruction_sets():
-    """Those that this processor runs, best first."""
+    """Return the names of the instruction sets that this processor runs, best first."""
     runs = {
         "avx512vnni": vector.runs_avx512vnni(),
         "avx512bw": vector.runs_avx512bw(),
@@ -71,13 +78,17 @@ def instruction_sets():
 
 
 def use_instruction_set(str name):
+    """Switch to the kernels of `name`, which must be one of `instruction_sets()`."""
     global table, kernels
     table = import_module(f"kmeans_fast.kernels.isa.{name}")
     kernels = (<Kernels*>PyCapsule_GetPointer(table.KERNELS, NULL))[0]
 
 
 def set_grain(double work):
-    """Tests lower it, to put small inputs on many threads. Returns the old value."""
+    """Set the least work that repays a thread, and return the old value.
+
+    Tests lower it, to run small inputs on many threads.
+    """
     global grain
     work, grain = grain, work
     return work
@@ -97,7 +108,7 @@ cdef inline double seconds() noexcept nogil:
 
 
 cdef int64_t call_kernel(AnyKernel kernel, void* job, Task* task) noexcept nogil:
-    """This is where a task that cannot go on jumps back to."""
+    """Run the kernel on one task, and return its count. A task that cannot go on jumps back here."""
     task.newest, task.is_out_of_memory, task.broken_invariant = NULL, False, NULL
     if setjmp(task.exit):
         return 0
@@ -105,6 +116,7 @@ cdef int64_t call_kernel(AnyKernel kernel, void* job, Task* task) noexcept nogil
 
 
 cdef int raise_failure(bint is_out_of_memory, const char* broken_invariant) except -1:
+    """Raise the exception for a task that failed, if one did."""
     if is_out_of_memory:
         raise MemoryError("no memory left for a kernel's working space")
     if broken_invariant != NULL:
@@ -113,7 +125,11 @@ cdef int raise_failure(bint is_out_of_memory, const char* broken_invariant) exce
 
 @cython.final
 cdef class Team:
-    """Threads that share a job's tasks. The caller's thread looks for signals between its own."""
+    """The state that the threads share while they run one job.
+
+    Only the calling thread checks for signals such as Ctrl-C, which it does between its tasks. A signal
+    handler that raises, or a task that fails, cancels the tasks that have not started.
+    """
 
     cdef AnyKernel kernel
     cdef void* job
@@ -126,6 +142,7 @@ cdef class Team:
     cdef double last_signal_check
 
     cdef int64_t run_task(self, Py_ssize_t index, bint is_caller) noexcept nogil:
+        """Run the task of stripe `index`, free what it borrowed, note any failure, and return its count."""
         if self.cancelled:
             return 0
         cdef Task task
@@ -144,12 +161,14 @@ cdef class Team:
         return count
 
     cdef void check_signals(self) noexcept:
+        """Run Python's signal handlers. If one raises, keep the exception and cancel the job."""
         try:
             PyErr_CheckSignals()
         except BaseException as error:
             self.error, self.cancelled = error, True
 
     cdef void share_tasks(self) noexcept nogil:
+        """Run all tasks in parallel. Each thread takes the next one whenever it is free."""
         cdef Py_ssize_t index
         cdef int64_t total = 0
         for index in prange(self.stripes.count, schedule="dynamic", num_threads=self.n_threads):
@@ -157,6 +176,7 @@ cdef class Team:
         self.total = total
 
     cdef void run_tasks(self) noexcept nogil:
+        """Run all tasks, on as many of the wanted threads as can be started."""
         self.last_signal_check = seconds()
         if self.n_threads > 1:
             self.n_threads = team_size(self.n_threads)
@@ -164,7 +184,7 @@ cdef class Team:
             for index in range(self.stripes.count):
                 self.total += self.run_task(index, True)
         elif has_lost_its_team():
-            with parallel(num_threads=1):  # A nested loop starts threads of its own.
+            with parallel(num_threads=1):  # A nested loop starts new threads instead of using the lost ones.
                 self.share_tasks()
         else:
             self.share_tasks()
@@ -175,7 +195,10 @@ cdef bint is_cancelled(void* team) noexcept nogil:
 
 
 cdef bint poll_signals(void* team) noexcept nogil:
-    # Taking the GIL can cost a busy program milliseconds, so it is done sparingly.
+    """Check for signals, and return whether the job is canceled.
+
+    Taking the GIL can cost a busy program milliseconds, so signals are checked at most every 50 ms.
+    """
     cdef double now = seconds()
     if now - (<Team>team).last_signal_check >= 0.05:
         (<Team>team).last_signal_check = now
@@ -185,19 +208,22 @@ cdef bint poll_signals(void* team) noexcept nogil:
 
 
 cdef int64_t run_on_team(AnyKernel kernel, void* job, Stripes stripes, int n_threads) except -1:
+    """Do the work of `run` in runner.pxd. Call that instead, since it checks the job's type."""
     cdef Team team = Team.__new__(Team)
     team.kernel, team.job, team.stripes = kernel, job, stripes
-    team.n_threads = n_threads if stripes.count > 1 else 1  # A team of one size lets OpenMP keep its threads.
+    # The team is not shrunk to the number of tasks, since OpenMP keeps its threads if the size is constant.
+    team.n_threads = n_threads if stripes.count > 1 else 1
     with nogil:
         team.run_tasks()
     if team.error is not None:
         raise team.error
     raise_failure(team.is_out_of_memory, team.broken_invariant)
-    PyErr_CheckSignals()  # for loops of short jobs
+    PyErr_CheckSignals()  # A loop of jobs that are too short to poll must still answer Ctrl-C.
     return team.total
 
 
 cdef int64_t run_on_caller(AnyKernel kernel, void* job, Py_ssize_t count) except -1 nogil:
+    """Do the work of `run_here` in runner.pxd. Call that instead, since it checks the job's type."""
     cdef Task task
     task.index, task.start, task.end, task.length = 0, 0, count, count
     task.team, task.is_cancelled = NULL, is_cancelled
@@ -210,7 +236,10 @@ cdef int64_t run_on_caller(AnyKernel kernel, void* job, Py_ssize_t count) except
 
 
 cdef void* address_of(array) except? NULL:
-    """Of an array's first element, or NULL for None. The caller keeps the array alive."""
+    """Return the address of an array's first element, or NULL for None.
+
+    Neither its type nor its layout is checked. The caller must keep the array alive.
+    """
     cdef Py_buffer buffer
     if array is None:
         return NULL
@@ -221,11 +250,15 @@ cdef void* address_of(array) except? NULL:
 
 
 cdef void* allocate(list owner, Py_ssize_t count, Py_ssize_t size) except NULL:
-    """Aligned memory, with a vector to spare, that lives as long as its owner."""
+    """Return uninitialized memory for `count` items of `size` bytes, which the list `owner` keeps alive.
+
+    It starts on a cache line and has room for one more vector at its end.
+    """
     block = empty(count * size + 2 * CACHE_LINE, uint8)
     owner.append(block)
     return aligned(address_of(block))
 
 
 cdef void* allocate_zeros(list owner, Py_ssize_t count, Py_ssize_t size) except NULL:
+    """Do what `allocate` does, and set the memory to zero, including the spare vector."""
     return memset(allocate(owner, count, size), 0, count * size + CACHE_LINE)

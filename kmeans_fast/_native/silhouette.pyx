@@ -5,26 +5,31 @@ from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport DensePoints
 from kmeans_fast._native.runner cimport address_of, kernels, run
-from kmeans_fast.kernels.distance.jobs cimport WIDEST_QUERY_TILE, PairsJob
+from kmeans_fast.kernels.distance.jobs cimport MAX_QUERY_TILE, PairsJob
 from kmeans_fast.kernels.task cimport round_up, stripes_of
 
 import numpy as np
 
 
 cdef enum:
-    # A task's queries repay the reading of the other rows, but must stay in the cache.
+    # A task reads the other rows once for all its queries, so more are better while they fit in the cache.
     MAX_QUERIES = 512
     QUERY_ELEMENTS = 1 << 16
 
 
 @cython.final
 cdef class Pairs:
-    """`order` has the rows cluster by cluster. The weights, and all results, follow that order."""
+    """The sums of distances between n rows that the silhouette needs.
+
+    `order`, int32 of shape (n,), lists the row numbers cluster by cluster. `weights`, float64 of shape (n,),
+    and all results follow that order. The methods take `starts`, intp of shape (k + 1,), which holds where
+    each cluster starts in `order`, and then n.
+    """
 
     cdef PairsJob job
     cdef DensePoints rows
     cdef tuple arrays
-    cdef Py_ssize_t n, most_queries
+    cdef Py_ssize_t n, max_queries
     cdef double work_each
 
     def __init__(
@@ -33,25 +38,34 @@ cdef class Pairs:
         self.rows, self.arrays, self.n = rows, (order, weights), rows.view.n
         self.job.rows, self.job.order, self.job.weights = &rows.view, &order[0], &weights[0]
         self.work_each = 4.0 * self.n * rows.view.width
-        self.most_queries = round_up(min(MAX_QUERIES, 1 + QUERY_ELEMENTS // rows.view.d), WIDEST_QUERY_TILE)
+        self.max_queries = round_up(min(MAX_QUERIES, 1 + QUERY_ELEMENTS // rows.view.d), MAX_QUERY_TILE)
 
     def own_and_other(self, const Py_ssize_t[::1] starts not None, const double[::1] masses not None):
-        """The weighted sum of the distances to a row's own cluster, and the least mean to another."""
+        """Return each row's distances to its own cluster and to the nearest other, as two (n,) arrays.
+
+        The first holds the weighted sum of the distances to the row's own cluster, and the second the least
+        weighted mean distance to any other. `masses`, float64 of shape (k,), is each cluster's total weight.
+        This measures each pair twice, but needs no (k, n) array.
+        """
         cdef PairsJob job = self.job
-        cdef Py_ssize_t length = self.rows.share(self.n, self.work_each, self.most_queries).length
+        cdef Py_ssize_t length = self.rows.share(self.n, self.work_each, self.max_queries).length
         own, other = np.empty((2, self.n))
         job.starts, job.count, job.masses = &starts[0], masses.shape[0], &masses[0]
         job.own, job.other = <double*>address_of(own), <double*>address_of(other)
-        stripes = stripes_of(self.n, round_up(length, WIDEST_QUERY_TILE))
+        stripes = stripes_of(self.n, round_up(length, MAX_QUERY_TILE))
         run(kernels.pair_stripe, &job, stripes, self.rows.threads_for(self.n * self.work_each))
         return own, other
 
     def all_sums(self, starts):
-        """k x n weighted sums of distances, for which each pair is measured once."""
+        """Return the weighted sum of the distances from each cluster to each row, as float64 (k, n).
+
+        Each cluster is cut into parts, and every two parts meet in one round, so a pair of rows from
+        different parts is measured only once.
+        """
         cdef PairsJob job = self.job
         cdef Py_ssize_t k = len(starts) - 1
-        # The clusters and the width alone fix the parts, and so the order of every sum.
-        parts = [np.arange(starts[j], starts[j + 1], self.most_queries) for j in range(k)]
+        # The parts depend only on the clusters and on d, so threads cannot change the order of any sum.
+        parts = [np.arange(starts[j], starts[j + 1], self.max_queries) for j in range(k)]
         cdef const Py_ssize_t[::1] firsts = np.concatenate([*parts, starts[k:]])
         cdef const Py_ssize_t[::1] clusters = np.arange(k).repeat([len(part) for part in parts])
         sums = np.zeros((k, self.n))

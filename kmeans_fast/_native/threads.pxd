@@ -1,7 +1,7 @@
-"""What OpenMP's threads need in order to survive limits and forks.
+"""The safeguards that let OpenMP's threads survive resource limits and forks.
 
 OpenMP ends the process if it cannot start a thread, as under a limit on address space or on
-processes. So each new thread is tried first.
+processes. So before a team grows, we test whether the new threads can be started.
 
 GNU OpenMP keeps a team of threads for each thread that has run a parallel loop. A forked child has
 the record of that team but not its threads, and waits for them for ever: in our loops, and in
@@ -39,10 +39,10 @@ cdef extern from "<pthread.h>" nogil:
     static int (*release_team)(int), main_team_is_lost;
     static _Thread_local int team_was_released;
     """
-    int last_wanted, last_size  # of the calling thread's team
+    int last_wanted, last_size  # The calling thread last asked for, and got, a team of these sizes.
     const bint USES_GNU_OPENMP
     bint is_main_thread()
-    bint openmp_came_first()  # whether another library had loaded it before this one
+    bint openmp_came_first()  # It is true if another library loaded OpenMP before this one was loaded.
     void* find_symbol(const char*)
     void at_fork(void (*)() noexcept nogil, void (*)() noexcept nogil)
     int (*release_team)(int) noexcept nogil
@@ -59,19 +59,20 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_mutex_destroy(pthread_mutex_t*)
 
 cdef enum:
-    MAX_THREADS = 1024
-    SOFT_PAUSE = 1  # omp_pause_soft
-    FORKED_WITHOUT_EXEC = 0x40  # among the flags in /proc/self/stat
+    MAX_THREADS = 1024  # machine.py has the same limit.
+    SOFT_PAUSE = 1  # This is OpenMP's omp_pause_soft.
+    FORKED_WITHOUT_EXEC = 0x40  # This is a bit of the flags in /proc/self/stat.
 
 
 cdef inline void* pass_gate(void* gate) noexcept nogil:
+    """Wait until the mutex `gate` is unlocked, and then end. This is all that a trial thread does."""
     pthread_mutex_lock(<pthread_mutex_t*>gate)
     pthread_mutex_unlock(<pthread_mutex_t*>gate)
     return NULL
 
 
 cdef inline int try_threads(int count) noexcept nogil:
-    """How many of so many more threads can be alive at once."""
+    """Try to have `count` more threads alive at once, end them again, and return how many started."""
     cdef pthread_t[MAX_THREADS] threads
     cdef pthread_mutex_t gate
     cdef int started = 0
@@ -88,14 +89,18 @@ cdef inline int try_threads(int count) noexcept nogil:
 
 
 cdef inline bint has_lost_its_team() noexcept nogil:
-    """Whether OpenMP may hold, for the calling thread, a team that stayed behind in the parent."""
+    """Return whether OpenMP may think that this thread has a team, which a fork left in the parent."""
     return main_team_is_lost and is_main_thread()
 
 
 cdef inline int team_size(int wanted) noexcept nogil:
-    """Near a limit it takes half of what is left, so that there is room for the work itself."""
+    """Return how many of the `wanted` threads the calling thread's team can safely have.
+
+    Near a limit, the team grows by only half of the threads that could be started, to leave room for the work
+    itself. The answer is remembered until another size is wanted.
+    """
     global last_wanted, last_size
-    if has_lost_its_team():  # Each of its loops starts new threads.
+    if has_lost_its_team():  # Such a thread starts new threads for each loop, so they are tested each time.
         last_wanted = last_size = 1
     cdef int more = wanted - last_size
     if wanted != last_wanted:
@@ -105,6 +110,7 @@ cdef inline int team_size(int wanted) noexcept nogil:
 
 
 cdef inline void before_fork() noexcept nogil:
+    """Release the forking thread's team, if that is possible, and note whether it worked."""
     global last_wanted, last_size, team_was_released
     # Releasing a lost team would wait for its threads.
     team_was_released = release_team != NULL and not has_lost_its_team() and release_team(SOFT_PAUSE) == 0
@@ -117,6 +123,7 @@ cdef inline void after_fork_in_child() noexcept nogil:
 
 
 cdef inline bint was_forked() except -1:
+    """Return whether Linux says that this process was forked and has not called exec since."""
     try:
         with open("/proc/self/stat", "rb") as stat:
             return int(stat.read().rpartition(b")")[2].split()[6]) & FORKED_WITHOUT_EXEC != 0
@@ -125,7 +132,11 @@ cdef inline bint was_forked() except -1:
 
 
 cdef inline watch_for_forks():
-    """Call this once. A fork that came earlier had nobody to release the team."""
+    """Install the fork handlers. Call this once, on import.
+
+    If the process was forked before that, with OpenMP already loaded, nothing released the parent's team. It
+    is then taken to be lost.
+    """
     global release_team, main_team_is_lost
     if USES_GNU_OPENMP:
         # It is looked up by name, since another library may have loaded an OpenMP that lacks it.

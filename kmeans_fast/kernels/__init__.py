@@ -1,0 +1,1 @@
+"""The compiled inner loops, written once and built for each instruction set."""

@@ -1,4 +1,8 @@
-"""Every kernel, with the type of its job. table.pxi fills in a `Kernels` for each instruction set."""
+"""The list of all kernels, each with the type of its job.
+
+A kernel does one task of a job (see task.pxd). It returns a count, which is 0 if it has no return statement,
+and the runner adds up the counts of all tasks. table.pxi fills in one `Kernels` for each instruction set.
+"""
 
 from libc.stdint cimport int64_t
 
@@ -12,7 +16,6 @@ from kmeans_fast.kernels.update.jobs cimport *
 
 
 cdef struct Kernels:
-    # A kernel does one task of a job. It returns a count (0 by default), which the runner sums.
     int64_t (*read_stripe)(ReadJob*, Task*) noexcept nogil
     int64_t (*pack_stripe)(ReadJob*, Task*) noexcept nogil
     int64_t (*find_zero_rows)(ReadJob*, Task*) noexcept nogil
@@ -62,7 +65,7 @@ cdef struct Kernels:
     int64_t (*join_sums)(JoinJob*, Task*) noexcept nogil
     int64_t (*move_to_sparse_means)(SparseMeansJob*, Task*) noexcept nogil
 
-# `run` takes a kernel and a job only if they have the same one of these types.
+# `run` is generic over these types, so that giving a kernel the wrong job fails to compile.
 ctypedef fused Job:
     ReadJob
     DistanceJob

@@ -1,5 +1,8 @@
-# All kernels, compiled once for each instruction set. The files below are pasted into one module, so
-# each may call any other, and starts by naming those that it needs. All may use what is cimported here.
+"""All the kernels, gathered into one module that is compiled once for each instruction set.
+
+The files below are pasted in, so each may call any other and use whatever is cimported here. Each names the
+files that it uses in a "Needs:" comment, which a test checks. The runner gets the kernels from KERNELS.
+"""
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MIN
@@ -13,7 +16,7 @@ from kmeans_fast.kernels.table cimport *
 from kmeans_fast.kernels.task cimport *
 
 
-cdef double LARGEST_VALUE = 1e150
+cdef double LARGEST_VALUE = 1e150  # Larger values are out of range, since their squares could overflow.
 
 VECTOR_LANES = LANES
 HAS_BYTE_DOT = CENTER_LEVELS > 0

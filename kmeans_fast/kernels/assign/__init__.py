@@ -1,0 +1,1 @@
+"""The kernels that assign rows to centers quickly, with filters and bounds."""

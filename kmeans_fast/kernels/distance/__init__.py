@@ -1,0 +1,1 @@
+"""The kernels that measure distances in float64, with the same bits on every processor."""

@@ -1,9 +1,10 @@
-# Canonical distances in bulk: to the nearest centre, to a row's own, or to all.
+"""Canonical distances in bulk: from each row to its nearest center, to its own center, or to all centers."""
+
 # Needs: distance/canonical.pxi, distance/norms.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
-    SUMMED_ROWS = 32  # in each subtotal of the inertia, whatever the batches in which they are read
-    # A block of so many rows and centres keeps its sums in registers, and shares its loads.
+    SUMMED_ROWS = 32  # Each subtotal of the inertia has this many rows, so that batch sizes change no bit.
+    # A block of this many rows and centers keeps its sums in registers, and uses each load several times.
     BLOCK_ROWS = 2 + 2 * (LANES // 16)
     BLOCK_CENTERS = 2 + 2 * (LANES // 16)
 
@@ -11,6 +12,7 @@ cdef enum:
 cdef inline void read_validated(
     RowsView* rows, Py_ssize_t first, Py_ssize_t count, double* out
 ) noexcept nogil:
+    """Read consecutive rows into `out`, (count, width), and flag `rows` if any may be out of range."""
     read_exact(rows, first, NULL, count, out)
     if not rows.unit and may_be_out_of_range(out, count * rows.width):
         rows.may_be_out_of_range = True
@@ -25,7 +27,11 @@ cdef inline void to_block(
     const double* rows, const double* centers, Py_ssize_t width, Norm norm, int n_centers, double* out,
     Py_ssize_t k,
 ) noexcept nogil:
-    """`sum_terms`, for BLOCK_ROWS rows and a few centres at once."""
+    """Do what `sum_terms` does, for a block of rows and centers at once.
+
+    `rows` has the shape (BLOCK_ROWS, width), and `centers` (n_centers, width), with at most BLOCK_CENTERS of
+    them. The cost of row i at center c goes to `out[i * k + c]`.
+    """
     cdef vd[BLOCK_ROWS][BLOCK_CENTERS][PARTS] lanes
     cdef vd[BLOCK_CENTERS] coordinates
     cdef Py_ssize_t j
@@ -49,7 +55,11 @@ cdef inline void to_block(
 cdef inline void compare(
     const DistanceJob* job, const double* rows, Py_ssize_t count, double* out, Norm norm
 ) noexcept nogil:
-    """Each centre stays in the cache while all the rows meet it."""
+    """Write the canonical costs of `rows`, (count, width), at all centers to `out`, (count, k).
+
+    The outer loops are over the centers, so that each stays in the cache while all the rows meet it. The
+    centers in `job.panels` go first, then the others in blocks, and the rows that fill no block go last.
+    """
     cdef Py_ssize_t k = job.centers.k, width = job.centers.width, d = job.rows.d, i, center
     cdef Py_ssize_t in_panels = k - k % CANONICAL_LANES if job.panels != NULL else 0
     cdef Py_ssize_t in_blocks = count - count % BLOCK_ROWS
@@ -77,7 +87,7 @@ cdef inline void compare(
 
 
 cdef void to_all(const DistanceJob* job, const double* rows, Py_ssize_t count, double* out) noexcept nogil:
-    """The costs of some rows at every centre."""
+    """Run `compare` under the centers' norm, and apply `cost_of` to the results if `job.halved` is set."""
     if job.centers.norm == L2:
         compare(job, rows, count, out, L2)
     else:
@@ -87,7 +97,7 @@ cdef void to_all(const DistanceJob* job, const double* rows, Py_ssize_t count, d
 
 
 cdef inline Py_ssize_t compared_rows(const RowsView* rows, Py_ssize_t k) noexcept nogil:
-    """A batch for `to_all`: whole blocks, whose costs stay in the cache."""
+    """Return how many rows to give `to_all` at a time: whole blocks, whose costs fit in the cache."""
     return round_up(min(batch_rows(rows), ceil_div(2048, k)), BLOCK_ROWS)
 
 
@@ -96,6 +106,7 @@ cdef enum Measure:
 
 
 cdef inline int64_t measure(DistanceJob* job, Task* task, Measure what) noexcept nogil:
+    """Do one task of `exact_scan`, `own_costs` or `all_costs`. This is inlined once for each."""
     cdef RowsView* rows = job.rows
     cdef CentersView centers = job.centers
     cdef Py_ssize_t batch = compared_rows(rows, centers.k) if what == ALL_COSTS else batch_rows(rows)
@@ -126,20 +137,33 @@ cdef inline int64_t measure(DistanceJob* job, Task* task, Measure what) noexcept
 
 
 cdef int64_t exact_scan(DistanceJob* job, Task* task) noexcept nogil:
+    """Label the task's stripe of rows by brute force, and return the number of distances computed.
+
+    It reads `job.rows` and `job.centers`, and writes `job.labels`, (n,).
+    """
     return measure(job, task, NEAREST)
 
 
 cdef int64_t own_costs(DistanceJob* job, Task* task) noexcept nogil:
+    """Find the cost of each row in the stripe at its own center, and return the number of rows.
+
+    It reads `job.labels` and `job.weights`, both (n,). It writes the costs, or their roots if `job.rooted` is
+    set, to `job.out`, (n,). The weighted sum of the costs themselves goes to `job.totals[task.index]`.
+    """
     return measure(job, task, OWN_COST)
 
 
 cdef int64_t all_costs(DistanceJob* job, Task* task) noexcept nogil:
+    """Write the costs of the stripe's rows at every center to `job.out`, (n, k), and return their number."""
     return measure(job, task, ALL_COSTS)
 
 
 cdef int64_t costs_of_few(DistanceJob* job, Task* task) noexcept nogil:
-    """All costs of a few rows, at a stripe of very many centres. Those are read as they are
-    stored, which may be half the bytes, and take the part of the rows."""
+    """Write the costs of all rows at a stripe of centers to `job.out`, (n, k), and return their number.
+
+    This suits a few rows and very many centers. The two swap roles: the centers are read in batches from
+    `job.stored`, where they may take only half the bytes, and the rows stay in the cache.
+    """
     cdef DistanceJob swapped = job[0]
     cdef Py_ssize_t n = job.rows.n, width = job.rows.width, batch = compared_rows(job.stored, n), first
     cdef double* centers = <double*>borrow(task, batch * width, 8)
@@ -158,6 +182,10 @@ cdef int64_t costs_of_few(DistanceJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t largest_move(ShiftJob* job, Task* task) noexcept nogil:
+    """Raise `job.largest` to the largest squared Euclidean distance that any center moved, and return 0.
+
+    One task compares all of `job.old` with `job.new`, both (k, width).
+    """
     cdef Py_ssize_t width = job.old.width
     for center in range(job.old.k):
         job.largest = max(

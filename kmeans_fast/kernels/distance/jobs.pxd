@@ -1,4 +1,4 @@
-"""The jobs that measure canonical distances: to centres, and between all pairs of rows."""
+"""The jobs that measure exact distances, from rows to centers and between all pairs of rows."""
 
 from libc.stdint cimport int32_t
 
@@ -8,22 +8,21 @@ from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
 cdef struct DistanceJob:
     RowsView* rows
     CentersView centers
-    int32_t* labels
-    double* out
-    const double* weights  # or NULL
-    double* totals  # for each stripe
-    bint halved, rooted  # what is done to all squared distances
-    RowsView* stored  # the centres as they are stored
-    const double* panels  # the centres again, eight at a time and column by column; or NULL
+    int32_t* labels  # (n,). Out for `exact_scan`, in for `own_costs`.
+    double* out  # Out, (n,) for `own_costs`, otherwise (n, k). In for `rank_costs`.
+    const double* weights  # In, (n,), or NULL.
+    double* totals  # Out, (n_stripes,): each stripe's weighted sum of costs.
+    bint halved, rooted  # These ask for `cost_of` unit rows, and then for square roots.
+    RowsView* stored  # In, (k, d): the centers as they are stored.
+    const double* panels  # In, (k // 8, width, 8), or NULL: the centers, transposed in groups of eight.
 
 cdef struct ShiftJob:
     CentersView old, new
-    double largest  # squared
+    double largest  # In and out: the largest squared distance that a center moved.
 
 cdef struct Nearest:
-    # Each row's `count` nearest centres, and their costs or the roots of those.
-    int32_t* centers
-    double* costs
+    int32_t* centers  # Out, (n, count): each row's nearest centers, the nearest first.
+    double* costs  # Out, (n, count): their costs, or the square roots of those if `rooted` is set.
     Py_ssize_t count
     bint rooted
 
@@ -32,21 +31,21 @@ cdef struct RankJob:
     Nearest ranking
 
 cdef enum:
-    WIDEST_QUERY_TILE = 32  # rows; a stripe or a part is best a multiple of this
+    MAX_QUERY_TILE = 32  # A stripe or a part wastes no lanes if it has a multiple of this many rows.
 
 cdef struct PairsJob:
     RowsView* rows
-    const int32_t* order  # the rows, cluster by cluster; a place is an index of this
-    const double* weights  # by place
-    const Py_ssize_t* starts  # the first place of each cluster, or of each part of one; then n
-    Py_ssize_t count  # of those
+    const int32_t* order  # In, (n,): the row numbers, cluster by cluster. A place is an index into this.
+    const double* weights  # In, (n,), by place.
+    const Py_ssize_t* starts  # In, (count + 1,): the first place of each cluster or part, and then n.
+    Py_ssize_t count  # This counts clusters for `pair_stripe`, and parts for `pair_parts`.
 
-    # For stripes of places, each against every cluster:
-    const double* masses  # the weight of each cluster
-    double* own  # by place: the weighted sum of the distances to the row's own cluster
-    double* other  # by place: the least mean distance to another cluster
+    # Only `pair_stripe` uses these.
+    const double* masses  # In, (k,): each cluster's total weight.
+    double* own  # Out, (n,), by place: the weighted sum of the distances to the row's own cluster.
+    double* other  # Out, (n,), by place: the least mean distance to another cluster.
 
-    # For the two parts whose numbers add up to `round`, modulo `count`:
+    # Only `pair_parts` uses these. It pairs the parts whose numbers add up to `round`, modulo `count`.
     Py_ssize_t round
-    const Py_ssize_t* clusters  # of each part
-    double* sums  # for each cluster, by place
+    const Py_ssize_t* clusters  # In, (count,): the cluster that each part belongs to.
+    double* sums  # In and out, (k, n), by place: the weighted sums of the distances to each cluster.

@@ -1,12 +1,20 @@
-# Each row's few nearest centres, in order. Ties go to the lowest centre.
+"""Finding each row's few nearest centers, in order. A tie goes to the lowest center.
+
+A place is an index into an array of costs. The functions here load whole vectors, so such an array must have
+room for one more vector at its end.
+"""
+
 # Needs: distance/costs.pxi.
 
 cdef enum:
-    MAX_COUNTED = 24  # costs that are ranked by counting, which is quadratic but never branches
+    MAX_COUNTED = 24  # Up to this many costs are ranked by counting, which is quadratic but never branches.
 
 
 cdef inline void rank_by_counting(const double* costs, Py_ssize_t n_costs, int32_t* places) noexcept nogil:
-    """A cost's rank is the number of lower costs, and of equal ones that come earlier."""
+    """Write the indices that sort `costs`, (n_costs,), to `places`, (n_costs,).
+
+    A cost's rank is the number of lower costs, plus the number of equal ones that come earlier.
+    """
     cdef Py_ssize_t j
     cdef uint32_t lower, higher, present = (1 << n_costs) - 1
     for i in range(n_costs):
@@ -18,6 +26,10 @@ cdef inline void rank_by_counting(const double* costs, Py_ssize_t n_costs, int32
 
 
 cdef inline Py_ssize_t first_within(const double* values, Py_ssize_t count, double bound) noexcept nogil:
+    """Return the index of the first of `values`, (count,), that is not above `bound`.
+
+    If there is none, the result is still a valid index.
+    """
     cdef Py_ssize_t j
     cdef uint32_t within
     for j from 0 <= j < count by DOUBLE_LANES:
@@ -30,7 +42,7 @@ cdef inline Py_ssize_t first_within(const double* values, Py_ssize_t count, doub
 cdef inline void insert_place(
     const double* costs, int32_t* places, Py_ssize_t rank, int32_t place
 ) noexcept nogil:
-    """Into a sorted list, from which the entry at `rank` drops out."""
+    """Insert `place` into `places[:rank]`, which is sorted by cost. The old `places[rank]` drops out."""
     while rank and costs[place] < costs[places[rank - 1]]:
         places[rank] = places[rank - 1]
         rank -= 1
@@ -40,6 +52,10 @@ cdef inline void insert_place(
 cdef void rank_by_insertion(
     const double* costs, Py_ssize_t n_costs, Py_ssize_t count, int32_t* places
 ) noexcept nogil:
+    """Write the indices of the `count` least of `costs`, (n_costs,), to `places`, (count,), in order.
+
+    This is an insertion sort that skips, a vector at a time, the costs that are too high to enter the list.
+    """
     cdef Py_ssize_t start
     cdef uint32_t lower
     for place in range(count):
@@ -57,11 +73,15 @@ cdef void rank_by_insertion(
 cdef inline void keep_nearest(
     const Nearest* ranking, Py_ssize_t row, const double* costs, const int32_t* centers, Py_ssize_t n_costs
 ) noexcept nogil:
-    """Of these rising centres, or of all if they are NULL. It reads a vector past the costs."""
+    """Store one row's nearest centers and their costs in `ranking`.
+
+    `costs`, (n_costs,), belongs to the candidates `centers`, (n_costs,), which are in increasing order. If
+    `centers` is NULL, every center is a candidate.
+    """
     cdef Py_ssize_t count = ranking.count
     cdef int32_t[MAX_INSERTED] places
     if n_costs <= MAX_COUNTED:
-        memset(places, 0, MAX_COUNTED * 4)  # NaN leaves gaps.
+        memset(places, 0, MAX_COUNTED * 4)  # NaN costs share a rank, which leaves some places unwritten.
         rank_by_counting(costs, n_costs, places)
     else:
         rank_by_insertion(costs, n_costs, count, places)
@@ -71,12 +91,16 @@ cdef inline void keep_nearest(
 
 
 cdef inline void finish_ranking(const Nearest* ranking, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """Replace the costs of `count` rows from `first` on by their square roots, if the ranking asks for it."""
     if ranking.rooted:
         take_roots(ranking.costs + first * ranking.count, count * ranking.count)
 
 
 cdef int64_t rank_costs(RankJob* job, Task* task) noexcept nogil:
-    """From a matrix of costs."""
+    """Rank the centers for the task's stripe of rows by costs that are already known, and return 0.
+
+    It reads the costs from `job.distances.out`, (n, k), and writes both arrays of `job.ranking`, (n, count).
+    """
     cdef Py_ssize_t k = job.distances.centers.k
     cdef double* padded = <double*>borrow(task, k, 8)
     for i in range(task.start, task.end):
@@ -86,7 +110,10 @@ cdef int64_t rank_costs(RankJob* job, Task* task) noexcept nogil:
 
 
 cdef int64_t rank_exactly(RankJob* job, Task* task) noexcept nogil:
-    """From each row's canonical distance to every centre."""
+    """Rank the centers for the stripe's rows by brute force, and return the number of distances computed.
+
+    It reads the rows and centers of `job.distances`, and writes both arrays of `job.ranking`, (n, count).
+    """
     cdef RowsView* rows = job.distances.rows
     cdef Py_ssize_t k = job.distances.centers.k, batch = compared_rows(rows, k), first
     cdef double* values = <double*>borrow(task, batch * rows.width, 8)

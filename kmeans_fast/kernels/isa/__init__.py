@@ -1,0 +1,1 @@
+"""One compiled module for each instruction set, each holding all the kernels."""

@@ -1,37 +1,42 @@
-"""Dense rows and centres as the kernels see them, and the job of reading them."""
+"""The kernels' views of dense rows and centers, and the job of reading rows.
+
+In the shapes that kernels give, n is the number of rows, k the number of centers and d the number of columns.
+`width` is d rounded up to a multiple of CANONICAL_LANES. A padded row is `width` doubles, with zeros after
+the first d. A unit row is one that is normalized to length one as it is read.
+"""
 
 from kmeans_fast.kernels.distance.norms cimport Norm
 
 
 cdef enum:
-    CANONICAL_LANES = 8  # float64 rows are padded with zeros to a multiple of this
-    WIDEST_VECTOR = 16  # and float32 rows to a multiple of this
-    MAX_INSERTED = 64  # nearest centres that the kernels rank, in quadratic time
-    LEAD_BYTES = 4096  # rows are fetched this far ahead, which doubles what memory delivers
+    CANONICAL_LANES = 8  # Rows of float64 are padded with zeros to a multiple of this.
+    WIDEST_VECTOR = 16  # Rows of float32 are padded to a multiple of this.
+    MAX_INSERTED = 64  # The kernels rank at most this many nearest centers, since it takes quadratic time.
+    LEAD_BYTES = 4096  # Rows are prefetched this far ahead, which doubles the rate that memory delivers.
 
 cdef enum Number:
     FLOAT32, FLOAT64, FLOAT16, LONG_DOUBLE, BOOL
     INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
 
 cdef struct RowsView:
-    const char* data
+    const char* data  # In, (n, d), with the strides below.
     Py_ssize_t n, d
-    Py_ssize_t width  # d, padded to CANONICAL_LANES
-    Py_ssize_t row_step, column_step, itemsize  # in bytes
-    Py_ssize_t lead  # LEAD_BYTES, in rows
+    Py_ssize_t width  # This is d, rounded up to a multiple of CANONICAL_LANES.
+    Py_ssize_t row_step, column_step, itemsize  # These are in bytes.
+    Py_ssize_t lead  # The kernels prefetch this many rows ahead.
     Number number
-    bint swapped
-    bint in_columns  # whether it is the columns that are packed, as in Fortran and in frames
-    const double* divisors  # padded with ones, or NULL
-    bint unit  # whether rows are read at length one
+    bint swapped  # It is true if the byte order is not the processor's.
+    bint in_columns  # It is true if each column is contiguous, as in Fortran order and in a DataFrame.
+    const double* divisors  # In, (width,), padded with ones; or NULL. Each column is divided by its own.
+    bint unit  # It is true if rows are normalized to length one as they are read.
     Norm norm
-    bint may_be_out_of_range  # set by a kernel that met a value which may be out of range
+    bint may_be_out_of_range  # A kernel sets this if it meets what may be NaN, infinite or too large.
 
 cdef struct CentersView:
-    double* values  # k rows of `width`
+    double* values  # In, unless the job says otherwise, (k, width).
     Py_ssize_t k, width
     Norm norm
 
 cdef struct ReadJob:
     RowsView* rows
-    void* out  # the kernel says what it holds
+    void* out  # Out. Each kernel gives the type and the shape.

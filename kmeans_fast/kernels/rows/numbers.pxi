@@ -1,12 +1,18 @@
-# Stored numbers as floats: the common layouts a vector at a time, and the rest one by one.
+"""The conversion of stored numbers to floats.
+
+The common layouts are converted a vector at a time, and the rest one number at a time. See prefetch.pxi for
+how `first` and `picks` choose rows.
+"""
+
 # Needs: rows/prefetch.pxi.
 
 cdef enum Layout:
-    # Each gets its own copy of a reading loop. Spaced numbers do not follow each other in memory.
+    # Each layout gets its own copy of a reading loop. In a SPACED one, a row's numbers are not adjacent.
     FLOATS, DOUBLES, HALVES, BYTES, SPACED_FLOATS, SPACED_DOUBLES, UNCOMMON
 
 
 cdef inline Layout layout_of(const RowsView* rows) noexcept nogil:
+    """Return which reading loop suits the rows' type, byte order and strides."""
     cdef bint packed = rows.column_step == rows.itemsize
     if rows.swapped:
         return UNCOMMON
@@ -20,14 +26,17 @@ cdef inline Layout layout_of(const RowsView* rows) noexcept nogil:
 
 
 cdef inline Py_ssize_t step_in(Layout layout, Py_ssize_t column_step) noexcept nogil:
-    """A constant, where the layout fixes it."""
+    """Return the bytes from one column to the next, as a compile-time constant if the layout fixes it."""
     if layout == FLOATS or layout == DOUBLES:
         return 4 if layout == FLOATS else 8
     return 2 if layout == HALVES else 1 if layout == BYTES else column_step
 
 
 cdef inline vf floats_at(const char* address, int count, Layout layout, Py_ssize_t step) noexcept nogil:
-    """One to LANES numbers, and then zeros. For the layouts that float32 holds exactly."""
+    """Load `count` numbers, from 1 to LANES, and set the other lanes to zero.
+
+    The layout must be one whose numbers float32 holds exactly. `step` is the bytes from one to the next.
+    """
     if layout == FLOATS:
         return f_load(address) if count == LANES else f_load_first(address, count)
     if layout == HALVES:
@@ -36,6 +45,7 @@ cdef inline vf floats_at(const char* address, int count, Layout layout, Py_ssize
 
 
 cdef inline vd some_doubles(const char* address, int count, Layout layout, Py_ssize_t step) noexcept nogil:
+    """Load `count` numbers, from 0 to DOUBLE_LANES, as doubles, and set the other lanes to zero."""
     if layout == DOUBLES:
         return d_load(address) if count == DOUBLE_LANES else d_load_first(address, count)
     if layout == FLOATS:
@@ -48,7 +58,7 @@ cdef inline vd some_doubles(const char* address, int count, Layout layout, Py_ss
 cdef inline vd doubles_at(
     const char* row, Py_ssize_t j, Py_ssize_t d, Layout layout, Py_ssize_t column_step
 ) noexcept nogil:
-    """A row's columns from j, with zeros past d."""
+    """Load a vector of doubles from column j of a stored row of d columns, with zeros past its end."""
     cdef Py_ssize_t step = step_in(layout, column_step)
     if j + DOUBLE_LANES <= d:
         return some_doubles(row + j * step, DOUBLE_LANES, layout, step)
@@ -56,11 +66,12 @@ cdef inline vd doubles_at(
 
 
 cdef inline vd packed_doubles(const char* row, Py_ssize_t j, Py_ssize_t d, Number number) noexcept nogil:
-    """The same for packed float32 or float64."""
+    """Do what `doubles_at` does, for a contiguous row of float32 or float64."""
     return doubles_at(row, j, d, FLOATS if number == FLOAT32 else DOUBLES, 0)
 
 
 cdef inline double number_at(const char* address, Number number) noexcept nogil:
+    """Return one stored number as a double. It must be in native byte order, but need not be aligned."""
     cdef float float32
     cdef float[LANES] lanes
     cdef double float64
@@ -100,7 +111,10 @@ cdef inline void convert(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out,
     Number number, Py_ssize_t size,
 ) noexcept nogil:
-    """Inlined once for each type, so that the compiler can vectorise it."""
+    """Convert `count` rows of numbers of `size` bytes into `out`, (count, width), without the padding.
+
+    This is inlined once for each type, so that the compiler can vectorize the loop over a contiguous row.
+    """
     cdef Py_ssize_t d = rows.d, width = rows.width, step = rows.column_step
     for i in range(count):
         row = row_address(rows, first, picks, i)
@@ -115,6 +129,7 @@ cdef inline void convert(
 cdef void convert_swapped(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out
 ) noexcept nogil:
+    """Do what `convert` does, for numbers whose bytes must be reversed first."""
     cdef char[16] native
     for i in range(count):
         for j in range(rows.d):
@@ -127,6 +142,7 @@ cdef void convert_swapped(
 cdef void convert_any(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out
 ) noexcept nogil:
+    """Convert `count` rows of any type and layout into the padded rows `out`, (count, width)."""
     if picks == NULL and rows.d * rows.column_step >= CACHE_LINE // 2:
         prefetch_rows(rows, first + rows.lead, NULL, count)
     for i in range(count):

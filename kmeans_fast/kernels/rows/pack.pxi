@@ -1,11 +1,13 @@
-# A copy of rows in C order.
+"""The kernel that copies rows into C order."""
+
 # Needs: rows/prefetch.pxi.
 
 cdef enum:
-    TRANSPOSED_ROWS = 16  # of a column at a time, which is a cache line or two
+    TRANSPOSED_ROWS = 16  # This many rows of a column, a cache line or two, are copied at a time.
 
 
 cdef inline void copy_items(const ReadJob* job, const Task* task, Py_ssize_t size) noexcept nogil:
+    """Copy the task's rows. This is inlined, so that `memcpy` is a single move if `size` is a constant."""
     cdef RowsView view = job.rows[0]
     cdef Py_ssize_t first
     for first from task.start <= first < task.end by TRANSPOSED_ROWS:
@@ -18,7 +20,10 @@ cdef inline void copy_items(const ReadJob* job, const Task* task, Py_ssize_t siz
 
 
 cdef int64_t pack_stripe(ReadJob* job, Task* task) noexcept nogil:
-    """Copy the numbers as they are, row after row."""
+    """Copy the task's stripe of `job.rows` to `job.out`, and return 0.
+
+    `job.out` has the shape (n, d), in C order, and the rows' own type. The numbers are not converted.
+    """
     if job.rows.itemsize == 4:
         copy_items(job, task, 4)
     elif job.rows.itemsize == 8:

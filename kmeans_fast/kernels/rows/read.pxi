@@ -1,15 +1,22 @@
-# Reading rows of any type and layout into padded float64.
+"""Reading rows of any type and layout as padded rows of float64.
+
+See prefetch.pxi for how `first` and `picks` choose rows.
+"""
+
 # Needs: distance/canonical.pxi, rows/numbers.pxi, rows/prefetch.pxi.
 
 
 cdef inline void copy_four_columns(
     const RowsView* rows, const char* row, Py_ssize_t j, int count, double* out, Layout layout
 ) noexcept nogil:
-    """A vector's worth of columns, from j, of four rows in line."""
+    """Copy `count` columns from j on, at most a vector's worth, of four rows that lie side by side.
+
+    `row` is the address of the first of them, and `out` has the shape (4, width). Spare lanes become zero.
+    """
     cdef vd[4] doubles
     cdef vf[4] floats
     cdef float[LANES] halves
-    if count:  # Else it is all padding, but must still be read from somewhere.
+    if count:  # Otherwise all lanes are padding, but the loads still need a valid address.
         row += j * rows.column_step
     if layout == SPACED_DOUBLES:
         d_rows_first(row, rows.column_step, count, doubles)
@@ -23,6 +30,7 @@ cdef inline void copy_four_columns(
 
 
 cdef inline void copy_four(const RowsView* rows, const char* row, double* out, Layout layout) noexcept nogil:
+    """Copy four rows that lie side by side, from the address `row` to `out`, (4, width)."""
     cdef Py_ssize_t lanes = DOUBLE_LANES if layout == SPACED_DOUBLES else LANES, j = 0
     while j + lanes <= rows.d:
         copy_four_columns(rows, row, j, lanes, out, layout)
@@ -35,7 +43,8 @@ cdef inline void copy_four(const RowsView* rows, const char* row, double* out, L
 cdef inline void copy_rows(
     const RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out, Layout layout
 ) noexcept nogil:
-    cdef RowsView view = rows[0]  # A copy, which the compiler knows that no store changes.
+    """Copy `count` rows of a common layout to `out`, (count, width). This is inlined for each layout."""
+    cdef RowsView view = rows[0]  # The compiler knows that no store can change a local copy.
     cdef Py_ssize_t i = 0, j, step = step_in(layout, view.column_step)
     while i < count:
         row = row_address(&view, first, picks, i)
@@ -58,7 +67,7 @@ cdef inline void multiply(double* row, Py_ssize_t width, double factor) noexcept
 
 
 cdef inline double largest_magnitude(const double* row, Py_ssize_t width) noexcept nogil:
-    """NaN if the row holds one."""
+    """Return the largest absolute value in the row, or NaN if the row holds one."""
     cdef double largest = 0
     for j in range(width):
         if fabs(row[j]) > largest or row[j] != row[j]:
@@ -67,7 +76,11 @@ cdef inline double largest_magnitude(const double* row, Py_ssize_t width) noexce
 
 
 cdef bint normalize(double* row, Py_ssize_t width) noexcept nogil:
-    """Bring a row to length one; one of zeros becomes NaN. Returns whether it was in range."""
+    """Scale a padded row to length one in place, and return whether its values were in range.
+
+    A row of zeros becomes NaN. If the squares could overflow or underflow, the row is first scaled by a power
+    of two.
+    """
     cdef double largest = 0, squares = squared_length(row, width)
     cdef int exponent
     if not 1e-200 < squares < 1e200:
@@ -83,7 +96,11 @@ cdef bint normalize(double* row, Py_ssize_t width) noexcept nogil:
 cdef void read_exact(
     RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t count, double* out
 ) noexcept nogil:
-    """Rows in the coordinates of the canonical distance: divided, then normalised."""
+    """Read `count` rows into `out`, (count, width), in the coordinates of the canonical distance.
+
+    Each row is converted to float64, divided by `rows.divisors` if there are any, and then normalized if
+    `rows.unit` is set. Only unit rows are checked here for values that are out of range.
+    """
     cdef Py_ssize_t j
     cdef Layout layout = layout_of(rows)
     if layout == FLOATS:
@@ -114,18 +131,24 @@ cdef void read_exact(
 cdef inline Py_ssize_t read_picked(
     RowsView* rows, Py_ssize_t first, const int32_t* picks, Py_ssize_t done, Py_ssize_t count, double* out
 ) noexcept nogil:
-    """The next batch of `count` rising picks, while later ones are fetched. Returns its size."""
+    """Read the next batch of picked rows into `out`, prefetch later ones, and return the batch's size.
+
+    `picks`, (count,), is in increasing order, and its first `done` rows have already been read. `out` has the
+    shape (batch_rows(rows), width).
+    """
     cdef Py_ssize_t size = min(batch_rows(rows), count - done), lead = rows.lead
     if picks[count - 1] - picks[0] == count - 1:
         read_exact(rows, first + picks[done], NULL, size, out)
         return size
     if done == 0:
         prefetch_rows(rows, first, picks, min(lead, count))
-    if rows.d * rows.itemsize > 16 or count < picks[count - 1] // 4:  # Else they share cache lines.
+    # Short rows that are picked densely share cache lines, and need no prefetching.
+    if rows.d * rows.itemsize > 16 or count < picks[count - 1] // 4:
         prefetch_rows(rows, first, picks + done + lead, min(size, count - done - lead))
     read_exact(rows, first, picks + done, size, out)
     return size
 
 
 cdef int64_t read_stripe(ReadJob* job, Task* task) noexcept nogil:
+    """Read the task's stripe of `job.rows` into `job.out`, float64 of shape (n, width), and return 0."""
     read_exact(job.rows, task.start, NULL, task.length, <double*>job.out + task.start * job.rows.width)

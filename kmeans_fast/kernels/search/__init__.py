@@ -1,0 +1,1 @@
+"""The kernels that choose starting centers and search for better clusterings."""

@@ -1,0 +1,1 @@
+"""The portable vector operations that the kernels are written in."""

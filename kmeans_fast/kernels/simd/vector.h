@@ -1,7 +1,7 @@
-/* The vector words that the kernels are written in, for each instruction set.
+/* This file implements the kernels' vector operations for each instruction set.
  *
- * vf, vd and vi hold floats, doubles and 32-bit integers; + - * / work on them lane by lane.
- * A word that ends in _first reads only its first n lanes from memory, and zeroes the rest.
+ * The types vf, vd and vi hold floats, doubles and 32-bit integers, and + - * / work on them lane
+ * by lane. The docstring of vector.pxd says what the functions do.
  */
 #pragma once
 #include <math.h>
@@ -156,7 +156,7 @@ WORD vf f_fma(vf a, vf b, vf c) { return a * b + c; }
 #endif
 #endif
 
-/* ----------------------------------------------------------------------- Shared among those */
+/* ----------------------------------------------------------------------- Shared definitions */
 #if defined(X86)
 WORD void interleave(vf a, vf b, vf *low, vf *high) { *low = X86(unpacklo_ps)(a, b), *high = X86(unpackhi_ps)(a, b); }
 WORD void d_interleave(vd a, vd b, vd *low, vd *high) { *low = X86(unpacklo_pd)(a, b), *high = X86(unpackhi_pd)(a, b); }
@@ -185,7 +185,7 @@ WORD vf f_load_bytes_first(const void *p, int n) { vi v; EACH(LANES) v[l] = l < 
 WORD vf f_load_halves_first(const void *p, int n) {
     vi half;
     EACH(LANES) { uint16_t h = 0; if (l < n) memcpy(&h, (const char *)p + 2 * l, 2); half[l] = h; }
-    /* A subnormal gets a leading one, which is then taken off. */
+    /* Widen float16 by moving its bits. A subnormal gets a leading one, which is then subtracted. */
     vi magnitude = half & 0x7fff, subnormal = magnitude < 0x400, special = magnitude >= 0x7c00;
     vi rebased = (magnitude << 13) + ((112 + (subnormal & 1) + (special & 112)) << 23);
     return (vf)((vi)((vf)rebased - (vf)(subnormal & 113 << 23)) | ((half > 0x7fff) & INT32_MIN));
@@ -201,7 +201,7 @@ WORD int d_append(double *out, vd v, uint32_t chosen) { int n = 0; EACH(DOUBLE_L
 WORD vi i_select(mask m, vi yes, vi no) { return (vi)f_select(m, (vf)yes, (vf)no); }
 WORD float f_greatest(vf v) { return -f_least(-v); }
 
-/* The first n numbers that lie `step` bytes apart. Plain loads beat the gather instructions. */
+/* Load n numbers that lie `step` bytes apart. Plain loads are faster than the gather instructions. */
 WORD vf gather_floats(const char *p, intptr_t step, int n, int lanes) {
     vf v = {0};
     EACH(lanes) { float x; memcpy(&x, p + (l < n ? l : 0) * step, 4); v[l] = x; }
@@ -218,7 +218,7 @@ WORD vd d_gather_first(const char *p, intptr_t step, int n) {
     return v;
 }
 
-/* Within each group of four lanes. */
+/* Transpose the 4 x 4 matrix that the four vectors form in each group of four lanes, into out[0..3]. */
 WORD void transpose(vf v0, vf v1, vf v2, vf v3, vf *out) {
     vf a, b, c, d;
     interleave(v0, v2, &a, &b);
@@ -227,12 +227,12 @@ WORD void transpose(vf v0, vf v1, vf v2, vf v3, vf *out) {
     interleave(b, d, out + 2, out + 3);
 }
 
-/* Four columns of the rows p + at[lane] * stride, with one row in each lane. */
+/* f_columns loads four columns of the rows at p + at[lane] * stride, with one row in each lane. */
 #define ROW(lane) (p + at[(lane) % LANES] * stride)
 #define ROWS(lane) quads(ROW(lane), ROW(lane + 4), ROW(lane + 8), ROW(lane + 12))
 WORD void f_columns(const float *p, const int32_t *at, intptr_t stride, vf *columns) { transpose(ROWS(0), ROWS(1), ROWS(2), ROWS(3), columns); }
 
-/* Four rows of a matrix whose columns lie `step` bytes apart: the first n columns of each. */
+/* These load the first n columns of four adjacent rows, where the columns lie `step` bytes apart. */
 #define QUAD(column) (p + ((column) < n ? (column) : 0) * step)
 #define QUADS(a, b, c, d) quads(QUAD(a), QUAD(b), QUAD(c), QUAD(d))
 WORD void f_rows_first(const char *p, intptr_t step, int n, vf *rows) {
@@ -247,8 +247,9 @@ WORD void d_rows_first(const char *p, intptr_t step, int n, vd *rows) {
     for (int i = 0; i < 4 && n < DOUBLE_LANES; i++) rows[i] = (vd)((vi)rows[i] & (i_count_from(0) < 2 * n));
 }
 
-/* i_dot adds four products of bytes to each lane. Rows are signed, within 127. Centres are
- * stored plus CENTER_BIAS, within CENTER_LEVELS of it; 0 levels means that there is no such word. */
+/* i_dot adds four products of bytes to each lane. A row's bytes lie between -127 and 127. A
+ * center's lie between -CENTER_LEVELS and CENTER_LEVELS, and are stored with CENTER_BIAS added.
+ * CENTER_LEVELS is 0 where the instruction set has no such operation. */
 #if defined(__AVX512VNNI__)
 enum { CENTER_LEVELS = 127, CENTER_BIAS = 128 };
 WORD vi i_dot(vi sum, vi centers, vi rows) {
@@ -257,7 +258,7 @@ WORD vi i_dot(vi sum, vi centers, vi rows) {
     return sum;
 }
 #elif defined(__AVX2__)
-enum { CENTER_LEVELS = 63, CENTER_BIAS = 64 }; /* Seven bits, so that a pair never saturates. */
+enum { CENTER_LEVELS = 63, CENTER_BIAS = 64 }; /* With seven bits, a sum of two products fits in int16. */
 WORD vi i_dot(vi sum, vi centers, vi rows) {
     return sum + (vi)X86(madd_epi16)(X86(maddubs_epi16)((words)centers, (words)rows), X86(set1_epi16)(1));
 }
@@ -272,7 +273,7 @@ WORD vi i_dot(vi sum, vi centers, vi rows) { return sum; }
 /* The relative error of f_rough_sqrt on positive normal numbers is below this. */
 #define ROUGH_SQRT_ERROR (LANES == 8 ? 0x1p-11f : 0x1p-13f)
 
-/* Whether the processor, and the operating system, can run each instruction set. */
+/* These say whether the processor and the operating system can run each instruction set. */
 #if defined(__x86_64__)
 #define HAS(feature) __builtin_cpu_supports(feature)
 WORD int runs_avx2(void) { return HAS("avx2") && HAS("fma") && HAS("popcnt"); }

@@ -1,0 +1,1 @@
+"""The kernels that label and sum the rows of sparse matrices."""

@@ -1,35 +1,41 @@
-# Weighted medians, by Hoare's selection with vector partitions.
-#
-# The median is the value with less than half the weight on either side. Where a gap between two
-# values splits the weight evenly, it is their midpoint. Weights are rounded to whole numbers
-# whose sums are exact, so no choice of pivots or order of summation can change the result.
+"""Weighted medians, by Hoare's selection (quickselect) with vectorized partitions.
+
+The values are split at a pivot, and the search goes on in the side that holds the median. The median is the
+value with less than half the weight on either side of it. Where the gap between two values splits the weight
+evenly, it is their midpoint. The weights are rounded to whole numbers whose sums are exact, so no choice of
+pivots and no order of summation can change the result.
+"""
+
 # Needs: distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
-    PANEL_COLUMNS = 32  # are copied out at once: more use whole cache lines, fewer stay in the cache
-    PANEL_ELEMENTS = 1 << 22  # and a huge cluster gets a narrower panel, to bound the copy
-    GATHERED_ROWS = 32
-    EDGE_SAMPLE = 7  # near an end of the values, the pivot is the outermost of this many
+    # A panel is the columns that are copied out at once. More use whole cache lines; fewer stay cached.
+    PANEL_COLUMNS = 32
+    PANEL_ELEMENTS = 1 << 22  # A huge cluster gets a narrower panel, to keep the copy within this size.
+    GATHERED_ROWS = 32  # This many rows are read into a small buffer, and then transposed together.
+    EDGE_SAMPLE = 7  # If the median lies near an end, the pivot is the outermost of this many values.
 
 cdef struct Part:
-    # Some of a column's values.
-    double* values
-    double* weights
+    double* values  # (count,), with room for one more vector: some of one column's values.
+    double* weights  # The same shape; or NULL if every weight is one.
     Py_ssize_t count
-    double weight
+    double weight  # This is the sum of the weights.
 
 
 cdef inline void keep_chosen(
     Part* part, vd values, vd weights, uint32_t chosen, bint weighted
 ) noexcept nogil:
+    """Append the lanes whose bits are set in `chosen` to the part. Its total weight is not updated."""
     if weighted:
         d_append(part.weights + part.count, weights, chosen)
     part.count += d_append(part.values + part.count, values, chosen)
 
 
 cdef inline double split_at(Part* lows, Part* highs, double pivot, bint weighted) noexcept nogil:
-    """Of the values in `lows`, keep those under the pivot, and put those over it in `highs`.
-    Returns the weight of the rest, which equal it."""
+    """Keep the values of `lows` that are below the pivot, and move those above it to `highs`.
+
+    The values that equal the pivot are dropped, and their total weight is returned.
+    """
     cdef Part whole = lows[0], under = lows[0], over = highs[0]
     cdef vd weights = d_splat(0), pivots = d_splat(pivot)
     cdef uint32_t present
@@ -49,7 +55,7 @@ cdef inline double split_at(Part* lows, Part* highs, double pivot, bint weighted
 
 
 cdef inline double outermost(const Part* part, double side) noexcept nogil:
-    """The greatest value for side 1, and the least for side -1."""
+    """Return the part's greatest value if `side` is 1, and its least value if `side` is -1."""
     cdef double found = -INFINITY
     for i in range(part.count):
         found = max(found, side * part.values[i])
@@ -57,8 +63,11 @@ cdef inline double outermost(const Part* part, double side) noexcept nogil:
 
 
 cdef inline double pivot_near(const Part* part, double share, uint64_t* state) noexcept nogil:
-    """A value with about this share of the others below it. They are sampled at scrambled
-    places, so that no natural order of the rows is slow."""
+    """Return a value of the part that has roughly the fraction `share` of the others below it.
+
+    It is the least or the greatest of a sample if `share` is near 0 or 1, and otherwise the median of three.
+    The sample is drawn with the random generator `state`, so that no natural order of the rows is slow.
+    """
     cdef double[EDGE_SAMPLE] drawn
     cdef Part sample = Part(values=&drawn[0], weights=NULL, count=EDGE_SAMPLE, weight=0)
     for i in range(EDGE_SAMPLE):
@@ -70,8 +79,11 @@ cdef inline double pivot_near(const Part* part, double share, uint64_t* state) n
 
 
 cdef inline double weighted_median(Part lows, Part highs, double pivot, bint weighted) noexcept nogil:
-    """Of the values in `lows`, starting from a guess. It overwrites both parts."""
-    cdef double wanted = lows.weight / 2
+    """Return the weighted median of the values in `lows`, with `pivot` as the first guess.
+
+    `highs` is scratch space of the same size. The arrays of both parts are overwritten.
+    """
+    cdef double wanted = lows.weight / 2  # This much of the remaining weight lies below the median.
     cdef uint64_t state = 0
     while True:
         level = split_at(&lows, &highs, pivot, weighted)
@@ -88,8 +100,11 @@ cdef inline double weighted_median(Part lows, Part highs, double pivot, bint wei
 cdef double whole_weights(
     const double* weights, const Py_ssize_t* members, Py_ssize_t count, double* out
 ) noexcept nogil:
-    """The members' weights, scaled by a power of two to total under 2**52, and rounded to positive
-    whole numbers. Equal ones stay equal, and whole ones keep their ratios. Returns the total."""
+    """Write the weights of `members`, (count,), to `out`, (count,), as whole numbers, and return their sum.
+
+    They are scaled by a power of two so that they total less than 2**52, and rounded, but never to zero.
+    Equal weights stay equal, and whole ones keep their ratios.
+    """
     cdef double total = 0
     cdef int exponent
     for i in range(count):
@@ -106,7 +121,10 @@ cdef void gather_columns(
     const RowsView* rows, const Py_ssize_t* members, Py_ssize_t count, Py_ssize_t first, Py_ssize_t n_columns,
     double* out, Py_ssize_t stride,
 ) noexcept nogil:
-    """Some columns of the members, unscaled, each in a run of its own."""
+    """Copy `n_columns` columns from `first` on, of the rows `members`, (count,), to `out`.
+
+    `out` has the shape (n_columns, stride), so each column becomes contiguous. The divisors are not applied.
+    """
     cdef double[GATHERED_ROWS * PANEL_COLUMNS] batch
     cdef RowsView panel = rows[0]
     cdef Py_ssize_t done
@@ -124,9 +142,15 @@ cdef void gather_columns(
 
 
 cdef int64_t find_medians(MedianJob* job, Task* task) noexcept nogil:
+    """Find one cluster's medians in one stripe of columns, and return the number of values read.
+
+    It reads the cluster's `job.members`, with their rows and weights. It takes its first guesses from
+    `job.medians`, (k, d), and writes the results there.
+    """
     cdef Py_ssize_t cluster = task.index // job.columns.count, stripe = task.index % job.columns.count
     cdef Py_ssize_t count = job.starts[cluster + 1] - job.starts[cluster]
-    cdef Py_ssize_t stride = round_up(count, 2 * CANONICAL_LANES) + CANONICAL_LANES  # odd, in cache lines
+    # The stride is an odd number of cache lines, so that the columns do not evict each other.
+    cdef Py_ssize_t stride = round_up(count, 2 * CANONICAL_LANES) + CANONICAL_LANES
     cdef Py_ssize_t start = stripe * job.columns.length, end = start + stripe_length(&job.columns, stripe)
     cdef Py_ssize_t panel = max(1, min(end - start, PANEL_COLUMNS, PANEL_ELEMENTS // stride)), first
     cdef const Py_ssize_t* members = job.members + job.starts[cluster]

@@ -1,35 +1,43 @@
-# The accumulator: compensated sums of each cluster's rows.
-#
-# A sum is a pair (high, low), where low gathers what each addition to high rounded away.
-# A cluster meets its rows in rising order within a stripe, and the stripes in rising order,
-# so the bits depend on the stripes alone: not on threads, nor on the ranges of clusters.
-#
-# The additions to low can round too. That is far too little to show in a mean, until the large
-# rows that caused it leave the cluster. So each such error is measured, and once their total
-# could reach the last place of any column's sum, the rows are summed afresh.
+"""The accumulator's kernels, which keep compensated sums of each cluster's rows.
+
+A sum is a pair (high, low), in which `low` collects what each addition to `high` rounded away. When a row
+changes cluster, it is subtracted from one sum and added to another, so other rows need not be read. A cluster
+meets the rows of a stripe in increasing order, and the stripes are merged in increasing order. So the bits
+depend on the stripes alone, and not on the threads or on how the clusters are shared among tasks.
+
+The additions to `low` can round too. That is far too little to show in a mean, until the large rows that
+caused it leave the cluster. So each such error is measured, and once their total could reach the last place
+of any column's sum, the rows are summed afresh.
+"""
+
 # Needs: distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
-    COMPARED_ROWS = 8192  # rows whose labels are compared at a time
+    COMPARED_ROWS = 8192  # The old and the new labels of this many rows are compared at a time.
 
 
 cdef inline double rounded_away(double a, double b, double total) noexcept nogil:
-    """Exactly a + b - total, where total is their rounded sum (Knuth)."""
+    """Return exactly a + b - total, where `total` is the rounded sum of a and b (Knuth's two-sum)."""
     return (a - (total - (total - a))) + (b - (total - a))
 
 
 cdef inline vd lanes_rounded_away(vd a, vd b, vd total) noexcept nogil:
+    """Do what `rounded_away` does, in each lane."""
     return (a - (total - (total - a))) + (b - (total - a))
 
 
 cdef inline void add_weight(SumsHeader* header, double high, double low) noexcept nogil:
+    """Add the pair (high, low) to the cluster's compensated total weight."""
     cdef double total = header.weight + high
     header.weight_low += rounded_away(header.weight, high, total) + low
     header.weight = total
 
 
 cdef inline vd add_lanes(double* high, double* low, vd value, vd rest, bint has_rest) noexcept nogil:
-    """Add value + rest to the pairs. Returns the magnitude of what each pair failed to keep."""
+    """Add `value` to one vector of the pairs (high, low), and add `rest` too if `has_rest` is set.
+
+    Return, for each lane, a bound on what the pair failed to keep.
+    """
     cdef vd before = d_load(high), low_before = d_load(low)
     cdef vd total = before + value
     cdef vd error = lanes_rounded_away(before, value, total)
@@ -42,12 +50,16 @@ cdef inline vd add_lanes(double* high, double* low, vd value, vd rest, bint has_
 
 
 cdef inline void note_rounding(SumsHeader* header, vd lost) noexcept nogil:
-    """Count the largest of the errors. Unlike their sum, it is the same for any vector width."""
+    """Add the largest of the errors in `lost` to the cluster's `rounding_error`.
+
+    The largest is used because, unlike the sum, it is the same for any vector width.
+    """
     if d_less_bits(d_splat(0), lost):
         header.rounding_error += greatest_lane(lost)
 
 
 cdef inline double* open_sums(SumsHeader* header, Py_ssize_t width) noexcept nogil:
+    """Return the cluster's sums, (2, width), after setting them to zero if this is their first use."""
     if not header.has_sums:
         memset(sums_of(header), 0, 2 * width * 8)
         header.has_sums = 1
@@ -57,7 +69,7 @@ cdef inline double* open_sums(SumsHeader* header, Py_ssize_t width) noexcept nog
 cdef inline void count_row(
     SumsHeader* header, double squared, double weight, bint weighted, bint leaving
 ) noexcept nogil:
-    """Update the header for a row that enters or leaves, at this squared distance from the centre."""
+    """Update the header for a row that enters or leaves, at this squared distance from the center."""
     cdef double sign = -1 if leaving else 1
     header.count += sign
     header.cost += sign * (weight * squared)
@@ -75,7 +87,11 @@ cdef inline void add_row(
     SumsHeader* header, const double* row, const double* center, Py_ssize_t width, double weight,
     bint weighted, bint leaving,
 ) noexcept nogil:
-    """Enter a row in a cluster's account, or take it out."""
+    """Add a weighted row to a cluster's sums and header, or subtract it if it is `leaving`.
+
+    `row` and `center` have the shape (width,). A fused multiply-add recovers the rounding error of each
+    product with the weight, so that this is added too.
+    """
     cdef double* sums = open_sums(header, width)
     cdef double squared = canonical(row, center, width), sign = -1 if leaving else 1
     cdef vd factor = d_splat(sign * weight), lost = d_splat(0)
@@ -93,6 +109,10 @@ cdef inline void add_row(
 cdef inline Py_ssize_t find_moved(
     const int32_t* before, const int32_t* labels, Py_ssize_t count, int32_t* moved
 ) noexcept nogil:
+    """Write the indices at which `before` and `labels` differ to `moved`, and return how many there are.
+
+    All three arrays have the shape (count,).
+    """
     cdef Py_ssize_t i, found = 0, whole = count - count % LANES
     for i from 0 <= i < whole by LANES:
         found += i_append(
@@ -105,19 +125,23 @@ cdef inline Py_ssize_t find_moved(
 
 
 cdef struct TaskScope:
-    # What one task covers.
-    SumsHeader* headers
-    uint32_t lowest, n_clusters
-    const int32_t* before  # NULL where no row leaves
+    SumsHeader* headers  # In and out, (k,) records: those of the task's stripe.
+    uint32_t lowest, n_clusters  # The task covers `n_clusters` clusters, from `lowest` on.
+    const int32_t* before  # In, (n,); or NULL if rows are only added.
 
 
 cdef inline bint covers(const TaskScope* scope, int32_t label) noexcept nogil:
+    """Return whether the task covers this cluster. A label below `lowest` wraps around to a huge number."""
     return <uint32_t>label - scope.lowest < scope.n_clusters
 
 
 cdef inline Py_ssize_t keep_relevant(
     const SumJob* job, const TaskScope* scope, Py_ssize_t first, int32_t* picks, Py_ssize_t count
 ) noexcept nogil:
+    """Keep the `picks`, (count,), that have positive weight and enter or leave one of the task's clusters.
+
+    They are moved to the front of `picks`, and their number is returned.
+    """
     cdef Py_ssize_t kept = 0
     for i in range(count):
         row, picks[kept] = first + picks[i], picks[i]
@@ -131,6 +155,10 @@ cdef inline void add_rows(
     const SumJob* job, TaskScope scope, Py_ssize_t first, const int32_t* picks, Py_ssize_t count,
     double* values, bint weighted,
 ) noexcept nogil:
+    """Add each picked row to its new cluster and subtract it from its old one, if the task covers them.
+
+    `picks` has the shape (count,). `values`, (batch_rows(job.rows), width), is scratch space.
+    """
     cdef Py_ssize_t width = job.centers.width, batch = batch_rows(job.rows), done
     cdef const double* centers = job.centers.values
     cdef const int32_t* labels = job.labels
@@ -154,7 +182,15 @@ cdef inline void add_rows(
 
 
 cdef int64_t sum_rows(SumJob* job, Task* task) noexcept nogil:
-    """What the rows that moved add to each account. Returns how many moved."""
+    """Sum one slice of one stripe of rows, for one range of clusters.
+
+    It reads `job.rows`, `job.centers`, and the labels and weights, (n,). It writes the stripe's own records
+    in `job.headers`, (stripes.count, k), which the first slice clears. They receive the changes that the
+    moved rows make, or the sums of all rows if `job.before` is NULL or `job.afresh` is set.
+
+    The task with the first range of clusters returns how many rows moved. The others return 0, so that no row
+    is counted twice.
+    """
     cdef Py_ssize_t stripe = task.index // job.clusters.count, width = job.centers.width
     cdef Py_ssize_t length = min(job.slice_length, stripe_length(&job.stripes, stripe) - job.slice_start)
     cdef Py_ssize_t start = stripe * job.stripes.length + job.slice_start, end = start + max(length, 0)
@@ -196,7 +232,10 @@ cdef inline void add_header(SumsHeader* target, const SumsHeader* source) noexce
 
 
 cdef inline bint is_inexact(const SumsHeader* header, double smallest_sum) noexcept nogil:
-    """Whether rows that have left may have left a trace in the weight, or in any column's sum."""
+    """Return whether rows that have left may have left rounding errors in the weight or in a column's sum.
+
+    `smallest_sum` is the least absolute value among the cluster's column sums.
+    """
     cdef double max_removed = 4096, last_place = 2.0**-53
     return header.removed_weight > 0 and (
         header.removed_weight > max_removed * header.weight
@@ -205,7 +244,10 @@ cdef inline bint is_inexact(const SumsHeader* header, double smallest_sum) noexc
 
 
 cdef int64_t merge_sums(MergeJob* job, Task* task) noexcept nogil:
-    """Add the sources to the target. Returns how many sums are due to be taken afresh."""
+    """Add the records of `job.sources`, (n_sources, k), to `job.target`, (k,), for a stripe of clusters.
+
+    Return how many of those clusters are now inexact, so that their rows must be summed afresh.
+    """
     cdef Py_ssize_t width = job.width, j
     cdef int64_t n_inexact = 0
     for cluster in range(task.start, task.end):
