@@ -5,7 +5,7 @@ import numpy as np
 
 import kmeans_fast as kf
 
-ROWS_A_CENTER = 256  # faiss also trains on at most this many rows for each center.
+ROWS_PER_CENTER = 256  # faiss also trains on at most this many rows for each center.
 
 
 def empty_index(d, n_lists, n_parts, bits=8):
@@ -25,7 +25,7 @@ def train(index, X, seed=0, coarse_iterations=10, codebook_iterations=25):
     index.quantizer.add(coarse.centers)
 
     # Each codebook encodes a few columns of the residuals: the rows minus their coarse centers.
-    rows = random.permutation(len(X))[: ROWS_A_CENTER * pq.ksub]
+    rows = random.permutation(len(X))[: ROWS_PER_CENTER * pq.ksub]
     rows.sort()
     centers, labels = coarse.centers, coarse.labels[rows]
     codebooks = []

@@ -8,7 +8,7 @@ fit = kf.kmeans(numbers, 3, init=[18, 12, 6], callback=steps.append)
 
 for step in steps:
     centers = step.centers.ravel().round(2).tolist()
-    print(f"step {step.iteration}: centres {centers}, inertia {step.inertia:.2f}")
+    print(f"step {step.iteration}: centers {centers}, inertia {step.inertia:.2f}")
 for j in range(fit.k):
     print(f"cluster {j}:", sorted(numbers[row] for row in fit.members(j)))
 

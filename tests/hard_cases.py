@@ -1,4 +1,4 @@
-"""Rows and centres aimed at where screens and bounds fail, as Hypothesis strategies."""
+"""Rows and centers aimed at where filters and bounds fail, as Hypothesis strategies."""
 
 from dataclasses import dataclass
 
@@ -16,12 +16,12 @@ def noise(random, n, d, k):
 
 
 def lattice(random, n, d, k):
-    """Exact ties, and repeated rows and centres."""
+    """Exact ties, and repeated rows and centers."""
     return random.integers(4, size=(n, d)) * 1.0, random.integers(4, size=(k, d)) * 1.0
 
 
 def bisectors(random, n, d, k):
-    """Rows all but halfway between two centres that are each other's nearest."""
+    """Rows all but halfway between two centers that are each other's nearest."""
     middles = 30 * random.normal(size=(-(-k // 2), d))
     arms = random.normal(size=middles.shape)
     pair = random.integers(len(middles), size=n)
@@ -33,8 +33,8 @@ def bisectors(random, n, d, k):
     return middles[pair] + sideways + lean * axes, centers
 
 
-def twins(random, n, d, k):
-    """Centres in crowds whose members differ in their last digits."""
+def near_duplicates(random, n, d, k):
+    """Centers in crowds whose members differ in their last digits."""
     rows, centers = blobs(random, n, d, -(-k // random.choice([2, 20])))
     crowds = centers[random.integers(len(centers), size=k)]
     return rows, crowds + random.normal(size=(k, d)) * 10 ** random.uniform(-15, -3, (k, 1))
@@ -48,7 +48,7 @@ def line(random, n, d, k):
 
 
 def byte_grid(random, n, d, k):
-    """Points that the byte screen rounds without error, about an origin of zero."""
+    """Points that the byte filter rounds without error, about an origin of zero."""
     rows, centers = (random.integers(-2, 3, size=(count, d)) * 1.0 for count in (n, k))
     rows[:, 0] = centers[:, 0] = 127
     rows[random.random(n) < 0.7] = 0
@@ -71,21 +71,21 @@ def heavy_tails(random, n, d, k):
     return random.standard_cauchy((n, d)), random.standard_cauchy((k, d))
 
 
-def wild_rows(random, n, d, k):
+def huge_rows(random, n, d, k):
     rows, centers = bisectors(random, n, d, k)
     rows[random.integers(n, size=5)] *= 10 ** random.uniform(3, 30, (5, 1))
     return rows, centers
 
 
-def wild_center(random, n, d, k):
+def huge_center(random, n, d, k):
     rows, centers = bisectors(random, n, d, k)
     centers[random.integers(k)] *= 10 ** random.uniform(3, 30)
     return rows, centers
 
 
 LANDSCAPES = [
-    *(bisectors, twins, line, lattice, byte_grid, islands, mixed_columns),
-    *(wild_rows, wild_center, heavy_tails, blobs, noise),
+    *(bisectors, near_duplicates, line, lattice, byte_grid, islands, mixed_columns),
+    *(huge_rows, huge_center, heavy_tails, blobs, noise),
 ]
 # A type, an offset and a factor.
 PLACES = [
@@ -104,7 +104,7 @@ class Case:
     seed: int
 
     def make(self):
-        """Rows, centres of the type that a fit would give them, and a generator to go on with."""
+        """Rows, centers of the type that a fit would give them, and a generator to go on with."""
         random, (dtype, offset, factor) = np.random.default_rng(self.seed), self.place
         largest = min(float(np.finfo(dtype).max), 1e150) / 4
         rows, centers = (
@@ -132,7 +132,7 @@ def cases(n, d, k, landscapes=LANDSCAPES, places=PLACES):
 
 
 def wander(centers, rows, random, passes):
-    """Centres for one pass after another. They creep, jump, and come home to their ties."""
+    """Centers for one pass after another. They creep, jump, and come home to their ties."""
     home = now = centers.astype(np.float64)
     k, largest = len(home), min(float(np.finfo(centers.dtype).max), 1e150) / 2
     for _ in range(passes):

@@ -1,7 +1,7 @@
 """Lloyd's algorithm in plain Python, short enough to check by eye. The package is held to it.
 
-Rows and centres are lists of floats. `cost(row, center)` is what a row adds to the inertia at
-weight 1, and `center_of(rows, weights)` is the centre of a cluster; another metric passes its own.
+Rows and centers are lists of floats. `cost(row, center)` is what a row adds to the inertia at
+weight 1, and `center_of(rows, weights)` is the center of a cluster; another metric passes its own.
 """
 
 from fractions import Fraction
@@ -49,7 +49,7 @@ def assign(rows, centers, weights=None, cost=squared_distance):
     """Label the rows, and leave no cluster without weight.
 
     Each empty cluster in turn takes the row of positive weight that is farthest from every
-    centre so far, the first among equals. If there is none, the used centres are repeated.
+    center so far, the first among equals. If there is none, the used centers are repeated.
     """
     weights = weights or [1] * len(rows)
     centers = list(centers)
@@ -75,7 +75,7 @@ def assign(rows, centers, weights=None, cost=squared_distance):
 
 
 def update(rows, labels, centers, weights=None, center_of=mean):
-    """A cluster without weight keeps its centre."""
+    """A cluster without weight keeps its center."""
     weights = weights or [1] * len(rows)
     updated = []
     for j, center in enumerate(centers):

@@ -1,4 +1,4 @@
-"""The other metrics' costs and centres, in plain Python, for `reference.lloyd`."""
+"""The other metrics' costs and centers, in plain Python, for `reference.lloyd`."""
 
 from fractions import Fraction
 from math import sqrt
@@ -50,7 +50,7 @@ def chebyshev(a, b):
 
 
 def until_cycle(states):
-    """The states up to the first whose centres have been seen before."""
+    """The states up to the first whose centers have been seen before."""
     for i, state in enumerate(states):
         if any(state.centers == earlier.centers for earlier in states[:i]):
             return states[: i + 1]

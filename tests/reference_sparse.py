@@ -7,7 +7,7 @@ import reference
 
 
 def squared_distance(row, center):
-    """The centre's squared length, corrected at the stored columns."""
+    """The center's squared length, corrected at the stored columns."""
     values = [c for c in center if c]
     stored, met = [x for x in row if x], [c for x, c in zip(row, center, strict=True) if x]
     grid = 2 * in_lanes([c * c for c in values])

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def blobs(n, d, k, seed=0):
-    """Rows of unit spread about centres at least 20 apart, and each row's blob.
+    """Rows of unit spread about centers at least 20 apart, and each row's blob.
 
     The first k rows are one from each blob, so they make a start that finds them all.
     """

@@ -1,4 +1,4 @@
-"""The examples that hand our centres to other libraries."""
+"""The examples that hand our centers to other libraries."""
 
 import runpy
 from pathlib import Path

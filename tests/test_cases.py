@@ -67,7 +67,7 @@ def test_groups_that_subtracting_the_mean_does_not_save(seed, d):
 
 @any_seed
 @any_width
-def test_one_wild_row_stands_alone(seed, d):
+def test_one_huge_row_stands_alone(seed, d):
     X, truth = blobs(3000, d, 5, seed)
     X[1234], truth[1234] = 1e8, 5
     assert same_partition(kf.kmeans(X.astype(np.float32), 6, random_state=seed).labels, truth)
@@ -130,7 +130,7 @@ def test_one_cluster_as_many_as_rows_and_a_constant_column(init):
         assert (kf.kmeans(X, 4, init=init, scale=scale).centers[:, 2] == 0.1).all()
 
 
-def test_a_weightless_row_pulls_no_centre():
+def test_a_weightless_row_moves_no_center():
     X = noise(500, 2)
     fit = kf.kmeans([*X, [1e9, 1e9]], 4, init=X[:4], sample_weight=[1] * 500 + [0])
     without = kf.kmeans(X, 4, init=X[:4])

@@ -63,14 +63,14 @@ def test_no_rows_give_empty_results():
     assert (MODEL.assign(none).sizes.tolist(), MODEL.assign(none).inertia) == ([0, 0, 0], 0)
 
 
-def test_no_rows_against_very_many_centres():
+def test_no_rows_against_very_many_centers():
     model, none = kf.KMeansModel(noise(9000, 8)), np.empty((0, 8))
     assert model.transform(none).shape == (0, 9000)
     assert model.nearest_centers(none, 2)[0].shape == (0, 2)
 
 
-def test_a_query_holds_its_centres_while_another_thread_displaces_them():
-    """Threads that all make a model's first query do so. These centres are so many that freeing
+def test_a_query_holds_its_centers_while_another_thread_displaces_them():
+    """Threads that all make a model's first query do so. These centers are so many that freeing
     their layout unmaps it."""
     model = kf.KMeansModel(np.arange(600_000))
     usual = runner.set_grain(1e12)  # Any rows are then few.
@@ -131,11 +131,15 @@ def test_a_model_cannot_be_changed():
 def test_pickling(clone):
     X = noise(100, 2, np.float32)
     fit = kf.kmeans(X, 3, init=kf.KMeansModel(X[:3], "cosine", scale=[1, 3], columns=["a", "b"]))
-    members, twin = fit.members(1), clone(fit)
-    assert (bits(twin), repr(twin), repr(twin.model)) == (bits(fit), repr(fit), repr(fit.model))
-    assert np.array_equal(twin.predict(X), fit.labels)
-    assert np.array_equal(twin.members(1), members)
-    assert not twin.centers.flags.writeable
+    members, copied = fit.members(1), clone(fit)
+    assert (bits(copied), repr(copied), repr(copied.model)) == (
+        bits(fit),
+        repr(fit),
+        repr(fit.model),
+    )
+    assert np.array_equal(copied.predict(X), fit.labels)
+    assert np.array_equal(copied.members(1), members)
+    assert not copied.centers.flags.writeable
     assert repr(clone(MODEL.assign(ROWS))) == repr(MODEL.assign(ROWS))
     assert clone(kf.stop.Shift(0.5)) == kf.stop.Shift(0.5)
 

@@ -208,8 +208,8 @@ def test_subclasses_and_added_attributes_are_kept(clone):
     things = NamedModel("a"), OwnTable({"k": [1]}), OwnChunks(list), OwnMetric("cosine")
     for thing in (*things, sample("fit")):
         thing.note = "mine"
-        twin = clone(thing)
-        assert (type(twin), repr(twin), twin.note) == (type(thing), repr(thing), "mine")
+        copied = clone(thing)
+        assert (type(copied), repr(copied), copied.note) == (type(thing), repr(thing), "mine")
     assert clone(things[0]).name == "a"
 
 

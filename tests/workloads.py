@@ -37,5 +37,5 @@ WORKLOADS = {
     "sparse chunks": partial(fit, kf.Chunks(lambda: iter([SPARSE[:150], SPARSE[150:]]))),
     "silhouette": partial(score, 3),
     "nearest": lambda: MODEL.nearest_centers(NARROW, 2)[1].sum(),
-    "many centres": lambda: MODEL.predict(np.tile(NARROW, (50, 1))).sum(),
+    "many centers": lambda: MODEL.predict(np.tile(NARROW, (50, 1))).sum(),
 }

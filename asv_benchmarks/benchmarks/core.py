@@ -79,7 +79,7 @@ class Distances:
         X, k = workload(name)
         steps = []
         iterate(X, X[:k], callback=steps.append)
-        # A fit drops its assigner, so a new one is led through the same centres.
+        # A fit drops its assigner, so a new one is led through the same centers.
         assigner = choose_assigner(DensePoints(X, Coordinates(None, False), 1), k, None)
         assert isinstance(assigner, Filtered)
         labels, counts = np.empty(len(X), np.int32), np.zeros(3)

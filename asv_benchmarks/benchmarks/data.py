@@ -53,7 +53,7 @@ def workload(name):
 
 
 def iterate(X, start, **options):
-    """A fixed number of Lloyd iterations from these centres, unless they settle sooner."""
+    """A fixed number of Lloyd iterations from these centers, unless they settle sooner."""
     return kf.kmeans(
         X, len(start), init=start, max_iter=ITERATIONS, stop=kf.stop.Unchanged(), **options
     )

@@ -1,4 +1,4 @@
-"""The sweep: every public job on odd shapes and forms, as a ratio to its fastest peer or twin.
+"""Every public job on odd shapes and forms, as a ratio to its fastest peer or to a clean array.
 
 `python asv_benchmarks/benchmarks/sweep.py [words]` measures the rows whose names hold all the
 words, and prints each suite's, worst first. The suites, in `sweep_*.py`, share this file.
@@ -16,8 +16,12 @@ import numpy as np
 import kmeans_fast as kf
 
 ITERATIONS = 10
-LEAD, COST = "times faster", "times the clean twin's time"
-TWIN_SHAPES = {"narrow": (400_000, 6, 30), "middle": (120_000, 48, 60), "wide": (30_000, 300, 100)}
+LEAD, COST = "times faster", "times the clean array's time"
+COMMON_SHAPES = {
+    "narrow": (400_000, 6, 30),
+    "middle": (120_000, 48, 60),
+    "wide": (30_000, 300, 100),
+}
 
 
 @cache

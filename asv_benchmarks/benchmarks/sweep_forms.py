@@ -7,7 +7,7 @@ import numpy as np
 
 import kmeans_fast as kf
 
-from .sweep import COST, TWIN_SHAPES, blobs, distinct_rows, our_lloyd, seconds
+from .sweep import COMMON_SHAPES, COST, blobs, distinct_rows, our_lloyd, seconds
 
 JOBS = ("lloyd", "defaults", "assign", "predict", "transform")
 ARRAYS = ("float16", "uint8", "int64", "Fortran", "strided")
@@ -18,13 +18,13 @@ MAX_DISTANCES = 4_000_000  # in the result of `transform`
 @cache
 def whole_numbers(shape):
     """Rows that every form holds exactly, and a start."""
-    n, d, k = TWIN_SHAPES[shape]
+    n, d, k = COMMON_SHAPES[shape]
     X = np.rint(128 + 40 * blobs(n, d) / blobs(n, d).std()).clip(0, 255)
     return X, distinct_rows(X, k)
 
 
 def in_form(form, X):
-    """The same values, the type of their clean twin, and the options that they need."""
+    """Return the values in this form, the type of the clean array, and the options they need."""
     if form in FRAMES:
         library, _, dtype = form.partition(" ")
         dtype = dtype or "float32"
@@ -40,7 +40,7 @@ def in_form(form, X):
 
 
 class Forms:
-    params = (JOBS, (*ARRAYS, *FRAMES, "weights", "chunks"), list(TWIN_SHAPES))
+    params = (JOBS, (*ARRAYS, *FRAMES, "weights", "chunks"), list(COMMON_SHAPES))
     param_names, unit = ("job", "form", "shape"), COST
 
     def setup(self, job, form, shape):

@@ -4,7 +4,7 @@ from functools import partial
 
 import kmeans_fast as kf
 
-from .sweep import ITERATIONS, LEAD, TWIN_SHAPES, blobs, distinct_rows, lead, of_kind, our_lloyd
+from .sweep import COMMON_SHAPES, ITERATIONS, LEAD, blobs, distinct_rows, lead, of_kind, our_lloyd
 
 JOBS = ("lloyd", "predict", "defaults", "estimator", "transform", "nearest")
 # name: (rows, columns, k)
@@ -12,7 +12,7 @@ SHAPES = {
     "tiny": (100, 5, 4),
     "small": (3_000, 12, 15),
     "one column": (500_000, 1, 20),
-    "plane, many centres": (300_000, 2, 3_000),
+    "plane, many centers": (300_000, 2, 3_000),
     "k=2": (1_000_000, 10, 2),
     "k=3, a million rows": (1_000_000, 4, 3),
     "d=40": (150_000, 40, 400),
@@ -43,7 +43,7 @@ def faiss_lloyd(X, start, weights=None, spherical=False):
     codebook.assign(X)
 
 
-def contestants(job, X, k):
+def timed_calls(job, X, k):
     """Our call, and then the peers'."""
     from sklearn.cluster import KMeans
 
@@ -76,16 +76,16 @@ class Shapes:
         n, d, k = SHAPES[shape]
         if job in ("defaults", "estimator"):  # The peer would take minutes.
             n = max(min(n, 30_000_000 // k), k)
-        return lead(*contestants(job, blobs(n, d), k))
+        return lead(*timed_calls(job, blobs(n, d), k))
 
 
 class Kinds:
-    params = (JOBS[:2], KINDS, list(TWIN_SHAPES))
+    params = (JOBS[:2], KINDS, list(COMMON_SHAPES))
     param_names, unit = ("job", "kind", "shape"), LEAD
 
     def track_lead(self, job, kind, shape):
-        n, d, k = TWIN_SHAPES[shape]
-        return lead(*contestants(job, of_kind(kind, n, d), k))
+        n, d, k = COMMON_SHAPES[shape]
+        return lead(*timed_calls(job, of_kind(kind, n, d), k))
 
 
 class OneQuery:
@@ -94,7 +94,7 @@ class OneQuery:
     def track_lead(self):
         centers = blobs(100_000, 64)
         query, model = centers[:1] + 1, kf.KMeansModel(centers)
-        model.predict(query)  # It lays the centres out, as adding them to an index does.
+        model.predict(query)  # It lays the centers out, as adding them to an index does.
         return lead(partial(model.predict, query), partial(flat_index(centers).search, query, 1))
 
 

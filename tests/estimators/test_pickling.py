@@ -38,14 +38,14 @@ def test_a_duplicate_keeps_what_was_set(kind, duplicate):
     with sklearn.config_context(enable_metadata_routing=True):
         estimator = kind(3).set_output(transform="pandas").set_fit_request(sample_weight=True)
         estimator.fit(X).note = "mine"
-        twin = duplicate(estimator)
-        assert twin.get_metadata_routing().fit.requests == {"sample_weight": True}
-    assert type(twin) is kind
-    assert vars(twin).keys() == vars(estimator).keys()
-    assert twin.transform(X).equals(estimator.transform(X))
+        copied = duplicate(estimator)
+        assert copied.get_metadata_routing().fit.requests == {"sample_weight": True}
+    assert type(copied) is kind
+    assert vars(copied).keys() == vars(estimator).keys()
+    assert copied.transform(X).equals(estimator.transform(X))
 
 
 def test_a_deep_copy_goes_on_by_itself():
     stream = Subclass(3, random_state=0).partial_fit(X[:150])
-    twin = copy.deepcopy(stream).partial_fit(X[150:])
-    assert_array_equal(stream.partial_fit(X[150:]).cluster_centers_, twin.cluster_centers_)
+    copied = copy.deepcopy(stream).partial_fit(X[150:])
+    assert_array_equal(stream.partial_fit(X[150:]).cluster_centers_, copied.cluster_centers_)

@@ -106,7 +106,7 @@ def test_squares_that_would_overflow_do_not_change_a_score():
 
 
 def streamed(rows, weights, **options):
-    """In sorted batches, so that centres must be moved."""
+    """In sorted batches, so that centers must be moved."""
     model = pytest.importorskip("kmeans_fast.sklearn").MiniBatchKMeans(8, random_state=0, **options)
     for batch in np.array_split(X[:, 0].argsort(), 10):
         model = pickle.loads(

@@ -1,6 +1,6 @@
 """Each kernel against the reference, on every instruction set and on several threads.
 
-Brute force is held to the reference on small inputs, and the screens to brute force on large ones.
+Brute force is held to the reference on small inputs, and the filters to brute force on large ones.
 """
 
 import ctypes
@@ -50,30 +50,30 @@ def some_weights(random, n):
     return weights if kind else None
 
 
-def byte_screen(rows, k, groups, cached, random):
+def make_byte_filter(rows, k, groups, cached, random):
     if not runner.table.HAS_BYTE_DOT:
-        pytest.skip("this instruction set has no byte screen")
+        pytest.skip("this instruction set has no byte filter")
     return ByteFilter(rows, random.permutation(k).astype(np.int32), groups, cached)
 
 
-def wrong_labels(screen, rows, passes):
+def wrong_labels(row_filter, rows, passes):
     """How many, over all passes. Labels go now into a new array, and now over the old ones."""
     wrong, before = 0, None
     for number, centers in enumerate(passes):
         labels = before if number % 3 == 2 else np.full(len(rows.data), -1, np.int32)
-        screen.assign(centers, before, labels)
+        row_filter.assign(centers, before, labels)
         wrong += np.count_nonzero(labels != brute_force(rows, centers))
         before = labels
     return wrong
 
 
-def check_screen(make_screen, case, n_threads):
+def check_filter(make_filter, case, n_threads):
     data, centers, random = case.make()
     divisors = 2 ** random.uniform(0, 3, case.d) if random.random() < 0.15 else None
     passes = [centers, *wander(centers, data, random, 6)][:: random.choice([1, -1])]
     unit = random.random() < 0.15 and all(centers.any(axis=1).all() for centers in passes)
     rows = rows_of(data if random.random() < 0.8 else data.copy("F"), n_threads, divisors, unit)
-    assert wrong_labels(make_screen(rows, random), rows, passes) == 0
+    assert wrong_labels(make_filter(rows, random), rows, passes) == 0
 
 
 @given(TINY, THREADS)
@@ -120,18 +120,18 @@ def test_every_float16_is_read_exactly():
 @MANY
 @given(cases(n=around(1, 8, 16, 32, 64, 500), d=NARROW + WIDE, k=around(1, 4, 8, 16, 64)), THREADS)
 @pytest.mark.parametrize("bounded", [False, True])
-def test_float_screen(bounded, case, n_threads):
-    check_screen(lambda rows, _: FloatFilter(rows, case.k, bounded), case, n_threads)
+def test_float_filter(bounded, case, n_threads):
+    check_filter(lambda rows, _: FloatFilter(rows, case.k, bounded), case, n_threads)
 
 
 @given(cases(n=around(4096, 12000), d=[1, 2, 3, 5, 9], k=around(400, 512)), st.booleans(), THREADS)
-def test_float_screen_on_rows_that_it_sorts_by_cluster(case, bounded, n_threads):
-    check_screen(lambda rows, _: FloatFilter(rows, case.k, bounded), case, n_threads)
+def test_float_filter_on_rows_that_it_sorts_by_cluster(case, bounded, n_threads):
+    check_filter(lambda rows, _: FloatFilter(rows, case.k, bounded), case, n_threads)
 
 
 @given(cases(n=around(16384, 40000), d=[2, 17], k=[3, 9]), THREADS)
-def test_float_screen_over_several_stripes(case, n_threads):
-    check_screen(lambda rows, _: FloatFilter(rows, case.k, True), case, n_threads)
+def test_float_filter_over_several_stripes(case, n_threads):
+    check_filter(lambda rows, _: FloatFilter(rows, case.k, True), case, n_threads)
 
 
 @MANY
@@ -141,9 +141,9 @@ def test_float_screen_over_several_stripes(case, n_threads):
     THREADS,
 )
 @pytest.mark.parametrize("cached", [False, True])
-def test_byte_screen(cached, case, groups, n_threads):
-    check_screen(
-        lambda rows, random: byte_screen(rows, case.k, groups, cached, random), case, n_threads
+def test_byte_filter(cached, case, groups, n_threads):
+    check_filter(
+        lambda rows, random: make_byte_filter(rows, case.k, groups, cached, random), case, n_threads
     )
 
 
@@ -153,8 +153,8 @@ def test_byte_screen(cached, case, groups, n_threads):
     | cases(n=[150], d=[2049], k=[3]),
     st.booleans(),
 )
-def test_byte_screen_over_several_chunks_and_many_groups(case, cached):
-    check_screen(lambda rows, random: byte_screen(rows, case.k, 100, cached, random), case, 1)
+def test_byte_filter_over_several_chunks_and_many_groups(case, cached):
+    check_filter(lambda rows, random: make_byte_filter(rows, case.k, 100, cached, random), case, 1)
 
 
 def test_the_widest_rows_overflow_no_byte_sum():
@@ -162,26 +162,26 @@ def test_the_widest_rows_overflow_no_byte_sum():
     data = np.zeros((27, 60_000), np.float32)
     data[:4] = np.where(random.random((4, 60_000)) < 0.001, 0.5, 1) * [[1], [1], [-1], [-1]]
     rows = rows_of(data)
-    assert wrong_labels(byte_screen(rows, 5, 1, True, random), rows, [data[4::-1].copy()]) == 0
+    assert wrong_labels(make_byte_filter(rows, 5, 1, True, random), rows, [data[4::-1].copy()]) == 0
 
 
-def test_the_screens_spare_work():
+def test_the_filters_spare_work():
     """So the tests above do go through the guesses, the sorted tiles and the bounds."""
     data, centers, random = Case(blobs, 16000, 3, 400, ("f4", 0, 1), 0).make()
     rows, labels = rows_of(data), np.empty(16000, np.int32)
-    screen = FloatFilter(rows, 400, True)
-    screen.assign(centers, None, labels)
-    assert screen.filtered < 0.7 * 16000 * 400
-    screen.assign(centers + np.float32(0.2), labels, labels)
-    assert 0 < screen.examined < 0.7 * 16000
-    assert screen.filtered < 0.7 * screen.examined * 400
+    row_filter = FloatFilter(rows, 400, True)
+    row_filter.assign(centers, None, labels)
+    assert row_filter.filtered < 0.7 * 16000 * 400
+    row_filter.assign(centers + np.float32(0.2), labels, labels)
+    assert 0 < row_filter.examined < 0.7 * 16000
+    assert row_filter.filtered < 0.7 * row_filter.examined * 400
 
     data, centers, random = Case(blobs, 1000, 100, 70, ("f4", 0, 1), 0).make()
-    screen, labels = byte_screen(rows_of(data), 70, 3, True, random), labels[:1000]
-    screen.assign(centers, None, labels)
-    assert screen.rechecked < 100
-    screen.assign(centers + np.float32(0.1), labels, labels)
-    assert screen.examined < 100
+    row_filter, labels = make_byte_filter(rows_of(data), 70, 3, True, random), labels[:1000]
+    row_filter.assign(centers, None, labels)
+    assert row_filter.rechecked < 100
+    row_filter.assign(centers + np.float32(0.1), labels, labels)
+    assert row_filter.examined < 100
 
 
 def test_these_cases_catch_an_error_bound_that_is_too_small():
@@ -198,26 +198,26 @@ def test_these_cases_catch_an_error_bound_that_is_too_small():
         filters.set_error_factor(1)
 
 
-def far_twins(spread, gap):
-    """Pairs of centres `gap` apart, in ten far groups, and rows as near to a pair as that."""
+def far_pairs(spread, gap):
+    """Pairs of centers `gap` apart, in ten far groups, and rows as near to a pair as that."""
     random = np.random.default_rng(0)
     sites = random.normal(size=(10, 64)).repeat(10, axis=0) + random.normal(0, spread, (100, 64))
     sites = random.permutation(sites)
     return (random.normal(np.tile(sites, (copies, 1)), gap) for copies in (80, 2))
 
 
-def test_centres_taken_about_a_far_anchor_keep_a_margin():
-    """A row's guessed centre is far from it, compared with its two nearest."""
-    data, centers = far_twins(3e-3, 1e-6)
+def test_centers_taken_about_a_far_anchor_keep_a_margin():
+    """A row's guessed center is far from it, compared with its two nearest."""
+    data, centers = far_pairs(3e-3, 1e-6)
     rows = rows_of(data)
     assert wrong_labels(FloatFilter(rows, 200, True), rows, [centers]) == 0
 
 
-def test_centres_taken_about_a_far_anchor_spare_rechecks():
-    data, centers = far_twins(1e-4, 1e-4)
-    screen = FloatFilter(rows := rows_of(data), 200, True)
-    assert wrong_labels(screen, rows, [centers]) == 0
-    assert screen.rechecked < 0.6 * 8000 * 200
+def test_centers_taken_about_a_far_anchor_spare_rechecks():
+    data, centers = far_pairs(1e-4, 1e-4)
+    row_filter = FloatFilter(rows := rows_of(data), 200, True)
+    assert wrong_labels(row_filter, rows, [centers]) == 0
+    assert row_filter.rechecked < 0.6 * 8000 * 200
 
 
 def fenced(values, at_end):
@@ -234,7 +234,7 @@ def fenced(values, at_end):
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "u1", "i2"])
-def test_the_screens_read_every_layout(dtype):
+def test_the_filters_read_every_layout(dtype):
     random = np.random.default_rng(0)
     for d in (1, 3, 5, 8, 9, 16, 19, 35):
         values = (random.random((70, d)) * 255).astype(dtype)
@@ -244,10 +244,10 @@ def test_the_screens_read_every_layout(dtype):
             in_columns = fenced(values.T, at_end).T
             backwards = fenced(values[:, ::-1], at_end)[:, ::-1]
             for data in (fenced(values, at_end), in_columns, backwards):
-                screen, labels = FloatFilter(rows_of(data), 9, False), np.empty(70, np.int32)
-                screen.assign(centers, None, labels)
+                row_filter, labels = FloatFilter(rows_of(data), 9, False), np.empty(70, np.int32)
+                row_filter.assign(centers, None, labels)
                 assert np.array_equal(labels, right)
-                assert screen.rechecked < 70
+                assert row_filter.rechecked < 70
 
 
 @given(cases(n=around(16, 32, 64), d=NARROW + WIDE, k=[3, 9]), st.booleans())
@@ -256,16 +256,16 @@ def test_no_kernel_reaches_past_its_arrays(case, at_end):
     rows, centers = rows_of(fenced(data, at_end)), fenced(centers, at_end)
     weights, right = fenced(np.ones(case.n), at_end), brute_force(rows, centers)
     before, labels = fenced(right, at_end), fenced(right, at_end)
-    screens = [FloatFilter(rows, case.k, True)]
+    filters = [FloatFilter(rows, case.k, True)]
     if has_bytes := runner.table.HAS_BYTE_DOT:
-        screens.append(byte_screen(rows, case.k, 1, True, random))
-    for screen in screens:
-        screen.assign(centers[::-1].copy(), None, before)
-        screen.assign(centers, before, labels)
+        filters.append(make_byte_filter(rows, case.k, 1, True, random))
+    for row_filter in filters:
+        row_filter.assign(centers[::-1].copy(), None, before)
+        row_filter.assign(centers, before, labels)
         assert np.array_equal(labels, right)
     accumulate(rows, weights, centers, before, labels, False)
     rows.own_costs(centers, labels, weights, False)
-    rows.nearest(centers, 2, False), screens[0].nearest(centers, 2, False)
+    rows.nearest(centers, 2, False), filters[0].nearest(centers, 2, False)
     Seeder(rows, weights, 3, has_bytes).seed(0, random.random((2, 3)), Clock())
 
 
@@ -275,13 +275,13 @@ def test_running_sums_give_exact_means(case, n_threads):
     rows, weights = rows_of(data, n_threads), some_weights(random, case.n)
     listed = None if weights is None else weights.tolist()
     labels = random.integers(case.k, size=case.n, dtype=np.int32)
-    tally = accumulate(rows, weights, centers, None, labels, False)
+    sums = accumulate(rows, weights, centers, None, labels, False)
     for _ in range(3):
         exact = reference.update(data.tolist(), labels.tolist(), centers.tolist(), listed)
-        centers = tally.update(centers)
+        centers = sums.update(centers)
         for j, center in enumerate(centers):
             members = data[(labels == j) & (True if weights is None else weights > 0)]
-            assert (j in tally.empty_clusters()) == (len(members) == 0)
+            assert (j in sums.empty_clusters()) == (len(members) == 0)
             ulp = np.spacing(np.abs(members).max(initial=0).astype(centers.dtype))
             assert np.abs(center - exact[j]).max() <= ulp
 
@@ -289,10 +289,10 @@ def test_running_sums_give_exact_means(case, n_threads):
         before, labels = labels, np.where(moved, random.permutation(labels), labels)
         changes = accumulate(rows, weights, centers, before, labels, False)
         assert changes.n_moved == np.count_nonzero(labels != before)
-        if tally.merge(pickle.loads(pickle.dumps(changes))).needs_recount:
-            tally = accumulate(rows, weights, centers, before, labels, True)
+        if sums.merge(pickle.loads(pickle.dumps(changes))).needs_recount:
+            sums = accumulate(rows, weights, centers, before, labels, True)
         inertia = rows.own_costs(centers, labels, weights, False)[1]
-        assert tally.inertia == pytest.approx(inertia, rel=1e-9, abs=1e-300)
+        assert sums.inertia == pytest.approx(inertia, rel=1e-9, abs=1e-300)
 
 
 @given(cases(n=around(4096, 8192, 20000), d=[1, 9], k=[2, 7, 40]))
@@ -301,13 +301,13 @@ def test_sums_over_many_stripes_are_the_same_on_any_threads(case):
     weights, labels = some_weights(random, case.n), brute_force(rows_of(data), centers)
     outcomes = set()
     for n_threads in (1, 2, 5):
-        tally = accumulate(rows_of(data, n_threads), weights, centers, None, labels, False)
-        means = tally.update(centers)
-        outcomes.add((means.tobytes(), tally.costs.tobytes(), tally.weights.tobytes()))
+        sums = accumulate(rows_of(data, n_threads), weights, centers, None, labels, False)
+        means = sums.update(centers)
+        outcomes.add((means.tobytes(), sums.costs.tobytes(), sums.weights.tobytes()))
     assert len(outcomes) == 1
     members = labels == labels[0]
-    column, pulls = data[members, 0], np.ones(case.n) if weights is None else weights
-    exact = fsum(column * pulls[members]) / fsum(pulls[members])
+    column, row_weights = data[members, 0], np.ones(case.n) if weights is None else weights
+    exact = fsum(column * row_weights[members]) / fsum(row_weights[members])
     ulp = np.spacing(np.abs(column).max().astype(means.dtype))
     assert abs(means[labels[0], 0] - exact) <= 3 * ulp
 
@@ -368,7 +368,7 @@ def test_nearest_centers_by_shortlists_and_by_brute_force(case, count, n_threads
 @given(cases(n=[1, 3, 9, 131], d=[1, 5, *around(8, 64)], k=[1, 4, 7, 19, 300]), THREADS)
 @pytest.mark.parametrize("manhattan", [False, True])
 def test_all_costs_are_each_pairs_own(manhattan, case, n_threads):
-    """By panels, by blocks, and with the centres in the part of the rows."""
+    """By panels, by blocks, and with the centers in the part of the rows."""
     data, centers, _ = case.make()
     rows = DensePoints(
         data, Coordinates(None, False, _core.L1 if manhattan else _core.L2), n_threads

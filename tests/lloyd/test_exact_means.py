@@ -1,4 +1,4 @@
-"""Each column of a centre is its rows' mean, whatever passed through the cluster."""
+"""Each column of a center is its rows' mean, whatever passed through the cluster."""
 
 from fractions import Fraction
 

@@ -109,7 +109,7 @@ def test_a_custom_metric_without_room_for_a_table(monkeypatch):
     assert_optimal(found.labels, cdist(X, X[:6]), 0, 20)
 
 
-def test_a_far_centre_does_not_blur_the_other_clusters(method):
+def test_a_far_center_does_not_blur_the_other_clusters(method):
     X = np.random.default_rng(0).normal(size=(200, 2))
     X[0] = 1e12
     labels = kf.KMeansModel(X[:5]).assign(X, size_min=40).labels
@@ -153,7 +153,7 @@ def test_limits_that_do_not_bind_change_nothing():
     assert limited.history == free.history
 
 
-def test_predict_stays_the_closest_centre():
+def test_predict_stays_the_closest_center():
     fit = kf.kmeans([0, 1, 2, 10], 2, init=[0, 10], size_max=2)
     assert fit.labels.tolist() == [0, 0, 1, 1]
     assert fit.predict([0, 1, 2, 10]).tolist() == [0, 0, 0, 1]

@@ -53,7 +53,7 @@ def test_length_never_matters(init):
 @pytest.mark.parametrize(("d", "k"), [(2, 60), (20, 20), (150, 40)])
 @pytest.mark.parametrize("offset", [0, 1e4])  # which crowds the rows into one narrow cone
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_screens_and_bounds_give_exact_labels(d, k, offset, dtype, instruction_set):
+def test_filters_and_bounds_give_exact_labels(d, k, offset, dtype, instruction_set):
     random = np.random.default_rng(d)
     rows = (random.normal(size=(800, d)) + offset) * 10 ** random.uniform(-30, 30, (800, 1))
     rows[k::17] = 0
@@ -90,7 +90,7 @@ def test_a_zero_row_is_never_a_seed(init, n):
     assert fit.inertia == n - 3
 
 
-def test_rows_that_cancel_leave_their_centre():
+def test_rows_that_cancel_leave_their_center():
     fit = spherical([[3, 4], [-6, -8]], 1, init=[[0, 2]])
     assert (fit.centers.tolist(), fit.inertia) == ([[0, 1]], pytest.approx(2))
 

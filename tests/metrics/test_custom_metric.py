@@ -36,7 +36,7 @@ def test_every_step_is_the_references(seed, d, k):
 
 def test_a_cycle_ends_the_run_at_its_best_state():
     def push(rows, weights):
-        """Each cluster pushes its centre so that the middle row changes sides."""
+        """Each cluster pushes its center so that the middle row changes sides."""
         return rows.mean(axis=0) + (-4 if rows[0, 0] == 0 else 3) * (len(rows) == 2)
 
     metric = kf.Metric(chebyshev, push)

@@ -53,13 +53,13 @@ HARD_ROWS = {
     "tiny": lambda X, random: X * 1e-140,
     "huge": lambda X, random: X * 1e140,
     "float32, large": lambda X, random: (X * 1e30).astype("f4"),
-    "one wild row": lambda X, random: np.vstack([X[:-1], X[-1:] * 1e100]),
+    "one huge row": lambda X, random: np.vstack([X[:-1], X[-1:] * 1e100]),
 }
 
 
 @pytest.mark.parametrize("kind", HARD_ROWS)
 @pytest.mark.parametrize(("d", "k"), [(2, 90), (17, 21), (130, 7)])
-def test_screen_and_bounds_give_exact_labels(kind, d, k, instruction_set):
+def test_filter_and_bounds_give_exact_labels(kind, d, k, instruction_set):
     random = np.random.default_rng(d)
     X = HARD_ROWS[kind](random.normal(size=(1200, d)) * (4 if d == 2 else 1), random)
     fit = kmedians(X, k, init=X[:k], max_iter=6)
@@ -71,7 +71,7 @@ def test_screen_and_bounds_give_exact_labels(kind, d, k, instruction_set):
 @pytest.mark.parametrize("d", [3, 40, 3000])
 def test_near_ties_go_to_the_canonical_distance(d, instruction_set):
     random = np.random.default_rng(0)
-    # Every centre is the same terms away from a row, summed in another order.
+    # Every center is the same terms away from a row, summed in another order.
     centers = random.permuted(np.tile(random.normal(size=d), (12, 1)), axis=1)
     X = random.normal(size=(300, 1)) + random.random((300, d)) * 1e-8
     model = kf.KMeansModel(centers, "manhattan")
@@ -93,7 +93,7 @@ def test_one_seed_gives_one_result(weighted, instruction_set, n_threads):
 
 
 @given(seeds, st.integers(1, 300), st.sampled_from(["f8", "f4", ">f4", "f2", "u1", "i8", "?"]))
-def test_the_centre_is_numpys_median(instruction_set, seed, n, dtype):
+def test_the_center_is_numpys_median(instruction_set, seed, n, dtype):
     random = np.random.default_rng(seed)
     X = (random.random((n, 35)) * random.choice([2, 200])).astype(dtype)
     X[:, 0].sort()
@@ -123,7 +123,7 @@ def test_a_row_without_weight_is_not_a_middle_value():
     assert median_of(np.array([[0.0], [1], [10]]), [1, 0, 1]) == [5]
 
 
-def test_outliers_do_not_move_the_centres():
+def test_outliers_do_not_move_the_centers():
     fit = kmedians([1, 2, 3, 101, 102, 103, 104, 1e9], 2, init=[0, 100])
     assert fit.centers.ravel().tolist() == [2, 103]
 

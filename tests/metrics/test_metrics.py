@@ -163,6 +163,6 @@ def test_an_unknown_metric_is_refused():
 
 
 @every_metric
-def test_centres_that_overflow_once_scaled_are_refused(metric):
+def test_centers_that_overflow_once_scaled_are_refused(metric):
     with pytest.raises(ValueError, match=r"column 1 of centers.*divided by the scale"):
         kf.KMeansModel([[0, -1e100], [1, 1]], metric, scale=[1, 1e-300])

@@ -148,10 +148,10 @@ def test_other_writers_may_differ_in_order_and_add_to_the_file(path):
 
 HUGE = "{'descr': '<f8', 'fortran_order': False, 'shape': (100000, 10000)}"
 DAMAGE = {
-    "no centres": {"centers": None},
-    "empty centres": {"centers": np.empty((0, 2))},
-    "flat centres": {"centers": np.ones(2)},
-    "whole centres": {"centers": np.eye(2, dtype=int)},
+    "no centers": {"centers": None},
+    "empty centers": {"centers": np.empty((0, 2))},
+    "flat centers": {"centers": np.ones(2)},
+    "whole centers": {"centers": np.eye(2, dtype=int)},
     "NaN": {"centers": np.array([[np.nan]])},
     "pickle": {"centers": np.array([[None]])},
     "lying shape": {"centers": npy_claiming(HUGE)},

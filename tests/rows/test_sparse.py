@@ -95,7 +95,7 @@ def test_distances_have_the_references_bits_and_are_right(instruction_set, rows)
 
 
 @given(hard_rows(), st.sampled_from([2, 9, 33, 70, 100, 170]), st.sampled_from(METRICS))
-def test_the_screen_changes_no_label_and_no_capped_cost(instruction_set, rows, k, metric):
+def test_the_filter_changes_no_label_and_no_capped_cost(instruction_set, rows, k, metric):
     random = np.random.default_rng(k)
     centers = rows[random.integers(len(rows), size=(2, k))].mean(axis=0)
     centers *= 1 + random.normal(size=centers.shape) * 10.0 ** random.integers(-17, 0, (k, 1))
@@ -107,15 +107,15 @@ def test_the_screen_changes_no_label_and_no_capped_cost(instruction_set, rows, k
     assert_array_equal(metric.capped_costs(rows, centers, caps), np.minimum(costs.T, caps))
 
 
-def test_the_screen_decides_nearly_every_row(instruction_set):
+def test_the_filter_decides_nearly_every_row(instruction_set):
     rows = documents(2000)
     points = as_sparse_rows(rows).open(make_metric("euclidean").coordinates)
     labels = np.empty(2000, np.int32)
     assert points.label(rows.reshape(40, 50, -1).mean(axis=1), labels) < 100
 
 
-def test_the_screen_allows_for_rounding_that_all_goes_one_way(instruction_set):
-    # Centre 0 rounds up in every column and centre 1 down, though centre 1 has the larger sum.
+def test_the_filter_allows_for_rounding_that_all_goes_one_way(instruction_set):
+    # Center 0 rounds up in every column and center 1 down, though center 1 has the larger sum.
     centers = np.full((2, 101), 32767.0)
     centers[0, 1:], centers[1, 1:] = 10.51, np.tile([10.49, 10.49, 10.49, 11.49], 25)
     rows = sparse.csr_array(np.tile(np.append(0, np.full(100, 1e6)), (50, 1)))
@@ -203,7 +203,7 @@ def test_a_matrix_that_stores_nothing():
         kf.kmeans(sparse.csr_array((4, 3)), 1, metric="cosine")
 
 
-def test_under_cosine_rows_that_cancel_keep_their_centre():
+def test_under_cosine_rows_that_cancel_keep_their_center():
     X = sparse.csr_array([[1.0, 0], [-3, 0], [0, 0]])
     fit = kf.kmeans(X, 1, metric="cosine", init=[[0, 2]])
     assert fit.centers.tolist() == [[0, 1]]
@@ -222,7 +222,7 @@ def test_a_stream_may_mix_sparse_and_dense_blocks(metric, kinds):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_running_means_fade_and_pickle_as_for_dense_rows(metric):
+def test_running_means_decay_and_pickle_as_for_dense_rows(metric):
     rows = documents(density=0.25)
     ours, dense = RunningMeans(rows[:4].copy()), RunningMeans(rows[:4].copy())
     memories = [1, 0.5, np.array([0, 1, 0.3, 1e-200]), 0.9]
@@ -238,7 +238,7 @@ def test_running_means_fade_and_pickle_as_for_dense_rows(metric):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("init", ["auto", "k-means++", "random", "model"])
-def test_wide_rows_take_three_copies_of_the_centres(metric, init):
+def test_wide_rows_take_three_copies_of_the_centers(metric, init):
     n, d, k = 500, 1 << 16, 64
     X = sparse.random_array((n, d), density=20 / d, format="csr", dtype=np.float32, rng=0)
     init = kf.KMeansModel(X[:k], metric) if init == "model" else init
@@ -251,7 +251,7 @@ def test_wide_rows_take_three_copies_of_the_centres(metric, init):
     assert peak <= 3 * fit.centers.nbytes + 64 * n
 
 
-def test_the_search_leaves_no_centre_stuck_on_one_document():
+def test_the_search_leaves_no_center_stuck_on_one_document():
     X = sparse.csr_array(documents(1500, 3000, density=0.02) != 0, dtype=float)
     fit, plain = (kf.kmeans(X, 24, init=init, random_state=0) for init in ("auto", "k-means++"))
     assert np.median(fit.sizes) > 20 > np.median(plain.sizes)

@@ -235,7 +235,7 @@ def test_sparse_blocks(metric):
     assert_array_equal(fit.predict(kf.Chunks(lambda: blocks)), fit.labels)
 
 
-def test_centres_have_the_type_that_all_blocks_together_call_for():
+def test_centers_have_the_type_that_all_blocks_together_call_for():
     single = np.float32([1, 2, 10])
     assert kf.kmeans(kf.Chunks(lambda: [single]), 2, init=[0, 5]).centers.dtype == np.float32
     fit = kf.kmeans(kf.Chunks(lambda: [single, np.array([10.2])]), 2, init=[0, 5])
