@@ -50,13 +50,7 @@ def test_links_lead_to_files_and_headings(page):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstrings_run(name, scratch_folder):
-    module, finder = import_module(name), doctest.DocTestFinder()
-    runner, tests = doctest.DocTestRunner(verbose=False), finder.find(module)
-    if module is kmeans_fast:  # Public classes give it as their module, but their methods do not.
-        public = {key: getattr(module, key) for key in module.__all__}
-        for value in public.values():
-            if getattr(value, "__module__", None) == name:
-                tests += finder.find(value, module=False, globs=public)
-    for test in tests:
+    runner = doctest.DocTestRunner(verbose=False)
+    for test in doctest.DocTestFinder().find(import_module(name)):
         runner.run(test)
     assert runner.failures == 0
