@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 
 from kmeans_fast._native.runner cimport address_of, allocate, kernels, run, run_here
 from kmeans_fast.kernels.distance.norms cimport L2
-from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, WIDEST_VECTOR
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, MAX_LANES
 from kmeans_fast.kernels.task cimport round_up, stripes_of
 
 from math import frexp, ldexp
@@ -89,7 +89,7 @@ cdef class Costs:
         self.squared_lengths = (points * points).cumsum(axis=1)[:, points.shape[1] - 1]
         filter = &self.job.filter
         filter.centering.origin, filter.centering.scale = <double*>keep(self.memory, origin), scale
-        filter.centering.width = round_up(self.rows.view.d, WIDEST_VECTOR)
+        filter.centering.width = round_up(self.rows.view.d, MAX_LANES)
         filter.to_cost = (0.5 if self.rows.view.unit else 1.0) / (scale * scale)
         filter.by_row = <float*>keep(self.memory, pad_rows(points)[:, :self.rows.view.d].astype("f4", "C"))
 

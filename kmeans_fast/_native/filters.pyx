@@ -12,10 +12,10 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 from kmeans_fast._core cimport PlacedCenters, open_ranking
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
 from kmeans_fast.kernels.assign.jobs cimport (
-    ByteScan, FloatScan, Neighbourhood, OriginJob, Quantized, Scan, ShortlistJob,
+    ByteScan, FloatScan, Neighborhood, OriginJob, Quantized, Scan, ShortlistJob,
 )
 from kmeans_fast.kernels.distance.norms cimport L2
-from kmeans_fast.kernels.rows.jobs cimport WIDEST_VECTOR
+from kmeans_fast.kernels.rows.jobs cimport MAX_LANES
 from kmeans_fast.kernels.task cimport Stripes, ceil_div, round_up, stripes_of
 
 from kmeans_fast._native import runner
@@ -52,7 +52,7 @@ cdef make_centering(Centering* centering, DensePoints rows, list owner):
     and a tenth more for the errors of the errors.
     """
     cdef OriginJob job = OriginJob(&rows.view, centering)
-    centering.width = round_up(rows.view.d, WIDEST_VECTOR)
+    centering.width = round_up(rows.view.d, MAX_LANES)
     centering.origin = <double*>allocate(owner, centering.width, 8)
     centering.float_origin = <float*>allocate(owner, centering.width, 4)
     centering.gamma = error_factor * ldexp(1.1 * (rows.view.d + 4), -24)
@@ -84,8 +84,8 @@ cdef make_bytes(
     ByteRows* cache, ByteCenters* packed, DensePoints rows, Py_ssize_t k, bint cached, list owner
 ):
     """Allocate the arrays for k quantized centers, and for the rows if `cached`. `owner` keeps the memory."""
-    cdef Py_ssize_t slots = round_up(k, 2 * WIDEST_VECTOR)
-    cache.width, packed.width = round_up(rows.view.d, 4), round_up(rows.view.d, 4 * WIDEST_VECTOR)
+    cdef Py_ssize_t slots = round_up(k, 2 * MAX_LANES)
+    cache.width, packed.width = round_up(rows.view.d, 4), round_up(rows.view.d, 4 * MAX_LANES)
     if cached:
         cache.bytes = <int8_t*>allocate(owner, rows.view.n, cache.width)
         cache.headers = <Quantized*>allocate(owner, rows.view.n, sizeof(Quantized))
@@ -138,7 +138,7 @@ cdef class Filter:
         """Set up `scan` for k centers, with `n_lower` lower bounds per row. Zero means no bounds at all."""
         self.rows, self.scan, self.memory = rows, scan, []
         scan.rows = &rows.view
-        scan.drifts = <float*>allocate_zeros(self.memory, k + WIDEST_VECTOR, 4)
+        scan.drifts = <float*>allocate_zeros(self.memory, k + MAX_LANES, 4)
         scan.centers.k = k
         if n_lower:
             scan.upper = <float*>allocate(self.memory, rows.view.n, 4)
@@ -196,17 +196,17 @@ cdef class FloatFilter(Filter):
     cdef FloatScan job
 
     def __init__(self, DensePoints rows not None, Py_ssize_t k, bint bounded):
-        cdef Py_ssize_t padded = round_up(k + 1, WIDEST_VECTOR), center
+        cdef Py_ssize_t padded = round_up(k + 1, MAX_LANES), center
         self.prepare(&self.job.scan, rows, k, bounded)
         self.job.by_row = <float*>allocate_zeros(self.memory, (k + 1) * rows.view.d, 4)
         self.job.by_column = <float*>allocate_zeros(self.memory, padded * rows.view.d, 4)
         self.job.norms = <float*>allocate(self.memory, 2 * padded, 4)
         self.job.reaches = self.job.norms + padded
-        self.job.neighbourhoods = <Neighbourhood*>allocate(self.memory, k, sizeof(Neighbourhood))
+        self.job.neighborhoods = <Neighborhood*>allocate(self.memory, k, sizeof(Neighborhood))
         for center in range(k, padded):
             self.job.norms[center] = INFINITY
-        self.job.all_centers = <int32_t*>allocate(self.memory, 2 * padded + WIDEST_VECTOR, 4)
-        for center in range(k + WIDEST_VECTOR):
+        self.job.all_centers = <int32_t*>allocate(self.memory, 2 * padded + MAX_LANES, 4)
+        for center in range(k + MAX_LANES):
             self.job.all_centers[center] = min(center, k)
 
     def assign(self, centers, before, int32_t[::1] labels not None):
@@ -230,7 +230,7 @@ cdef class FloatFilter(Filter):
         if scan.before != NULL or self.job.by_cluster:
             self.sample_reaches()
             clusters = self.rows.share(k, 2.0 * k * (d + 8))
-            run(kernels.bound_neighbourhoods, &self.job, clusters, self.rows.n_threads)
+            run(kernels.bound_neighborhoods, &self.job, clusters, self.rows.n_threads)
         if self.job.by_cluster:
             longest = min(max(longest, STRIPE_ROWS_PER_CLUSTER * k), MAX_STRIPE)
         stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), longest)
@@ -275,12 +275,12 @@ cdef class FloatFilter(Filter):
             overhead = 1.5 * overhead + n_pivots * (d + 5)
         if n_pivots > k or cluster_rows < 8 or overhead > worthwhile:
             return False
-        self.job.pivots, self.job.n_pivots = self.job.all_centers + k + WIDEST_VECTOR, n_pivots
+        self.job.pivots, self.job.n_pivots = self.job.all_centers + k + MAX_LANES, n_pivots
         for i in range(n_pivots):
             self.job.pivots[i] = i * k // n_pivots
         stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
         cdef int n_threads = self.rows.threads_for(4.0 * PROBED_ROWS * k * d)
-        cdef double n_neighbors = run(kernels.probe_neighbours, &self.job, stripes, n_threads)
+        cdef double n_neighbors = run(kernels.probe_neighbors, &self.job, stripes, n_threads)
         return (n_neighbors / stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
 
     cdef sample_reaches(self):

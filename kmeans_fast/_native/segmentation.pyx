@@ -243,7 +243,7 @@ cdef class Line:
         return found
 
 
-def summarise(
+def summarize(
     const double[::1] gaps not None, const double[::1] weights not None, const Py_ssize_t[::1] cuts not None
 ):
     """Return the weight, head and tail of each run between the cuts, as three (n_runs,) float64 arrays.

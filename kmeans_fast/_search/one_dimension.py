@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from kmeans_fast._base.clock import Clock
 from kmeans_fast._base.types import Centers, Floats, Indices, frozen
-from kmeans_fast._native.segmentation import Line, summarise
+from kmeans_fast._native.segmentation import Line, summarize
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._search.problem import Problem
 
@@ -55,7 +55,7 @@ class Sketch:
     """
 
     def __init__(self, gaps: Floats, weights: Floats, edges: Indices) -> None:
-        self.weights, self.heads, self.tails = summarise(gaps, weights, edges)
+        self.weights, self.heads, self.tails = summarize(gaps, weights, edges)
         self.between = gaps[edges[1:-1] - 1]
         self.gaps = self.tails[:-1] + self.between + self.heads[1:]
 
@@ -94,7 +94,7 @@ def optimal_centers(problem: Problem) -> Centers:
         values = np.ldexp(values, exponent, out=values)
         gaps = np.diff(values)
         cuts = solve(gaps, weights, k, clock).cuts if k > 1 else np.array([0, len(values)])
-        _, heads, tails = summarise(gaps, weights, cuts)
+        _, heads, tails = summarize(gaps, weights, cuts)
         means = np.where(heads < tails, values[cuts[:-1]] + heads, values[cuts[1:] - 1] - tails)
         means = np.ldexp(means, -exponent)
     return frozen(means.astype(problem.dtype)[:, None])

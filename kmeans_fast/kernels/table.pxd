@@ -31,8 +31,8 @@ cdef struct Kernels:
     int64_t (*pair_parts)(PairsJob*, Task*) noexcept nogil
     int64_t (*find_origin)(OriginJob*, Task*) noexcept nogil
     int64_t (*pack_floats)(FloatScan*, Task*) noexcept nogil
-    int64_t (*bound_neighbourhoods)(FloatScan*, Task*) noexcept nogil
-    int64_t (*probe_neighbours)(FloatScan*, Task*) noexcept nogil
+    int64_t (*bound_neighborhoods)(FloatScan*, Task*) noexcept nogil
+    int64_t (*probe_neighbors)(FloatScan*, Task*) noexcept nogil
     int64_t (*float_scan)(FloatScan*, Task*) noexcept nogil
     int64_t (*rank_shortlists)(ShortlistJob*, Task*) noexcept nogil
     int64_t (*pack_bytes)(ByteScan*, Task*) noexcept nogil

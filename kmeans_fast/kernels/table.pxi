@@ -16,7 +16,7 @@ from kmeans_fast.kernels.table cimport *
 from kmeans_fast.kernels.task cimport *
 
 
-cdef double LARGEST_VALUE = 1e150  # Larger values are out of range, since their squares could overflow.
+cdef double MAX_VALUE = 1e150  # Larger values are out of range, since their squares could overflow.
 
 VECTOR_LANES = LANES
 HAS_BYTE_DOT = CENTER_LEVELS > 0
@@ -60,7 +60,7 @@ cdef Kernels kernels = Kernels(
     find_extremes=find_extremes, exact_scan=exact_scan, own_costs=own_costs, all_costs=all_costs,
     costs_of_few=costs_of_few, largest_move=largest_move, rank_costs=rank_costs, rank_exactly=rank_exactly,
     pair_stripe=pair_stripe, pair_parts=pair_parts, find_origin=find_origin, pack_floats=pack_floats,
-    bound_neighbourhoods=bound_neighbourhoods, probe_neighbours=probe_neighbours, float_scan=float_scan,
+    bound_neighborhoods=bound_neighborhoods, probe_neighbors=probe_neighbors, float_scan=float_scan,
     rank_shortlists=rank_shortlists, pack_bytes=pack_bytes, byte_scan=byte_scan,
     choose_cheapest=choose_cheapest, listed_costs=listed_costs, relax=relax, sum_rows=sum_rows,
     merge_sums=merge_sums, move_to_means=move_to_means, find_medians=find_medians,

@@ -32,7 +32,7 @@ cdef int64_t find_origin(OriginJob* job, Task* task) noexcept nogil:
     cdef double* sample = <double*>borrow(task, count * width, 8)
     for i in range(count):
         read_exact(job.rows, (2 * i + 1) * job.rows.n // (2 * count), NULL, 1, sample + i * width)
-        if not largest_magnitude(sample + i * width, width) <= LARGEST_VALUE:
+        if not largest_magnitude(sample + i * width, width) <= MAX_VALUE:
             memset(sample + i * width, 0, width * 8)
     while count > 1:
         count //= 3

@@ -84,16 +84,16 @@ cdef int64_t pack_floats(FloatScan* job, Task* task) noexcept nogil:
     """Convert the task's range of centers to centered float32. The result is unused.
 
     It reads scan.centers and scan.previous. It writes those centers' entries in `by_row`, (k + 1, d),
-    `by_column`, (panels, d, WIDEST_VECTOR), `norms`, (k,), and scan.drifts, (k,).
+    `by_column`, (panels, d, MAX_LANES), `norms`, (k,), and scan.drifts, (k,).
     """
     cdef Py_ssize_t d = job.scan.rows.d
     cdef float* centered = <float*>borrow(task, job.scan.centering.width, 4)
     for center in range(task.start, task.end):
         load_center(&job.scan, center, centered)
         memcpy(job.by_row + center * d, centered, d * 4)
-        column = job.by_column + (center - center % WIDEST_VECTOR) * d + center % WIDEST_VECTOR
+        column = job.by_column + (center - center % MAX_LANES) * d + center % MAX_LANES
         for j in range(d):
-            column[j * WIDEST_VECTOR] = centered[j]
+            column[j * MAX_LANES] = centered[j]
         job.norms[center] = centered_norm(&job.scan.centering, centered, d)
 
 
@@ -110,7 +110,7 @@ cdef inline void measure_panels(
     for j in range(d):
         for v in range(vectors):
             difference = f_splat(point[j]) - f_load(
-                panels + (v * LANES // WIDEST_VECTOR * d + j) * WIDEST_VECTOR + v * LANES % WIDEST_VECTOR
+                panels + (v * LANES // MAX_LANES * d + j) * MAX_LANES + v * LANES % MAX_LANES
             )
             sums[v] = add_float_term(sums[v], difference, norm)
     for v in range(vectors):
@@ -121,16 +121,16 @@ cdef void measure_centers(const FloatScan* job, const float* point, float* out) 
     """Write the squared distances from a centered point, (d,), to every center into `out`.
 
     They are summed from differences. That is the case r = 0 of the error bound, with the point as its own
-    anchor. `out` is (k + WIDEST_VECTOR,), and is padded with infinity, like job.norms.
+    anchor. `out` is (k + MAX_LANES,), and is padded with infinity, like job.norms.
     """
     cdef Py_ssize_t k = job.scan.centers.k, first = 0
-    while first + 4 * LANES <= round_up(k, WIDEST_VECTOR):
+    while first + 4 * LANES <= round_up(k, MAX_LANES):
         measure_panels(job, point, first, out, 4)
         first += 4 * LANES
     while first < k:
-        measure_panels(job, point, first, out, WIDEST_VECTOR // LANES)
-        first += WIDEST_VECTOR
-    for center in range(k, round_up(k + 1, WIDEST_VECTOR)):
+        measure_panels(job, point, first, out, MAX_LANES // LANES)
+        first += MAX_LANES
+    for center in range(k, round_up(k + 1, MAX_LANES)):
         out[center] = INFINITY
 
 
@@ -157,14 +157,14 @@ cdef inline void fill_tile(
     Each common width gets its own inlined copy. A constant width spares working out each row's address,
     which on narrow rows takes as long as the transposition.
     """
-    if width == WIDEST_VECTOR:
-        transpose_tile(tile, centered, NULL, WIDEST_VECTOR, d, anchor, NULL)
-    elif width == 2 * WIDEST_VECTOR:
-        transpose_tile(tile, centered, NULL, 2 * WIDEST_VECTOR, d, anchor, NULL)
-    elif width == 3 * WIDEST_VECTOR:
-        transpose_tile(tile, centered, NULL, 3 * WIDEST_VECTOR, d, anchor, NULL)
-    elif width == 4 * WIDEST_VECTOR:
-        transpose_tile(tile, centered, NULL, 4 * WIDEST_VECTOR, d, anchor, NULL)
+    if width == MAX_LANES:
+        transpose_tile(tile, centered, NULL, MAX_LANES, d, anchor, NULL)
+    elif width == 2 * MAX_LANES:
+        transpose_tile(tile, centered, NULL, 2 * MAX_LANES, d, anchor, NULL)
+    elif width == 3 * MAX_LANES:
+        transpose_tile(tile, centered, NULL, 3 * MAX_LANES, d, anchor, NULL)
+    elif width == 4 * MAX_LANES:
+        transpose_tile(tile, centered, NULL, 4 * MAX_LANES, d, anchor, NULL)
     else:
         transpose_tile(tile, centered, NULL, width, d, anchor, NULL)
 

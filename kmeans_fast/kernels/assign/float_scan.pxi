@@ -30,11 +30,11 @@ cdef struct Workspace:
     Queue to_sort  # These rows wait for step 3.
     float* centered  # A tile's rows before they are transposed, (TILE_ROWS, centering.width).
     float* columns  # The same rows transposed, (d, TILE_ROWS).
-    float* separations  # Squared distances from the anchor to the centers, (k + WIDEST_VECTOR,).
+    float* separations  # Squared distances from the anchor to the centers, (k + MAX_LANES,).
     float* anchored  # The centers minus center `anchored_at`, (k + 1, d), or NULL until needed.
     Py_ssize_t anchored_at
-    float* distances  # Squared distances from a row in doubt to the centers, (k + WIDEST_VECTOR,).
-    int32_t* listed  # The centers that a tile or a row is measured against, (k + WIDEST_VECTOR,).
+    float* distances  # Squared distances from a row in doubt to the centers, (k + MAX_LANES,).
+    int32_t* listed  # The centers that a tile or a row is measured against, (k + MAX_LANES,).
     double* exact  # Rows in float64, (batch_rows, rows.width).
     Py_ssize_t in_place  # Picks below this can be transposed straight from the input.
     int64_t pairs, rechecked  # These count the distances computed in tiles, and in `recheck_row`.
@@ -178,7 +178,7 @@ cdef inline void filter_tile(
     if anchor < k:
         anchor_length, listed, separations = sqrtf(job.norms[anchor]), work.listed, work.separations
         radius2 = f_greatest(f_max(tile.radius2[0], tile.radius2[1]))
-        n_listed = list_neighbours(
+        n_listed = list_neighbors(
             separations, k, TILE_REACH * TILE_REACH * radius2 + scan.centering.floor, work.listed, &beyond
         )
         error = scan.centering.gamma * anchor_length / MAX_ANCHOR_ERROR
@@ -201,14 +201,14 @@ cdef inline void defer(
     """Queue the tile's rows whose bits are set in `chosen`, for step 3 with the centers just found for
     them.
 
-    `ringed` says that job.neighbourhoods is up to date, so that the rows can be sorted by radius too.
+    `ringed` says that job.neighborhoods is up to date, so that the rows can be sorted by radius too.
     """
     cdef vf[4] around
     cdef int lane
     for lane from 0 <= lane < TILE_ROWS by LANES:
         around[3] = f_splat(0)
         if ringed:
-            f_columns(<const float*>work.job.neighbourhoods, result.labels + lane, 4, around)
+            f_columns(<const float*>work.job.neighborhoods, result.labels + lane, 4, around)
         enqueue(
             &work.to_sort, i_load(picks + lane), i_load(result.labels + lane), f_load(result.uppers + lane),
             around[3], chosen >> lane,
@@ -292,7 +292,7 @@ cdef void label_by_cluster(Workspace* work, int32_t* ordered) noexcept nogil:
 cdef int64_t float_scan(FloatScan* job, Task* task) noexcept nogil:
     """Label the task's stripe of rows, and return how many distances were computed in tiles.
 
-    It reads scan.rows, the centers in all their layouts, scan.before, (n,), `neighbourhoods`, (k,), and
+    It reads scan.rows, the centers in all their layouts, scan.before, (n,), `neighborhoods`, (k,), and
     `pivots`. It writes the stripe's part of scan.labels, and updates that of scan.upper and scan.lower if
     they are kept. All three are (n,). It adds its counts to scan.examined and scan.rechecked.
     """
@@ -308,9 +308,9 @@ cdef int64_t float_scan(FloatScan* job, Task* task) noexcept nogil:
     work.to_sort.keys = in_order.keys = <int32_t*>borrow(task, count, 4)
     work.centered = <float*>borrow(task, TILE_ROWS * scan.centering.width, 4)
     work.columns = <float*>borrow(task, TILE_ROWS * scan.centering.width, 4)
-    work.separations = <float*>borrow(task, k + WIDEST_VECTOR, 4)
-    work.distances = <float*>borrow(task, k + WIDEST_VECTOR, 4)
-    work.listed = <int32_t*>borrow(task, k + WIDEST_VECTOR, 4)
+    work.separations = <float*>borrow(task, k + MAX_LANES, 4)
+    work.distances = <float*>borrow(task, k + MAX_LANES, 4)
+    work.listed = <int32_t*>borrow(task, k + MAX_LANES, 4)
     work.exact = <double*>borrow(task, batch_rows(scan.rows) * scan.rows.width, 8)
     if scan.before == NULL:
         in_order.count = count_up(in_order.picks, count)

@@ -50,7 +50,7 @@ cdef inline void loosen_bounds(
     The queue's sort keys are valid only if `keyed` is true.
     """
     cdef const int32_t* before = job.scan.before + first
-    cdef const float* neighbourhoods = <const float*>job.neighbourhoods
+    cdef const float* neighborhoods = <const float*>job.neighborhoods
     cdef int32_t* labels = job.scan.labels + first
     cdef float* uppers = job.scan.upper + first
     cdef float* lowers = job.scan.lower + first
@@ -59,7 +59,7 @@ cdef inline void loosen_bounds(
     cdef vf[4] around  # These hold own_drift, near_drift, far and nearest for each row's center.
     cdef uint32_t chosen
     for i from 0 <= i < whole by LANES:
-        f_columns(neighbourhoods, before + i, 4, around)
+        f_columns(neighborhoods, before + i, 4, around)
         upper = (f_load(uppers + i) + around[0]) * f_splat(UPWARD)
         lower = f_min(f_load(lowers + i) - around[1], around[2] - upper)
         lower = f_max(lower, around[3] - upper) * f_splat(DOWNWARD)

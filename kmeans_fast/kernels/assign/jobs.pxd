@@ -16,7 +16,7 @@ cdef struct Centering:
     double* origin  # Out of find_origin, then in, (width,).
     float* float_origin  # The same in float32, (width,), or NULL if float32 may not hold it.
     double scale  # This is a power of two, so scaling is exact.
-    Py_ssize_t width  # This is d, rounded up to a multiple of WIDEST_VECTOR.
+    Py_ssize_t width  # This is d, rounded up to a multiple of MAX_LANES.
     float gamma  # A float32 sum of d products errs by at most this times the sum of their magnitudes.
     float floor  # This distance covers underflow, in the filters and in the canonical distance.
     float range_limit  # A row whose squared length reaches this is out of range, and is not filtered.
@@ -40,7 +40,7 @@ cdef struct Scan:
     int64_t examined  # Tasks add the number of rows that their bounds did not settle.
     int64_t rechecked  # Tasks add the number of distances that they computed to settle doubts.
 
-cdef struct Neighbourhood:
+cdef struct Neighborhood:
     float own_drift  # This is how far the center itself has moved, at most.
     float near_drift  # This is the largest drift among the other centers that are near it.
     float far  # This is a lower bound on its distance to any center that is not near.
@@ -49,11 +49,11 @@ cdef struct Neighbourhood:
 cdef struct FloatScan:
     Scan scan
     float* by_row  # Out of pack_floats, (k + 1, d). The centers, then a zero row for the origin and padding.
-    float* by_column  # Out of pack_floats, (panels, d, WIDEST_VECTOR). The centers, transposed in panels.
+    float* by_column  # Out of pack_floats, (panels, d, MAX_LANES). The centers, transposed in panels.
     float* norms  # Out of pack_floats, (k,), padded with infinity. The centers' squared lengths.
     float* reaches  # In, (k,). The distance within which other centers count as near each center.
-    Neighbourhood* neighbourhoods  # Out of bound_neighbourhoods, then in, (k,).
-    int32_t* all_centers  # In, (k + WIDEST_VECTOR,). The numbers 0 to k - 1, padded with k.
+    Neighborhood* neighborhoods  # Out of bound_neighborhoods, then in, (k,).
+    int32_t* all_centers  # In, (k + MAX_LANES,). The numbers 0 to k - 1, padded with k.
     int32_t* pivots  # In, (n_pivots,). Evenly spaced center indices, among which a row finds a first guess.
     Py_ssize_t n_pivots
     bint by_cluster  # This says whether to sort the rows by cluster and use neighbor lists.

@@ -14,7 +14,7 @@ cdef extern from *:
     const float TILE_REACH "2.1f"
 
 
-cdef int64_t bound_neighbourhoods(FloatScan* job, Task* task) noexcept nogil:
+cdef int64_t bound_neighborhoods(FloatScan* job, Task* task) noexcept nogil:
     """For the task's range of centers, find what `loosen_bounds` needs to update their rows' bounds.
 
     Hamerly subtracts the largest drift of all from every lower bound. Here, only the centers within
@@ -22,11 +22,11 @@ cdef int64_t bound_neighbourhoods(FloatScan* job, Task* task) noexcept nogil:
     distance, however much it has moved, so one center that moves a lot loosens only the bounds around it.
     Any choice of reach gives true bounds.
 
-    It reads the packed centers, `reaches` and scan.drifts, both (k,), and writes `neighbourhoods`, (k,).
+    It reads the packed centers, `reaches` and scan.drifts, both (k,), and writes `neighborhoods`, (k,).
     It returns the number of distances that it computed.
     """
     cdef Py_ssize_t k = job.scan.centers.k, j
-    cdef float* separations = <float*>borrow(task, k + WIDEST_VECTOR, 4)
+    cdef float* separations = <float*>borrow(task, k + MAX_LANES, 4)
     cdef Margins margins
     for center in range(task.start, task.end):
         measure_centers(job, job.by_row + center * job.scan.rows.d, separations)
@@ -40,7 +40,7 @@ cdef int64_t bound_neighbourhoods(FloatScan* job, Task* task) noexcept nogil:
             far = f_select(near, far, f_min(far, squared))
             nearest = f_min(nearest, squared)
         margins = margins_at(&job.scan.centering, f_splat(0), sqrtf(job.norms[center]))
-        out = job.neighbourhoods + center
+        out = job.neighborhoods + center
         out.own_drift = job.scan.drifts[center]
         out.near_drift = f_greatest(drift)
         out.far = f_least(below(&margins, far))
@@ -48,13 +48,13 @@ cdef int64_t bound_neighbourhoods(FloatScan* job, Task* task) noexcept nogil:
     return task.length * k
 
 
-cdef inline Py_ssize_t list_neighbours(
+cdef inline Py_ssize_t list_neighbors(
     const float* separations, Py_ssize_t k, float reach2, int32_t* listed, float* beyond
 ) noexcept nogil:
     """List the centers whose separations are below `reach2`, and return how many there are.
 
     `separations` is padded with infinity, and `listed` gets padded with the index k. Both are (k +
-    WIDEST_VECTOR,). The least separation among the centers that are left out goes to beyond[0].
+    MAX_LANES,). The least separation among the centers that are left out goes to beyond[0].
     """
     cdef Py_ssize_t j, count = 0
     cdef vf others = f_splat(INFINITY)
@@ -69,7 +69,7 @@ cdef inline Py_ssize_t list_neighbours(
     return count
 
 
-cdef int64_t probe_neighbours(FloatScan* job, Task* task) noexcept nogil:
+cdef int64_t probe_neighbors(FloatScan* job, Task* task) noexcept nogil:
     """Return an estimate of how long the neighbor list would be for the task's first row.
 
     The row's anchor is taken to be the nearest of the pivots. The caller averages this over a sample of
@@ -79,8 +79,8 @@ cdef int64_t probe_neighbours(FloatScan* job, Task* task) noexcept nogil:
     cdef Scan* scan = &job.scan
     cdef Py_ssize_t k = scan.centers.k, anchor = job.pivots[0]
     cdef float* centered = <float*>borrow(task, scan.centering.width, 4)
-    cdef float* squares = <float*>borrow(task, k + WIDEST_VECTOR, 4)
-    cdef int32_t* listed = <int32_t*>borrow(task, k + WIDEST_VECTOR, 4)
+    cdef float* squares = <float*>borrow(task, k + MAX_LANES, 4)
+    cdef int32_t* listed = <int32_t*>borrow(task, k + MAX_LANES, 4)
     cdef double* work = <double*>borrow(task, scan.rows.width, 8)
     cdef float reach2, beyond
     read_centered(scan.rows, &scan.centering, task.start, NULL, 1, centered, work)
@@ -89,4 +89,4 @@ cdef int64_t probe_neighbours(FloatScan* job, Task* task) noexcept nogil:
         anchor = job.pivots[i] if squares[job.pivots[i]] < squares[anchor] else anchor
     reach2 = 1.3 * TILE_REACH * TILE_REACH * squares[anchor]  # Its tile would hold rows farther out.
     measure_centers(job, job.by_row + anchor * scan.rows.d, squares)
-    return list_neighbours(squares, k, reach2, listed, &beyond)
+    return list_neighbors(squares, k, reach2, listed, &beyond)

@@ -102,7 +102,7 @@ cdef inline bint may_be_out_of_range(const double* values, Py_ssize_t width) noe
 
     This tests the length of them all, so it can be true although each value is in range.
     """
-    return not squared_length(values, width) <= LARGEST_VALUE * LARGEST_VALUE
+    return not squared_length(values, width) <= MAX_VALUE * MAX_VALUE
 
 
 cdef inline double to_center(const double* row, const CentersView* centers, Py_ssize_t center) noexcept nogil:

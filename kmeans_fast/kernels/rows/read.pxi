@@ -90,7 +90,7 @@ cdef bint normalize(double* row, Py_ssize_t width) noexcept nogil:
             row[j] = ldexp(row[j], -exponent)
         squares = squared_length(row, width)
     multiply(row, width, 1 / sqrt(squares) if squares > 0 else NAN)
-    return largest <= LARGEST_VALUE
+    return largest <= MAX_VALUE
 
 
 cdef void read_exact(

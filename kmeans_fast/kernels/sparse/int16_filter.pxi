@@ -128,9 +128,9 @@ cdef void filter_row(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexc
     for j from 0 <= j < state.row.width by DOUBLE_LANES:
         lanes = lanes + d_abs(d_load(state.row.values + j))
     total = d_fold(lanes) + 1e-300
-    if not total <= LARGEST_VALUE:
+    if not total <= MAX_VALUE:
         job.rows.may_be_out_of_range = True
-    if panel.levels == NULL or not total <= LARGEST_VALUE or state.row.count > MAX_FILTERED_VALUES:
+    if panel.levels == NULL or not total <= MAX_VALUE or state.row.count > MAX_FILTERED_VALUES:
         for j in range(job.centers.k):
             state.floors[j] = -INFINITY
         state.ceiling = state.margin = 0
