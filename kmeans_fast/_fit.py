@@ -12,8 +12,7 @@ from kmeans_fast._base.table import Table
 from kmeans_fast._base.types import Centers, Data, Floats, Labels
 from kmeans_fast._lloyd.loop import Run
 from kmeans_fast._model import KMeansModel, ManyRows
-from kmeans_fast._results.clustering import HardClustering, Measurements, measure_rows
-from kmeans_fast._results.summary import summarize
+from kmeans_fast._results.clustering import HardClustering, Measurements, measure_rows, summarize
 from kmeans_fast.stop import Record
 
 

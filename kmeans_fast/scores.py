@@ -11,8 +11,6 @@ Examples
 (0.798, 50.0, 0.2)
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from math import isfinite
 from typing import Any, cast

@@ -2,26 +2,70 @@
 
 A row's cost at a center is what it adds to the inertia at weight 1. Costs have the same bits on
 every machine, so they may decide labels, draws and stops.
+
+The file also has the types that a metric returns: `ClusterSums`, with `MemberSums` as the default
+for centers that are not means, and `PairSums` for the silhouette.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, Floats, Indices, Labels, Ranking, frozen
 from kmeans_fast._core import MAX_RANKED, Coordinates, DensePoints, rank_costs
 from kmeans_fast._inputs.arrays import MAX_VALUE, MIN_SPREAD, center_type
-from kmeans_fast._metrics.members import ClusterSums, MemberSums
-from kmeans_fast._metrics.pairs import PairSums, pair_sums_by_pieces
-from kmeans_fast._rows.base import Assigner, Resources, Rows
+from kmeans_fast._native.accumulator import Accumulator
+from kmeans_fast._native.groups import ClusterCounts, group_by_label
+from kmeans_fast._rows.base import PIECE_ELEMENTS, Assigner, Resources, Rows
 from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._rows.groups import Groups
 
 Result = TypeVar("Result")
+MIN_QUERIES = 16  # A pass over all rows serves at least this many, to hide the cost of reading.
+
+
+class ClusterSums(Protocol):
+    """What Lloyd's algorithm needs. The compiled `Accumulator` provides it for means."""
+
+    n_moved: int
+
+    @property
+    def inertia(self) -> float: ...
+
+    @property
+    def costs(self) -> Floats:
+        """The inertia of each cluster."""
+
+    @property
+    def needs_recount(self) -> bool:
+        """Whether merged changes have left so much rounding that all rows must be summed again."""
+
+    def merge(self, other: Any) -> Any:
+        """Return these sums with those of other rows, or with later changes. It may reuse these."""
+
+    def empty_clusters(self) -> list[int]:
+        """Return the clusters that have no row of positive effective weight."""
+
+    def update(self, centers: Centers) -> Centers:
+        """Return the centers that best suit the labels. An empty cluster keeps its own."""
+
+    def largest_move(self, before: Centers, after: Centers) -> float: ...
+
+    def grand_mean(self) -> Floats:
+        """Return the weighted mean of all rows, in their own units."""
+
+
+class PairSums(NamedTuple):
+    """For each row: the weighted sum of its distances to the rows of its own cluster, the least
+    mean distance to another cluster, and the distance from the row to itself within that sum."""
+
+    own: Floats
+    other: Floats
+    itself: Array | int = 0
 
 
 class BaseMetric(ABC):
@@ -125,11 +169,16 @@ class BaseMetric(ABC):
 
     def pair_sums(self, rows: Rows, groups: Groups) -> PairSums:
         """Return the sums of distances between rows from which their silhouettes follow."""
-
-        def distances_to(some: Indices) -> Floats:
-            return self.all_distances(rows, self.centers_on(rows.take(some), np.dtype(np.float64)))
-
-        return pair_sums_by_pieces(rows, groups, distances_to)
+        length = max(MIN_QUERIES, PIECE_ELEMENTS // max(rows.n, rows.d))
+        own, other = np.empty((2, rows.n))
+        for first in range(0, rows.n, length):
+            some = np.arange(first, min(first + length, rows.n))
+            queries = self.centers_on(rows.take(some), np.dtype(np.float64))
+            distances = self.all_distances(rows, queries)
+            distances[some, some - first] = 0
+            sums = np.array([groups.average(column) for column in distances.T]) * groups.masses
+            own[some], other[some] = own_and_other(sums, groups, some)
+        return PairSums(own, other)
 
     def sum_of_squares(self, inertia: float, distances: Floats, groups: Groups) -> float:
         """Return the weighted sum of squared distances, as Calinski and Harabasz's index needs."""
@@ -225,3 +274,63 @@ class BaseMetric(ABC):
                 f"the rows of X differ by only {spread:g}; their spread must be 0 or at least "
                 f"{MIN_SPREAD:g}. Multiply X by a large number"
             )
+
+
+class MemberSums:
+    """The `ClusterSums` of a metric that finds a center from all of its cluster's rows at once."""
+
+    needs_recount = False
+
+    def __init__(
+        self,
+        metric: BaseMetric,
+        rows: Rows,
+        centers: Centers,
+        before: Labels | None,
+        labels: Labels,
+        costs: Floats,
+    ) -> None:
+        self.metric, self.rows, self.centers, self.labels = metric, rows, centers, labels
+        self.weights = metric.effective_weights(rows)
+        costs = costs if rows.weights is None else costs * rows.weights
+        self.counts = ClusterCounts(len(centers), before, labels, self.weights, costs)
+        self.costs, self.n_moved = self.counts.costs, self.counts.n_moved
+        self.inertia = float(self.costs.sum())
+        self.wanted = self.counts.sizes > 0  # These clusters need a new center.
+        self.updated: Centers | None = None
+
+    def merge(self, later: MemberSums) -> MemberSums:
+        """The later sums are complete. A cluster whose rows have not changed keeps its center."""
+        if later.centers is self.updated:
+            later.wanted &= later.counts.changed
+        return later
+
+    def members(self) -> tuple[Indices, Indices]:
+        """Return the rows of the wanted clusters in order, and where each cluster starts."""
+        return group_by_label(self.labels, len(self.centers), self.weights, self.wanted)
+
+    def scaled_sums(self) -> Accumulator:
+        scaling = Coordinates(self.metric.scale, False)
+        rows = self.rows.with_weights(None)  # A copy keeps these coordinates out of the cache.
+        return rows.accumulate(scaling, self.weights, self.centers, None, self.labels, True)
+
+    def empty_clusters(self) -> list[int]:
+        return [int(cluster) for cluster in np.flatnonzero(self.counts.sizes == 0)]
+
+    def update(self, centers: Centers) -> Centers:
+        self.updated = frozen(self.metric.recenter(self, centers))
+        return self.updated
+
+    def largest_move(self, before: Centers, after: Centers) -> float:
+        return self.metric.coordinates.largest_move(before, after)
+
+    def grand_mean(self) -> Floats:
+        return self.scaled_sums().grand_mean()
+
+
+def own_and_other(sums: Floats, groups: Groups, some: Indices | slice) -> tuple[Floats, Floats]:
+    """Reduce some rows' sums of distances to every cluster to the first two fields of PairSums."""
+    at_own = np.arange(len(sums)), groups.labels[some]
+    means = np.divide(sums, groups.masses, out=np.full_like(sums, np.inf), where=groups.masses > 0)
+    means[at_own] = np.inf
+    return sums[at_own], means.min(axis=1)

@@ -1,7 +1,5 @@
 """The metrics whose costs come from the compiled kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -9,12 +7,16 @@ import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, Floats, Labels, Ranking
 from kmeans_fast._core import MAX_RANKED, DensePoints
-from kmeans_fast._metrics.base import BaseMetric, Result
-from kmeans_fast._metrics.pairs import PairSums, pair_sums_by_kernel
+from kmeans_fast._metrics.base import BaseMetric, PairSums, Result, own_and_other
 from kmeans_fast._native.accumulator import Accumulator
+from kmeans_fast._native.silhouette import Pairs
 from kmeans_fast._rows.assigners import choose_ranker
 from kmeans_fast._rows.base import Assigner, Rows
 from kmeans_fast._rows.groups import Groups
+
+# Measuring each pair of rows only once halves the silhouette's work. But it keeps n x k sums, and
+# wastes vector lanes on small clusters, so it has these limits.
+MAX_SYMMETRIC_SUMS, MIN_SYMMETRIC_CLUSTER_ROWS = 1 << 22, 64
 
 
 class CompiledMetric(BaseMetric):
@@ -26,9 +28,8 @@ class CompiledMetric(BaseMetric):
         return rows.assigner(self.coordinates, k, repeated)
 
     def own_costs(self, rows: Rows, centers: Centers, labels: Labels) -> Floats:
-        costs: Floats = rows.view(self.coordinates).points.own_costs(centers, labels, None, False)[
-            0
-        ]
+        points = rows.view(self.coordinates).points
+        costs: Floats = points.own_costs(centers, labels, None, False)[0]
         return costs
 
     def all_costs(self, rows: Rows, centers: Centers) -> Floats:
@@ -76,7 +77,16 @@ class CompiledMetric(BaseMetric):
     def pair_sums(self, rows: Rows, groups: Groups) -> PairSums:
         if (points := self.dense_points(rows)) is None:
             return super().pair_sums(rows, groups)
-        return pair_sums_by_kernel(points, groups)
+        if (n := len(groups.labels)) >= 2**31:
+            raise ValueError(f"{n} rows have too many pairs to measure: set sample_size")
+        order, starts = groups.sorted
+        pairs = Pairs(points, order.astype(np.int32), groups.weighted(np.ones(n))[order])
+        own, other = np.empty((2, n))
+        if groups.k * MIN_SYMMETRIC_CLUSTER_ROWS <= n <= MAX_SYMMETRIC_SUMS // groups.k:
+            own[order], other[order] = own_and_other(pairs.all_sums(starts).T, groups, order)
+        else:
+            own[order], other[order] = pairs.own_and_other(starts, groups.masses)
+        return PairSums(own, other)
 
 
 class MeanMetric(CompiledMetric):

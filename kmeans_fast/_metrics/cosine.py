@@ -11,9 +11,8 @@ import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, Floats
 from kmeans_fast._core import Coordinates
+from kmeans_fast._metrics.base import ClusterSums, PairSums, own_and_other
 from kmeans_fast._metrics.compiled import MeanMetric
-from kmeans_fast._metrics.members import ClusterSums
-from kmeans_fast._metrics.pairs import PairSums, own_and_other
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._rows.groups import Groups
 

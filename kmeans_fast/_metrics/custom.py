@@ -1,7 +1,5 @@
 """The public `Metric`, which holds a user's own functions, and the metrics that call them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +10,8 @@ from numpy.typing import ArrayLike
 from kmeans_fast._base.pickling import Picklable
 from kmeans_fast._base.types import Array, Centers, Floats, Labels
 from kmeans_fast._inputs.arrays import MAX_VALUE, numbers
-from kmeans_fast._metrics.base import BaseMetric
+from kmeans_fast._metrics.base import BaseMetric, MemberSums
 from kmeans_fast._metrics.built_in import BUILT_IN, MetricName, built_in_metric
-from kmeans_fast._metrics.members import MemberSums
 from kmeans_fast._metrics.pairwise import FullScan, PairwiseMetric
 from kmeans_fast._rows.base import Assigner, Rows
 

@@ -2,8 +2,8 @@
 
 from kmeans_fast._base.types import Centers
 from kmeans_fast._core import L1, Coordinates
+from kmeans_fast._metrics.base import MemberSums
 from kmeans_fast._metrics.compiled import CompiledMetric
-from kmeans_fast._metrics.members import MemberSums
 from kmeans_fast._native.groups import medians
 
 

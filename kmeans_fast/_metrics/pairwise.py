@@ -1,7 +1,5 @@
 """The base of the metrics that are written in NumPy. A subclass gives `costs` and `center`."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -9,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, Floats, Labels
-from kmeans_fast._metrics.base import BaseMetric
-from kmeans_fast._metrics.members import MemberSums
+from kmeans_fast._metrics.base import BaseMetric, MemberSums
 from kmeans_fast._rows.base import Assigner, Rows
 
 # One call gets about this many rows x centers x columns, since broadcasting makes such an array.

@@ -1,8 +1,8 @@
-"""The public `HardClustering`, and the last pass over the rows, which gathers its contents."""
+"""The public `HardClustering`: the last pass over the rows, which fills it, and its summary."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cached_property
 from math import isfinite
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 
 from kmeans_fast._base.errors import whole_number
 from kmeans_fast._base.pickling import Picklable, State
+from kmeans_fast._base.table import Table
 from kmeans_fast._base.types import Array, Floats, Indices, Labels, frozen
 from kmeans_fast._rows.groups import Groups
 from kmeans_fast._sources.assignment import Assignment
@@ -113,8 +114,7 @@ class HardClustering(Picklable):
         >>> clustering.members(0)
         array([0, 2, 3])
         """
-        if whole_number("j", j, 0) >= self.k:
-            raise ValueError(f"there is no cluster {j}: they run from 0 to {self.k - 1}")
+        j = cluster_number("j", j, self.k)
         order, starts = self._grouping
         # A view would not do, since some libraries write through the read-only flag.
         return frozen(order[starts[j] : starts[j + 1]].copy())
@@ -188,3 +188,47 @@ def check_inertia(inertia: float) -> float:
             "the inertia overflows float64. Divide X or sample_weight by a large number"
         )
     return inertia
+
+
+def cluster_number(name: str, j: Any, k: int) -> int:
+    """Return the option called `name` as an int, or raise unless it is one of k clusters."""
+    if whole_number(name, j, 0) >= k:
+        raise ValueError(f"there is no cluster {j}: they run from 0 to {k - 1}")
+    return int(j)
+
+
+def summarize(clustering: HardClustering, values: Array, columns: tuple[str, ...] | None) -> Table:
+    """Build a fit's summary. `values` has a row for each center, then one for the overall mean."""
+    centers: dict[str, Array] = {}
+    names = column_names(columns, values.shape[1])
+    given = set(names)
+    for name, column in zip(names, values.T, strict=True):
+        centers[unique_name(name, given | centers.keys()) if name in centers else name] = column
+
+    own = {
+        "cluster": np.array([*map(str, range(clustering.k)), "all"]),
+        "size": with_total(clustering.sizes),
+    }
+    if clustering._weights is not None:
+        own["weight"] = with_total(clustering._weights)
+    amounts = own.get("weight", own["size"])
+    own["share"] = amounts / amounts[-1]
+    # Where names clash, the user's columns keep theirs.
+    own = {unique_name(name, centers): column for name, column in own.items()}
+    return Table(own | centers, formats={unique_name("share", centers): ".1%"})
+
+
+def column_names(columns: tuple[str, ...] | None, d: int) -> tuple[str, ...]:
+    """Return the columns' own names, or else x0, x1 and so on."""
+    return columns or tuple(f"x{j}" for j in range(d))
+
+
+def unique_name(name: str, taken: Container[str]) -> str:
+    """Return the name, with as many underscores added as make it new."""
+    while name in taken:
+        name += "_"
+    return name
+
+
+def with_total(amounts: Array) -> Array:
+    return np.append(amounts, amounts.sum())

@@ -1,7 +1,5 @@
 """The silhouette (Rousseeuw, 1987): how much closer a row is to its cluster than to the next."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -95,7 +95,7 @@ class Choice(Picklable):
         >>> choice.plot().get_xlabel()
         'k'
         """
-        from kmeans_fast.plot._choice import draw_choice
+        from kmeans_fast.plot._diagnostics import draw_choice
 
         return draw_choice(self.table, self.index, self.best_k, self.at_edge, ax)
 

@@ -1,7 +1,5 @@
 """`choose_k`: fit a range of k, score each, and pick one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any

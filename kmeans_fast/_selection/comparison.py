@@ -1,7 +1,5 @@
 """Score the fits of a sweep, and pick the best k."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import nan
 from typing import Literal, get_args
@@ -19,14 +17,12 @@ from kmeans_fast._scores.indices import (
 )
 from kmeans_fast._scores.silhouette import sampled_silhouette, shuffled_rows
 from kmeans_fast._selection.choice import Choice
-from kmeans_fast._selection.curves import elbows, first_close_to_best, gaps, with_neighbors
+from kmeans_fast._selection.curves import Column, elbows, first_close_to_best, gaps, with_neighbors
 from kmeans_fast._selection.sweep import SavedFit, Sweep
 
 IndexName = Literal["elbow", "silhouette", "calinski_harabasz", "davies_bouldin", "gap"]
 INDICES = get_args(IndexName)
 SHARP_ELBOW = 4  # A lower elbow gets a warning if the clusters still improve beyond the range.
-
-Column = dict[int, float]  # A column maps each k to a value.
 
 
 class Comparison:
@@ -44,7 +40,7 @@ class Comparison:
         self.silhouettes: Column = {}
         if index == "silhouette":
             # Every k draws on one shuffle, so that chance favors none of them.
-            self.shuffled = shuffled_rows(sweep.source.n, sweep.weights, sweep.random)
+            self.shuffle = shuffled_rows(sweep.source.n, sweep.weights, sweep.random)
 
     def choose(self) -> Choice:
         sweep, index = self.sweep, self.index
@@ -75,15 +71,15 @@ class Comparison:
         """Save a fit, and compute the scores that need its labels and distances."""
         source, k = self.sweep.source, fit.k
         groups, distances = self.sweep.groups(fit), np.asarray(fit.distances)
-        self.saved[k] = SavedFit.of(fit)
+        self.saved[k] = SavedFit(
+            fit.model, fit.inertia, fit.history, fit.stop_reason, fit.agreement
+        )
         self.squares[k] = source.metric.sum_of_squares(fit.inertia, distances, groups)
         if k == 1 or k not in self.wanted:
             return
         self.overlaps[k] = mean_overlap(groups, distances, fit.model._centers, source)
         if self.index == "silhouette":
-            self.silhouettes[k] = sampled_silhouette(
-                source, groups, self.shuffled, self.sample_size
-            )
+            self.silhouettes[k] = sampled_silhouette(source, groups, self.shuffle, self.sample_size)
 
     def fitted_ks(self) -> list[int]:
         """Return the wanted k that were fitted. Warn or raise if X had too few distinct rows."""
@@ -105,19 +101,17 @@ class Comparison:
         """Return the chosen index first, then the inertia and the indices that cost no more."""
         one_row = weight_of_one_row(self.sweep.source)
         inertias = {k: self.saved[k].inertia / one_row for k in curve}
-        total, squares = self.squares[1], self.squares
+        total, within, n = self.squares[1], self.squares, self.n_copies
+        ratios = {k: variance_ratio(total - within[k], within[k], k, n) for k in curve if k > 1}
         columns = {
             "inertia": inertias,
             "elbow": elbows(inertias),
-            "calinski_harabasz": {
-                k: variance_ratio(total - squares[k], squares[k], k, self.n_copies)
-                for k in curve
-                if k > 1
-            },
+            "calinski_harabasz": ratios,
             "davies_bouldin": self.overlaps,
         }
         if self.index == "gap":
-            columns = gaps(self.sweep, inertias) | columns
+            gap, error = gaps(self.sweep, inertias)
+            columns = {"gap": gap, "gap_error": error} | columns
         elif self.index == "silhouette":
             columns["silhouette"] = self.silhouettes
         return {self.index: columns[self.index]} | columns

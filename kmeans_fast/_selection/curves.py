@@ -1,8 +1,6 @@
 """The indices that score a k from the whole curve of the inertia: the elbow and the gap."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import inf, log, nan
 
 import numpy as np
@@ -29,6 +27,8 @@ MAX_REFERENCE_ITERATIONS = 100
 # Gaps within this many standard errors count as equal. With 1, a gap often wins by chance.
 GAP_ERRORS = 2
 
+Column = dict[int, float]  # A column maps each k to a value.
+
 
 def with_neighbors(ks: Sequence[int], n: int) -> list[int]:
     """Return `ks` with one k before them and a few after, which the elbows at the ends need."""
@@ -38,7 +38,7 @@ def with_neighbors(ks: Sequence[int], n: int) -> list[int]:
     return sorted({max(before, 1), *ks, *after})
 
 
-def elbows(inertias: Mapping[int, float]) -> dict[int, float]:
+def elbows(inertias: Column) -> Column:
     """Return what the step to each k gains, divided by the most that one of the next few gains.
 
     A gain is the fall in the logarithm of the inertia, for each center added.
@@ -57,7 +57,7 @@ def elbows(inertias: Mapping[int, float]) -> dict[int, float]:
     return found
 
 
-def gaps(sweep: Sweep, inertias: Mapping[int, float]) -> dict[str, dict[int, float]]:
+def gaps(sweep: Sweep, inertias: Column) -> tuple[Column, Column]:
     """Return the gap statistic (Tibshirani, Walther and Hastie, 2001), and its standard error.
 
     It is how far the logarithm of the mean cost lies below that of rows without clusters.
@@ -81,10 +81,7 @@ def gaps(sweep: Sweep, inertias: Mapping[int, float]) -> dict[str, dict[int, flo
     # A perfect fit is best, even where the rows are all alike and their box is a point.
     perfect = np.array([inertias[k] == 0 for k in ks])
     found[perfect], errors[perfect] = inf, 0
-    return {
-        "gap": dict(zip(ks, found, strict=True)),
-        "gap_error": dict(zip(ks, errors, strict=True)),
-    }
+    return dict(zip(ks, found, strict=True)), dict(zip(ks, errors, strict=True))
 
 
 def bounding_box(rows: Rows, metric: BaseMetric) -> tuple[Floats, Floats]:

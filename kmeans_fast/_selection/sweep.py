@@ -5,8 +5,6 @@ Merging the two centers that matter least then needs no pass over the rows, and 
 algorithm little to do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -39,10 +37,6 @@ class SavedFit(NamedTuple):
     stop_reason: str
     agreement: float
 
-    @staticmethod
-    def of(fit: Fit) -> SavedFit:
-        return SavedFit(fit.model, fit.inertia, fit.history, fit.stop_reason, fit.agreement)
-
 
 class Sweep(NamedTuple):
     """The settings that all k share, with the methods that fit them."""
@@ -63,6 +57,8 @@ class Sweep(NamedTuple):
         If a smaller k reaches a lower inertia than a larger one, the larger is fitted again from
         it, and yielded again. Any k beyond the number of distinct rows is left out.
         """
+        # Only with these settings can one more center never raise the inertia.
+        falls = self.source.metric.always_descends and self.keep == "best" and not self.limits_for
         inertias: dict[int, float] = {}
         above: Fit | None = None
         for k in reversed(ks):
@@ -73,7 +69,7 @@ class Sweep(NamedTuple):
                 continue
             inertias[k] = fit.inertia
             yield fit
-            for smaller, larger in pairwise(sorted(inertias) if self.descends else ()):
+            for smaller, larger in pairwise(sorted(inertias) if falls else ()):
                 if inertias[larger] <= inertias[smaller]:
                     break
                 # The repeated centers get no rows, so they move to the farthest ones.
@@ -81,13 +77,6 @@ class Sweep(NamedTuple):
                 fit = finish(self.run(self.problem(larger), repeated))
                 inertias[larger] = fit.inertia
                 yield fit
-
-    @property
-    def descends(self) -> bool:
-        """Whether one more center can never raise the inertia."""
-        return (
-            self.limits_for is None and self.keep == "best" and self.source.metric.always_descends
-        )
 
     def fit(self, k: int, above: Fit | None) -> Fit:
         """Fit k clusters. The first run starts from `above`, the fit of a larger k, if any."""
@@ -169,9 +158,8 @@ def merge_centers(centers: Centers, masses: Floats, k: int, source: Source) -> C
         cheapest = int(merge_costs.argmin())
         gone, kept = sorted((cheapest, partners[cheapest]), key=masses.__getitem__)
         masses[kept] += masses[gone]
-        centers[kept] = metric.merged_center(
-            centers[kept], centers[gone], masses[gone] / masses[kept]
-        )
+        share = masses[gone] / masses[kept]
+        centers[kept] = metric.merged_center(centers[kept], centers[gone], share)
         alive[gone], merge_costs[gone] = False, np.inf
         changed = (partners == gone) | (partners == kept)
         changed[kept] = True

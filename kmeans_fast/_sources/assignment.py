@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_fast._base.types import Centers, Floats, Labels
-from kmeans_fast._metrics.base import BaseMetric
-from kmeans_fast._metrics.members import ClusterSums
+from kmeans_fast._metrics.base import BaseMetric, ClusterSums
 from kmeans_fast._rows.base import Assigner, Rows
 
 # It makes an assigner that takes the place of the closest-center one, as size limits do.

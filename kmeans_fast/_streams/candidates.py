@@ -13,7 +13,6 @@ from kmeans_fast._rows.base import Resources, Rows
 from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._search.kmeans_plusplus import best_trial, usual_trials
 from kmeans_fast._sources.sampling import draw_rows
-from kmeans_fast._streams.ward import absorbed
 
 SLOTS = 12  # This many candidates are kept, since a new cluster often starts as three or four.
 MAX_NEW = 512  # One batch starts at most this many, since Ward's table grows as their square.
@@ -134,3 +133,23 @@ def draw_seeds(
         seeds.append(seed)
         costs[seed] = 0  # Rounding may leave a row a small cost at its own seed.
     return numbers[seeds]
+
+
+def absorbed(
+    centers: Centers,
+    weights: Floats,
+    rows: Centers,
+    masses: Floats,
+    targets: Indices,
+    metric: BaseMetric,
+) -> Centers:
+    """Return the centers after each row, of the given mass, has joined its target cluster."""
+    changed, places = np.unique(targets, return_inverse=True)
+    totals = weights[changed] + np.bincount(places, masses)
+    means = centers[changed] * (weights[changed] / totals)[:, None]
+    np.add.at(means, places, rows * (masses / totals[places])[:, None])
+    if not metric.can_be_centers(means):  # Where directions cancel, the center stays where it is.
+        means = np.where(means.any(axis=1, keepdims=True), means, centers[changed])
+    centers = centers.copy()
+    centers[changed] = metric.centers_at(means, centers.dtype)
+    return frozen(centers)

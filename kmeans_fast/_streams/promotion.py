@@ -1,15 +1,13 @@
 """Decide which of a stream's candidates get centers, and which clusters merge to free those."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from kmeans_fast._base.types import Centers, Floats, frozen
+from kmeans_fast._base.types import Centers, Floats, Indices, frozen
 from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows.base import Resources
+from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._search.split_merge import merge_costs, nearest_others
-from kmeans_fast._streams.candidates import Candidates
-from kmeans_fast._streams.ward import absorbed, ward_groups
+from kmeans_fast._streams.candidates import Candidates, absorbed
 
 
 def promoted(
@@ -66,3 +64,35 @@ def promoted(
     weights += np.bincount(targets, sizes[moving], len(centers))
     others = np.delete(np.arange(len(masses)), entrants[joins[len(pool) :]])
     return centers, weights, candidates.take(others)
+
+
+def ward_groups(
+    points: Centers, weights: Floats, count: int, metric: BaseMetric, resources: Resources
+) -> Indices:
+    """Merge the cheapest pair until `count` groups remain, and return each point's group.
+
+    This is the method of Ward (1963). A group is named by the number of its first point.
+    """
+    weights = weights / weights.sum()  # Shares cannot make a cost overflow.
+    gaps = metric.all_costs(DenseRows(points, None, resources), points)
+    costs = merge_costs(weights[:, None], weights[None, :], gaps)
+    np.fill_diagonal(costs, np.inf)
+    groups, partners = np.arange(len(points)), costs.argmin(axis=1)
+    least = costs.min(axis=1)
+    for _ in range(len(points) - count):
+        first = int(least.argmin())
+        kept, gone = sorted((first, int(partners[first])))
+        # This is the Lance-Williams update, which needs no coordinates.
+        together = weights + weights[kept] + weights[gone]
+        merged = (weights + weights[kept]) / together * costs[kept]
+        merged += (weights + weights[gone]) / together * costs[gone]
+        merged -= weights / together * least[first]
+        costs[kept] = costs[:, kept] = merged
+        costs[gone] = costs[:, gone] = np.inf
+        weights[kept] += weights[gone]
+        groups[groups == gone] = kept
+        partners[kept] = gone
+        stale = np.flatnonzero((partners == kept) | (partners == gone))
+        partners[stale], least[stale] = costs[stale].argmin(axis=1), costs[stale].min(axis=1)
+        partners[gone], least[gone] = -1, np.inf
+    return groups

@@ -5,8 +5,6 @@ what its rows would cost at the next center, and gains part of the inertia of th
 splits. The cheapest moves are paired with the greatest gains, for as long as that pays.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from kmeans_fast._base.types import Floats, frozen
@@ -14,6 +12,7 @@ from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._search.mini_batch import RunningMeans
 from kmeans_fast._search.split_merge import nearest_others
+from kmeans_fast._streams.candidates import row_weights
 
 SPLIT_GAIN = 0.1  # A second center is expected to save this share of a cluster's inertia.
 # A cluster whose rows cost this many times those of a typical one is taken for two clusters, and
@@ -57,9 +56,8 @@ def reassign_starved(
     if losses.min() >= gains.max():
         return True
 
-    labels, row_weights = metric.label(batch, centers), metric.effective_weights(batch)
-    rows = np.arange(batch.n) if row_weights is None else np.flatnonzero(row_weights)
-    clusters, first = np.unique(labels[rows], return_index=True)
+    rows = np.flatnonzero(row_weights(batch, metric))
+    clusters, first = np.unique(metric.label(batch, centers)[rows], return_index=True)
     if is_bloated[gains.argmax()] and gains.argmax() not in clusters:
         return False
     places = (-gains[clusters]).argsort(kind="stable")[: len(movers)]

@@ -26,11 +26,10 @@ from kmeans_fast._native.sparse_accumulator import SparseAccumulator
 from kmeans_fast._rows.base import Resources, Rows
 from kmeans_fast._search.mini_batch import RunningMeans
 from kmeans_fast._sources.array import ArraySource
-from kmeans_fast._streams.candidates import SLOTS, Candidates, draw_seeds
+from kmeans_fast._streams.candidates import SLOTS, Candidates, absorbed, draw_seeds
 from kmeans_fast._streams.promotion import promoted
 from kmeans_fast._streams.reassignment import reassign_starved
 from kmeans_fast._streams.running_scale import RunningScale
-from kmeans_fast._streams.ward import absorbed
 
 # A row counts in proportion to this power of its place in the stream, since early rows met poor
 # centers. A higher power forgets the start sooner, but averages fewer rows.

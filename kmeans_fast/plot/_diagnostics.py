@@ -1,6 +1,4 @@
-"""Pictures of how a run went, and of how well its clusters hold."""
-
-from __future__ import annotations
+"""Pictures of how a run went, of how well its clusters hold, and of which k is best."""
 
 from typing import Any
 
@@ -10,6 +8,7 @@ from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator
 
 from kmeans_fast import scores
 from kmeans_fast._base.errors import whole_number
+from kmeans_fast._base.table import Table
 from kmeans_fast._base.types import Data, Floats
 from kmeans_fast._fit import Fit
 from kmeans_fast._model import KMeansModel
@@ -17,9 +16,16 @@ from kmeans_fast._rows.groups import Groups
 from kmeans_fast.plot._canvas import axes_for, colors
 from kmeans_fast.plot._rows import labels_of, model_of, open_rows, sample_indices
 
-MAX_MARKED = 40  # With more iterations than this, their markers would run together.
+MAX_MARKED_STEPS, MAX_MARKED_KS = 40, 60  # More markers than these would run together.
 BAND_INCHES, MAX_INCHES = 0.19, 10  # These are a silhouette plot's height per cluster and in all.
-MIN_SAMPLED = 5  # A cluster gives at min_gap this many rows, so that a small one still shows.
+MIN_SAMPLED = 5  # A cluster gives at least this many rows, so that a small one still shows.
+TITLES = {
+    "elbow": "elbow (higher is sharper)",
+    "silhouette": "silhouette (higher is better)",
+    "calinski_harabasz": "Calinski-Harabasz (higher is better)",
+    "davies_bouldin": "Davies-Bouldin (lower is better)",
+    "gap": "gap (higher is better)",
+}
 
 
 def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
@@ -57,7 +63,7 @@ def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
         raise TypeError(f"expected a fit from kmeans, with its history, not {type(fit).__name__}")
     iteration, inertia, shift, _ = np.array(fit.history, np.float64).T
     change = np.abs(np.diff(inertia)) / np.where(inertia[:-1] > 0, inertia[:-1], np.inf)
-    marked = fit.n_iter <= MAX_MARKED
+    marked = fit.n_iter <= MAX_MARKED_STEPS
 
     ax = axes_for(ax)
     lines = ax.plot(iteration, inertia, "ko-" if marked else "k-", ms=4, label="inertia")
@@ -165,3 +171,35 @@ class SpacedLocator(Locator):
             if position - ticks[-1] >= min_gap:
                 ticks.append(position)
         return ticks
+
+
+def draw_choice(table: Table, index: str, best_k: int, at_edge: bool, ax: Axes | None) -> Axes:
+    """Draw the index by k, with the inertia on a second axis and the best k marked."""
+    ax = axes_for(ax)
+    ks, values, inertias = table["k"], table[index], table["inertia"]
+    marker = "o" if len(ks) <= MAX_MARKED_KS else ""
+    ax.plot(ks, values, color="black", marker=marker, markersize=4)
+    if "gap_error" in table:
+        errors = table["gap_error"]
+        ax.fill_between(ks, values - errors, values + errors, color="black", alpha=0.15, lw=0)
+    ax.axvline(best_k, color="crimson", linestyle=":", zorder=1)
+    ax.set(xlabel="k", ylabel=TITLES[index], title=choice_title(table, best_k, at_edge))
+    locator = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+    ax.xaxis.set_major_locator(locator)
+
+    right = ax.twinx()
+    right.plot(ks, inertias, color="steelblue", linestyle="--", marker=marker, markersize=3)
+    right.set_ylabel("inertia (dashed)", color="steelblue")
+    right.tick_params(axis="y", which="both", colors="steelblue")
+    # The first few k would otherwise flatten all that follows.
+    if 0 < 10 * np.min(inertias) < np.max(inertias):
+        right.set_yscale("log")
+    return ax
+
+
+def choice_title(table: Table, best_k: int, at_edge: bool) -> str:
+    best, ks = f"best k = {best_k}", table["k"]
+    if at_edge:
+        return f"{best} ({'edge of range' if best_k in (2, ks[0], ks[-1]) else 'or larger'})"
+    # At an inertia of 0 the index may be infinite and draw no point, so the title explains it.
+    return f"{best} (inertia 0)" if table["inertia"][ks == best_k][0] == 0 else best

@@ -1,7 +1,5 @@
 """Pictures of where the rows and the centers lie."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,22 +11,16 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from kmeans_fast._base.errors import whole_number
-from kmeans_fast._base.types import Array, Data, Floats, Labels
+from kmeans_fast._base.types import Array, Centers, Data, Floats, Labels
 from kmeans_fast._fit import Fit
+from kmeans_fast._inputs.frames import expanded_names, is_frame
+from kmeans_fast._inputs.identifiers import without_identifiers
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._results.summary import column_names
+from kmeans_fast._results.clustering import column_names
 from kmeans_fast._rows.groups import Groups
 from kmeans_fast.plot._canvas import PLAIN_TEXT, axes_for, colors, wrap_name
 from kmeans_fast.plot._numbers import Numbers
-from kmeans_fast.plot._rows import (
-    Placement,
-    labels_of,
-    model_from_centers,
-    model_of,
-    nearest,
-    open_rows,
-    placement_of,
-)
+from kmeans_fast.plot._rows import labels_of, model_of, nearest, open_rows, placement_of
 from kmeans_fast.stop import Step
 
 MIXED_ROWS = 8000  # Only so many are drawn in random order, which is 20 times slower per row.
@@ -138,7 +130,7 @@ def boundaries(model: Fit | KMeansModel, X: Data | None = None, *, ax: Axes | No
         ax = axes_for(ax)
     else:
         source = open_rows(model, X)
-        placement = Placement(model, source)
+        placement = placement_of(model, source, 2)
         places, centers = placement.place_all(source), placement.place_centers(model.centers)
         low, high = padded_range(np.vstack([places, centers]), 1)
         ax = axes_for(ax)
@@ -239,6 +231,14 @@ def steps(
     return row
 
 
+def model_from_centers(centers: Centers, X: Any) -> tuple[KMeansModel, Any]:
+    """Return a model of bare centers, and the columns of X that a fit of that width has used."""
+    if is_frame(X) and len(expanded_names(X)) != centers.shape[1]:
+        X = without_identifiers(X, quiet=True).X
+    names = expanded_names(X) if is_frame(X) else ()
+    return KMeansModel(centers, columns=names if len(names) == centers.shape[1] else None), X
+
+
 def last_run(steps: list[Step]) -> list[Step]:
     """Return the steps from the last start onwards."""
     if not steps or not all(isinstance(step, Step) for step in steps):
@@ -286,10 +286,9 @@ def draw_centers(ax: Any, centers: Floats, max_numbered: int = MAX_NUMBERED) -> 
     if centers.shape[1] == 1:
         centers = np.column_stack([centers, np.zeros(k)])
     marks: dict[str, Any] = {"s": np.clip(300 / k**0.5, 10, 90), "c": colors(k), "zorder": 11}
-    marks["path_effects"] = [withStroke(linewidth=3.5 if k <= max_numbered else 0, foreground="w")]
-    ax.scatter(
-        *centers.T, **marks, **flat_shading(ax), marker="X", edgecolors="black", linewidths=0.9
-    )
+    marks |= {"marker": "X", "edgecolors": "black", "linewidths": 0.9}
+    halo = withStroke(linewidth=3.5 if k <= max_numbered else 0, foreground="w")
+    ax.scatter(*centers.T, **marks, **flat_shading(ax), path_effects=[halo])
     if k <= max_numbered:
         ax.add_artist(Numbers(ax, centers))
 
@@ -326,12 +325,11 @@ def label_axes(ax: Any, names: list[str]) -> None:
         ax.set_box_aspect(None, zoom=0.8)  # Layout engines overlook the labels of 3D axes.
     for name, letter, length in zip(names, "xyz", inches, strict=False):
         axis = getattr(ax, f"{letter}axis")
-        axis.set_label_text(
-            wrap_name(name, max(22, int(length * LETTERS_PER_INCH)), 3), **PLAIN_TEXT
-        )
+        text = wrap_name(name, max(22, int(length * LETTERS_PER_INCH)), 3)
+        axis.set_label_text(text, **PLAIN_TEXT)
         # The ticks are few enough for numbers of six digits to fit side by side.
         axis.set_major_locator(MaxNLocator(max(3, int(length * 1.4)), steps=[1, 2, 2.5, 5, 10]))
         if len(names) == 3:
-            axis.labelpad = 14 + 6 * axis.get_label_text().count("\n")
+            axis.labelpad = 14 + 6 * text.count("\n")
     if len(names) == 1:
         ax.set_yticks([])

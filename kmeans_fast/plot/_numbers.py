@@ -69,11 +69,9 @@ class Numbers(Artist):
             if (length := np.hypot(*(spot - center)) / point) > RADII[0] + 1:
                 tip = spot + (center - spot) * HEIGHT / 2 / length
                 parts.insert(0, Line2D(*np.c_[center, tip], color="black", linewidth=0.5))
-            number = Text(
-                spot[0], spot[1], str(j), color="black", ha="center", va="center_baseline"
-            )
+            number = Text(spot[0], spot[1], str(j), ha="center", va="center_baseline")
             halo = withStroke(linewidth=2.5, foreground="white")
-            number.set(fontsize=FONT_SIZE, fontweight="bold", path_effects=[halo])
+            number.set(color="black", fontsize=FONT_SIZE, fontweight="bold", path_effects=[halo])
             parts.append(number)
         for part in parts:
             part.set(figure=self.ax.figure, transform=IdentityTransform())

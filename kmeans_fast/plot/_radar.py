@@ -1,7 +1,5 @@
 """The radar chart, which draws the centers as polygons with one spoke for each column."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import ceil
 from typing import Any
@@ -14,11 +12,10 @@ from matplotlib.patches import Circle
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Affine2DBase
 
-from kmeans_fast._base.errors import whole_number
-from kmeans_fast._base.types import Data, Floats, Indices
+from kmeans_fast._base.types import Data, Floats
 from kmeans_fast._fit import Fit
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._results.summary import column_names
+from kmeans_fast._results.clustering import cluster_number, column_names
 from kmeans_fast.plot._canvas import PLAIN_TEXT, axes_for, colors, wrap_name
 from kmeans_fast.plot._rows import columns_of, model_of, open_rows, sample_of
 
@@ -78,9 +75,10 @@ def radar(
     ['sweet', 'sour', 'salty']
     """
     model = model_of(fit)
-    chosen = range(model.k) if clusters is None else [cluster_number(j, model.k) for j in clusters]
+    clusters = range(model.k) if clusters is None else clusters
+    chosen = [cluster_number("each of clusters", j, model.k) for j in clusters]
     centers = model._metric.points(model.centers)
-    columns = most_varied_columns(centers)
+    columns = np.sort(np.argsort(-centers.std(axis=0), kind="stable")[:MAX_SPOKES])
     if X is None:
         heights = min_max_scaled(centers[:, columns])
         caption = "From the lowest centre to the highest"
@@ -117,9 +115,8 @@ def radar(
             ax.fill(*corners.T, alpha=0.1, linewidth=0, **style)
     if legend_columns:
         legend: dict[str, Any] = {"fontsize": FONT_SIZE, "columnspacing": 1, "frameon": False}
-        ax.legend(
-            handles=lines, title="cluster", ncols=legend_columns, loc="center right", **legend
-        )
+        legend |= {"title": "cluster", "loc": "center right"}
+        ax.legend(handles=lines, ncols=legend_columns, **legend)
     return ax
 
 
@@ -139,16 +136,6 @@ class Disc(Affine2DBase):
         radius = max((high - low).min(), MIN_DISC * min(self.ax.bbox.size)) / 2
         self._inverted = None
         return Affine2D().scale(radius).translate(*(low + high) / 2).get_matrix()
-
-
-def cluster_number(j: Any, k: int) -> int:
-    if whole_number("each of clusters", j, 0) >= k:
-        raise ValueError(f"there is no cluster {j}: they run from 0 to {k - 1}")
-    return int(j)
-
-
-def most_varied_columns(centers: Floats) -> Indices:
-    return np.sort(np.argsort(-centers.std(axis=0), kind="stable")[:MAX_SPOKES])
 
 
 def percentiles(values: Floats, column: Floats) -> Floats:
@@ -198,7 +185,5 @@ def name_spokes(ax: Axes, spokes: Floats, names: list[str], upright: bool, disc:
             turn = np.degrees(np.arctan2(y, x)) + (180 if x < 0 else 0)
             alignment = {"ha": "right" if x < 0 else "left", "va": "center", "rotation": turn}
             alignment |= {"rotation_mode": "anchor"}
-        gap = (NAME_GAP * x, NAME_GAP * y)
-        ax.annotate(
-            name, (x, y), gap, disc, "offset points", size=FONT_SIZE, **alignment, **PLAIN_TEXT
-        )
+        gap, style = (NAME_GAP * x, NAME_GAP * y), alignment | PLAIN_TEXT
+        ax.annotate(name, (x, y), gap, disc, "offset points", size=FONT_SIZE, **style)

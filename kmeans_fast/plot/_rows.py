@@ -1,7 +1,5 @@
 """Read the user's rows for a picture, label them, and work out where each one is drawn."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -9,11 +7,9 @@ import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, Floats, Indices, Labels
 from kmeans_fast._fit import Fit
-from kmeans_fast._inputs.frames import expanded_names, is_frame
-from kmeans_fast._inputs.identifiers import without_identifiers
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._native.machine import thread_count
-from kmeans_fast._results.summary import column_names
+from kmeans_fast._results.clustering import column_names
 from kmeans_fast._rows import make_rows
 from kmeans_fast._rows.base import Resources, Rows
 from kmeans_fast._sources import open_source
@@ -43,14 +39,6 @@ def open_rows(model: KMeansModel, X: Any) -> Source:
         raise ValueError("X has no rows")
     source.validate()
     return source
-
-
-def model_from_centers(centers: Centers, X: Any) -> tuple[KMeansModel, Any]:
-    """Return a model of bare centers, and the columns of X that a fit of that width has used."""
-    if is_frame(X) and len(expanded_names(X)) != centers.shape[1]:
-        X = without_identifiers(X, quiet=True).X
-    names = expanded_names(X) if is_frame(X) else ()
-    return KMeansModel(centers, columns=names if len(names) == centers.shape[1] else None), X
 
 
 def sample_indices(n: int, most: int) -> Indices:
@@ -124,9 +112,8 @@ class Components(Placement):
         ]
 
     def place(self, rows: Rows) -> Floats:
-        return centered_product(
-            *rows.relative_to(self.mean, self.metric.coordinates), self.directions
-        )
+        points, offset = rows.relative_to(self.mean, self.metric.coordinates)
+        return centered_product(points, offset, self.directions)
 
     def place_centers(self, centers: Centers) -> Floats:
         return self.place(make_rows(centers, None, Resources()))

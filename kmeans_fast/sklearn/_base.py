@@ -1,12 +1,9 @@
 """What the two estimators share: reading input as scikit-learn does, and using the centers."""
 
-from __future__ import annotations
-
 import warnings
-from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Number, Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +20,8 @@ from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kmeans_fast._base.errors import KMeansWarning
-from kmeans_fast._base.pickling import Picklable, State
-from kmeans_fast._base.types import Array, Centers, Data, InitName, Labels, Random
+from kmeans_fast._base.pickling import Picklable
+from kmeans_fast._base.types import Array, Centers, Data, Labels, Random
 from kmeans_fast._fit import Fit
 from kmeans_fast._inputs.arrays import NamedArray, center_type, numbers, read_table
 from kmeans_fast._inputs.chunks import is_dask, is_streamed
@@ -35,8 +32,6 @@ from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._options import DEFAULT_METRIC, Options
 from kmeans_fast._rows.base import Rows
-
-Init: TypeAlias = InitName | ArrayLike | KMeansModel | Callable[..., ArrayLike]
 
 COUNT = Interval(Integral, 1, None, closed="left")
 AMOUNT = Interval(Real, 0, None, closed="left")
@@ -68,11 +63,6 @@ def spread_weight(weights: Any, rows: Any) -> Any:
     return np.full(int(n), weights)
 
 
-def check_enough_rows(rows: Any, n_clusters: int) -> None:
-    if isinstance(rows, NamedArray) and (n := rows.data.shape[0]) < n_clusters:
-        raise ValueError(f"n_samples={n} should be >= n_clusters={n_clusters}.")
-
-
 def refuse_masked(X: Any) -> Any:
     """Refuse masked values. scikit-learn's reader would drop the mask and use what is under it."""
     return numbers(X, "X") if isinstance(X, np.ma.MaskedArray) else X
@@ -96,7 +86,15 @@ class CenterEstimator(
     ClusterMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
 ):
-    """The base of `KMeans` and `MiniBatchKMeans`. A subclass adds its parameters and `fit`."""
+    """The base of `KMeans` and `MiniBatchKMeans`. A subclass adds its parameters and `fit`.
+
+    A pickle holds every attribute under its own name, as with scikit-learn's estimators. Those are
+    the parameters, the fitted attributes, and whatever a user or scikit-learn has set. A fit adds
+    two private ones:
+
+    - "_metric_and_scale", a pair of the metric's name or `Metric`, and the divisors or None;
+    - "_n_init", the number of starts that were tried.
+    """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "n_clusters": [COUNT],
@@ -374,20 +372,19 @@ class CenterEstimator(
             return 1
         return int(self.n_init)
 
-    def _options(self, **options: Any) -> Options:
+    def _options(self, rows: Any, weights: Any, **options: Any) -> Options:
         """Return the options of a fit.
 
         An estimator cannot tell whether "euclidean" was passed or is the default. It counts as the
         default, so that a model in `init` keeps its own metric.
         """
         metric = DEFAULT_METRIC if self.metric == "euclidean" else self.metric
-        return Options(
-            **{"metric": metric, "scale": self.scale, "n_threads": self.n_threads} | options
-        )
+        own = {"metric": metric, "scale": self.scale, "n_threads": self.n_threads}
+        return Options(sample_weight=spread_weight(weights, rows), **own | options)
 
-    def _run(self, rows: Any, **options: Any) -> Fit:
+    def _run(self, rows: Any, weights: Any, **options: Any) -> Fit:
         """Cluster the rows as `kmeans` does, and set the fitted attributes from the result."""
-        fit = find_clusters(rows, self.n_clusters, self._options(**options))
+        fit = find_clusters(rows, self.n_clusters, self._options(rows, weights, **options))
         if fit._n_distinct is not None:
             warnings.warn(
                 f"Number of distinct clusters ({fit._n_distinct}) found smaller than n_clusters "
@@ -407,24 +404,8 @@ class CenterEstimator(
         return fit
 
     def _set_centers(self, centers: Centers, metric: BaseMetric) -> None:
-        self.cluster_centers_, self._metric_and_scale = (
-            centers.copy(),
-            (metric.option, metric.scale),
-        )
-
-    def _to_state(self) -> State:
-        """Return every attribute under its own name, as scikit-learn's estimators do.
-
-        Those are the parameters, the fitted attributes, and whatever a user or scikit-learn has
-        set. A fit adds two private keys:
-
-        - "_metric_and_scale", a pair of the metric's name or `Metric`, and the divisors or None;
-        - "_n_init", the number of starts that were tried.
-        """
-        return dict(vars(self))
-
-    def _from_state(self, state: State) -> None:
-        self.__dict__.update(state)
+        self.cluster_centers_ = centers.copy()
+        self._metric_and_scale = metric.option, metric.scale
 
     @property
     def _n_features_out(self) -> int:
@@ -436,8 +417,7 @@ class CenterEstimator(
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         metric = self.init.metric if isinstance(self.init, KMeansModel) else self.metric
-        limits = getattr(self, "size_min", None), getattr(self, "size_max", None)
-        is_free = all(limit is None for limit in limits)
+        is_free = all(getattr(self, limit, None) is None for limit in ("size_min", "size_max"))
         tags.input_tags.sparse = is_free and metric in ("euclidean", "cosine")
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -1,7 +1,5 @@
 """The random batches of `MiniBatchKMeans.fit`, and scikit-learn's rules for when they stop."""
 
-from __future__ import annotations
-
 from math import inf
 
 import numpy as np

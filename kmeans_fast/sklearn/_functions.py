@@ -1,7 +1,5 @@
 """The functions `k_means` and `kmeans_plusplus`, with scikit-learn's signatures."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -16,13 +14,8 @@ from kmeans_fast._inputs.frames import holds_vectors
 from kmeans_fast._options import Options
 from kmeans_fast._search.kmeans_plusplus import choose_seeds, usual_trials
 from kmeans_fast._sources.fitting import check_for_fitting
-from kmeans_fast.sklearn._base import (
-    READING,
-    check_enough_rows,
-    read_random,
-    refuse_masked,
-    spread_weight,
-)
+from kmeans_fast.sklearn._base import READING, read_random, refuse_masked, spread_weight
+from kmeans_fast.sklearn._init import check_enough_rows
 from kmeans_fast.sklearn._kmeans import KMeans
 
 
@@ -143,13 +136,11 @@ def kmeans_plusplus(
     X = read_table(X).data if holds_vectors(X) else refuse_masked(X)
     rows = read_table(check_array(X, input_name="X", **READING))
     check_enough_rows(rows, k)
-    if (
-        x_squared_norms is not None
-        and (length := len(np.asarray(x_squared_norms))) != rows.data.shape[0]
-    ):
+    n = rows.data.shape[0]
+    if x_squared_norms is not None and (length := len(np.asarray(x_squared_norms))) != n:
         raise ValueError(
             f"The length of x_squared_norms {length} should be equal to the length "
-            f"of n_samples {rows.data.shape[0]}."
+            f"of n_samples {n}."
         )
     weights, random = spread_weight(sample_weight, rows), read_random(random_state)
     source = Options(sample_weight=weights, n_threads=n_threads).open(rows)

@@ -1,14 +1,13 @@
-"""The `init` parameter, with scikit-learn's meaning and its random draws."""
-
-from __future__ import annotations
+"""The `init` parameter, with scikit-learn's meaning, its checks and its random draws."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from kmeans_fast._base.types import Centers, Random
+from kmeans_fast._base.types import Centers, InitName, Random
 from kmeans_fast._inputs.arrays import NamedArray, numbers, read_centers
 from kmeans_fast._inputs.columns import listed
 from kmeans_fast._lloyd.partition import Partition
@@ -16,6 +15,14 @@ from kmeans_fast._model import KMeansModel
 from kmeans_fast._options import Options
 from kmeans_fast._search.problem import Problem
 from kmeans_fast._search.starts import OwnStart, random_rows
+from kmeans_fast._streams.candidates import row_weights
+
+Init: TypeAlias = InitName | ArrayLike | KMeansModel | Callable[..., ArrayLike]
+
+
+def check_enough_rows(rows: Any, n_clusters: int) -> None:
+    if isinstance(rows, NamedArray) and (n := rows.data.shape[0]) < n_clusters:
+        raise ValueError(f"n_samples={n} should be >= n_clusters={n_clusters}.")
 
 
 def translate_init(init: Any, k: int, rows: Any, centered: bool) -> Any:
@@ -52,8 +59,7 @@ def draw_like_sklearn(problem: Problem, random: Random) -> Centers:
     """Draw k rows as scikit-learn does, if they are in memory and k of them have weight."""
     if (rows := problem.source.whole) is None:
         return random_rows(problem, random)
-    weights = problem.metric.effective_weights(rows)
-    weights = np.ones(rows.n) if weights is None else weights
+    weights = row_weights(rows, problem.metric)
     shares = weights / weights.sum()
     if np.count_nonzero(shares) < problem.k:
         return random_rows(problem, random)

@@ -1,7 +1,5 @@
 """The `KMeans` estimator, which translates scikit-learn's parameters for `kmeans`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, Self
 
@@ -13,14 +11,8 @@ from kmeans_fast._base.types import Data, EffortName, Keep, Scale
 from kmeans_fast._lloyd.rules import read_rules
 from kmeans_fast._metrics.built_in import MetricName
 from kmeans_fast._metrics.custom import Metric
-from kmeans_fast.sklearn._base import (
-    CenterEstimator,
-    Init,
-    check_enough_rows,
-    read_random,
-    spread_weight,
-)
-from kmeans_fast.sklearn._init import translate_init
+from kmeans_fast.sklearn._base import CenterEstimator, read_random
+from kmeans_fast.sklearn._init import Init, check_enough_rows, translate_init
 from kmeans_fast.sklearn._tolerance import Tolerance
 from kmeans_fast.stop import Step, StopRule
 
@@ -209,7 +201,7 @@ class KMeans(CenterEstimator):
 
         fit = self._run(
             rows,
-            sample_weight=spread_weight(sample_weight, rows),
+            sample_weight,
             init=translate_init(self.init, self.n_clusters, rows, centered=True),
             n_init=self._n_init,
             stop=[tolerance, *([] if self.stop is None else read_rules(self.stop))],

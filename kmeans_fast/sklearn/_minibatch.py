@@ -1,7 +1,5 @@
 """The `MiniBatchKMeans` estimator, which starts a `Stream` and feeds it batches."""
 
-from __future__ import annotations
-
 import warnings
 from copy import copy
 from functools import cached_property, partial
@@ -29,17 +27,9 @@ from kmeans_fast._sources.fitting import check_for_fitting
 from kmeans_fast._streams.candidates import Candidates
 from kmeans_fast._streams.running_scale import RunningScale
 from kmeans_fast._streams.stream import Stream
-from kmeans_fast.sklearn._base import (
-    AMOUNT,
-    COUNT,
-    CenterEstimator,
-    Init,
-    check_enough_rows,
-    read_random,
-    spread_weight,
-)
+from kmeans_fast.sklearn._base import AMOUNT, COUNT, CenterEstimator, read_random, spread_weight
 from kmeans_fast.sklearn._batches import STEP_RATIO, Sampler, take_steps
-from kmeans_fast.sklearn._init import given_start, translate_init
+from kmeans_fast.sklearn._init import Init, check_enough_rows, given_start, translate_init
 from kmeans_fast.sklearn._tolerance import mean_variance
 
 MAX_KEPT_BYTES = 1 << 23  # A larger batch is labelled at once, so that no copy of it is kept.
@@ -231,10 +221,7 @@ class MiniBatchKMeans(CenterEstimator):
         self._publish()
         if self.compute_labels:
             # A run of no iterations only gives each empty cluster a row, and labels the rows.
-            weights, model = spread_weight(sample_weight, rows), self.model_
-            self._run(
-                rows, sample_weight=weights, init=model, scale=None, max_iter=0, progress=False
-            )
+            self._run(rows, sample_weight, init=self.model_, scale=None, max_iter=0, progress=False)
         else:
             self.inertia_ = check_inertia(mean_cost * sampler.total_weight * source.weight_unit)
         return self
@@ -387,9 +374,7 @@ class MiniBatchKMeans(CenterEstimator):
         """Check the parameters and the rows from which the start will be drawn."""
         self._validate_params()
         rows = self._read_batch(X, reset=True)
-        source = self._options(sample_weight=spread_weight(weights, rows), init=self.init).open(
-            rows
-        )
+        source = self._options(rows, weights, init=self.init).open(rows)
         if not source.metric.has_means:
             raise ValueError("MiniBatchKMeans works only with the metrics 'euclidean' and 'cosine'")
         check_for_fitting(source)
@@ -453,7 +438,7 @@ class MiniBatchKMeans(CenterEstimator):
             self._start(model._centers, model._metric, read_random(self.random_state))
 
     def _to_state(self) -> State:
-        """Return the attributes, as `CenterEstimator._to_state` does, with the last batch labelled.
+        """Return the attributes, which `CenterEstimator` describes, with the last batch labelled.
 
         Once there has been a fit, these keys are there too:
 

@@ -1,7 +1,5 @@
 """scikit-learn's stop rule, which compares the centers' squared moves with the variance of X."""
 
-from __future__ import annotations
-
 from typing import Any, cast
 
 import numpy as np
@@ -11,8 +9,7 @@ from kmeans_fast._fit import Fit
 from kmeans_fast._lloyd.loop import Run
 from kmeans_fast._lloyd.partition import merge
 from kmeans_fast._metrics import make_metric
-from kmeans_fast._metrics.base import BaseMetric
-from kmeans_fast._metrics.members import ClusterSums
+from kmeans_fast._metrics.base import BaseMetric, ClusterSums
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._native.machine import thread_count
 from kmeans_fast._rows.base import Resources, Rows
