@@ -1,19 +1,25 @@
-"""The public `Fit`, which `kmeans` returns, and how a finished run becomes one."""
+"""The public `Fit`, which `kmeans` returns, and how one or several runs become one."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from operator import add
 from typing import Any, overload
 
 import numpy as np
 
+from kmeans_fast._base.clock import Clock
 from kmeans_fast._base.pickling import State, unpickle
 from kmeans_fast._base.table import Table
-from kmeans_fast._base.types import Centers, Data, Floats, Labels
+from kmeans_fast._base.types import Array, Centers, Data, Floats, Labels
 from kmeans_fast._lloyd.loop import Run
 from kmeans_fast._model import KMeansModel, ManyRows
 from kmeans_fast._results.clustering import HardClustering, Measurements, measure_rows, summarize
+from kmeans_fast._sources.assignment import Assignment
 from kmeans_fast.stop import Record
+
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # This is 2**64 over the golden ratio, as in SplitMix64.
 
 
 class Untested(float):
@@ -221,6 +227,43 @@ def finish(run: Run) -> Fit:
     fit = Fit(measure_rows(source, partition.state), model, run.history, run.stop_reason, mean)
     fit._n_distinct = partition.n_distinct
     return fit
+
+
+def hashes_by_cluster(block: Assignment) -> Array:
+    """Return, for each cluster, the sum of the hashes of its row numbers."""
+    first = block.rows.start + 1
+    hashes = np.arange(first, first + block.rows.n, dtype=np.uint64)
+    for _ in range(2):
+        hashes *= MIXER
+        hashes ^= hashes >> np.uint64(29)
+    sums = np.zeros(len(block.centers), np.uint64)
+    np.add.at(sums, block.labels, hashes)
+    return sums
+
+
+def keep_one(run: Callable[[int], Run], n_init: int, keep: str, clock: Clock) -> Fit:
+    """Make the runs, by their numbers. Ties go to the lower inertia, then to the earlier run."""
+    if n_init == 1:
+        return finish(run(0))
+    votes: Counter[bytes] = Counter()
+    kept: dict[bytes, Fit] = {}
+    for number in range(n_init):
+        if number and clock.expired:
+            break
+        fit = finish(ended := run(number))
+        # Sorted, the sums are the same for runs that differ only in how they number the clusters.
+        grouping = np.sort(ended.partition.sweep(hashes_by_cluster, add)[0]).tobytes()
+        del ended  # Its sums may be huge.
+        votes[grouping] += 1
+        if grouping not in kept or fit.inertia < kept[grouping].inertia:
+            kept[grouping] = fit
+        if keep == "best":
+            best = min(kept, key=lambda grouping: kept[grouping].inertia)
+            kept = {best: kept[best]}
+    winner = max(kept, key=lambda grouping: (votes[grouping], -kept[grouping].inertia))
+    if votes.total() > 1:
+        kept[winner].agreement = votes[winner] / votes.total()
+    return kept[winner]
 
 
 def in_given_weights(fit: Fit, weight_unit: float) -> Fit:

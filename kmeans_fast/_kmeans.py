@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from kmeans_fast._base.errors import warn, whole_number
 from kmeans_fast._base.types import Data, EffortName, InitName, Keep, Scale, Seed
-from kmeans_fast._fit import Fit, finish, in_given_weights
+from kmeans_fast._fit import Fit, in_given_weights, keep_one
 from kmeans_fast._inputs.options import read_random_state
 from kmeans_fast._lloyd.loop import Run, lloyd
-from kmeans_fast._lloyd.restarts import keep_one
 from kmeans_fast._lloyd.rules import FIXED_POINT_ROWS, SMALL_GAIN
 from kmeans_fast._lloyd.size_limits import read_limits
 from kmeans_fast._metrics.built_in import MetricName
@@ -215,9 +214,8 @@ def find_clusters(X: Data, k: int, options: Options) -> Fit:
     with options.clock() as clock:
         source = options.open(X)
         check_count(k, source.n)
-        problem = Problem(
-            source, k, clock, read_limits(source, k, options.size_min, options.size_max)
-        )
+        limits = read_limits(source, k, options.size_min, options.size_max)
+        problem = Problem(source, k, clock, limits)
         gain = EFFORTS[options.effort].final_gain if options.is_auto else SMALL_GAIN
         plan = options.plan(source.n, gain or SMALL_GAIN, clock)
         if gain is None and options.uses_default_rule and ends_on_sample_means(problem):
@@ -226,15 +224,14 @@ def find_clusters(X: Data, k: int, options: Options) -> Fit:
             source = source.replace(resources=source.resources._replace(max_memory=0))
             problem = problem._replace(source=source)
         start, random = options.start(), read_random_state(options.random_state)
-        check_for_fitting(
-            source, labels_first=options.is_auto or not isinstance(options.init, str | OwnStart)
-        )
+        labels_first = options.is_auto or not isinstance(options.init, str | OwnStart)
+        check_for_fitting(source, labels_first=labels_first)
 
         def run(number: int) -> Run:
             clock.prefix = f"run {number + 1} of {options.n_init}, " if options.n_init > 1 else ""
             return lloyd(problem.partition(start(problem, random)), plan)
 
-        fit = keep_one(run, finish, options.n_init, options.keep, clock)
+        fit = keep_one(run, options.n_init, options.keep, clock)
     return in_given_weights(fit, source.weight_unit)
 
 

@@ -11,14 +11,17 @@ from kmeans_fast._base.clock import Clock
 from kmeans_fast._base.errors import non_negative, one_of, whole_number
 from kmeans_fast._fit import Fit
 from kmeans_fast._inputs.identifiers import without_identifiers
+from kmeans_fast._inputs.weights import rescaled
 from kmeans_fast._lloyd.loop import Plan
 from kmeans_fast._lloyd.rules import default_rules, read_rules
+from kmeans_fast._metrics import make_metric
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._native.machine import thread_count
 from kmeans_fast._rows.base import Resources
 from kmeans_fast._search.effort import EFFORTS
 from kmeans_fast._search.starts import ModelCenters, Start, read_start
-from kmeans_fast._sources.fitting import open_rows
+from kmeans_fast._sources import open_source
+from kmeans_fast._sources.fitting import with_room_for_costs, with_scale
 from kmeans_fast._sources.source import Source
 from kmeans_fast.stop import Step, TimeLimit
 
@@ -101,11 +104,10 @@ class Options:
         scale, init = features.narrow(self.scale, "scale"), features.narrow(self.init, "init")
         return features.X, replace(self, scale=scale, init=init)
 
-    def open(self, X: Any) -> Source:
-        """Return X as a source. A model in `init` supplies the metric and the scale."""
-        resources, model = Resources(thread_count(self.n_threads), self.max_memory), self.model
-        if model is None:
-            return open_rows(X, self.sample_weight, self.metric, self.scale, resources)
+    def metric_and_scale(self) -> tuple[Any, Any]:
+        """Return those two options, or those of the model in `init` if there is one."""
+        if (model := self.model) is None:
+            return self.metric, self.scale
         if self.metric is not DEFAULT_METRIC and self.metric != model.metric:
             raise ValueError(
                 f"metric is {self.metric!r}, but the model in init has {model.metric!r}. "
@@ -113,4 +115,21 @@ class Options:
             )
         if self.scale is not None:
             raise ValueError("a model in init brings its own scale; to change it, pass its centers")
-        return open_rows(X, self.sample_weight, model.metric, model.scale, resources, model)
+        return model.metric, model.scale
+
+    def open(self, X: Any) -> Source:
+        """Return X as a source, with its weights in a unit that keeps costs in range.
+
+        If the fit starts from a model, X must have its columns.
+        """
+        resources, model = Resources(thread_count(self.n_threads), self.max_memory), self.model
+        metric, scale = self.metric_and_scale()
+        weights, unit, heaviest = rescaled(self.sample_weight)
+        columns = model.columns if model else None
+        source = open_source(X, weights, make_metric(metric), resources, columns)
+        source.weight_unit, source.columns = unit, columns or source.columns
+        if model is not None and source.d != model.d:
+            raise ValueError(f"X has {source.d} columns, but the model in init has {model.d}")
+        if source.n == 0:
+            raise ValueError("X has no rows")
+        return with_room_for_costs(with_scale(source, metric, scale), heaviest)

@@ -137,9 +137,8 @@ def number_format(values: Array) -> str:
     spread = known.max() - known.min()
     # A spread within the type's rounding errors is not worth showing.
     shared = magnitude - floor(log10(spread)) if spread else 0
-    digits = (
-        max(DIGITS, shared + DIGITS - 1) if shared < np.finfo(values.dtype).precision else DIGITS
-    )
+    is_noise = shared >= np.finfo(values.dtype).precision
+    digits = DIGITS if is_noise else max(DIGITS, shared + DIGITS - 1)
     if not -4 <= magnitude < 15:
         return f".{digits - 1}e"
     whole = (known == np.rint(known)).all()

@@ -1,7 +1,5 @@
 """Names for the kinds of array that pass between modules, and for the types of the options."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal, Protocol, TypeAlias
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, frozen
+from kmeans_fast._inputs.frame_adapters import VECTORS, is_number_type
 from kmeans_fast._inputs.frames import is_frame, library_of, read_frame, read_series, series_names
-from kmeans_fast._inputs.vectors import VECTORS, is_number_type
 
 MAX_VALUE = 1e150  # The squares of values up to this size stay finite.
 MIN_SPREAD = 1e-150  # The squares of differences down to this size do not underflow.

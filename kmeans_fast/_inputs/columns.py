@@ -1,5 +1,6 @@
 """The names of columns, and how those of a model are found in a frame."""
 
+from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -47,11 +48,7 @@ def positions_of(wanted: tuple[str, ...], present: tuple[str, ...], what: str) -
             return None  # One side has only numbered its columns.
         raise ValueError(f"{what} lacks the model's columns {listed(missing)}")
     if len(position) < len(present) or len(set(wanted)) < len(wanted):
-        repeated = [
-            name for name in set(wanted) if max(present.count(name), wanted.count(name)) > 1
-        ]
-        if repeated:
-            raise ValueError(
-                f"columns cannot be matched by name: {listed(sorted(repeated))} repeat"
-            )
+        counts = Counter(present) | Counter(wanted)  # This takes the larger count of each name.
+        if repeated := sorted({name for name in wanted if counts[name] > 1}):
+            raise ValueError(f"columns cannot be matched by name: {listed(repeated)} repeat")
     return [position[name] for name in wanted]

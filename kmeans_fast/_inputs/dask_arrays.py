@@ -1,10 +1,16 @@
-"""Reading Dask arrays, frames and series, as arrays of tasks whose blocks hold whole rows."""
+"""Reading Dask arrays, frames and series, as arrays of tasks whose blocks hold whole rows.
+
+Dask takes on trust that each block has the type and the shape which its array declares, so that is
+checked here.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
 from itertools import product
-from math import isnan
-from typing import Any
+from math import isnan, prod
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import dask.array as da
@@ -14,12 +20,15 @@ from dask.array.core import from_array
 from dask.highlevelgraph import HighLevelGraph
 
 from kmeans_fast._base.types import Array
-from kmeans_fast._inputs.arrays import as_rows, center_type, numbers, read_table
+from kmeans_fast._inputs.arrays import as_rows, center_type, is_sparse, numbers, read_table
 from kmeans_fast._inputs.chunks import is_dask
-from kmeans_fast._inputs.dask_checks import DeclaredType, as_weights, with_declared_columns
+from kmeans_fast._inputs.columns import listed
 from kmeans_fast._inputs.dask_planning import from_expression
+from kmeans_fast._inputs.matrices import cast_exactly, made_sparse
 from kmeans_fast._inputs.preview import example_of
 from kmeans_fast._inputs.weights import check_weight_count, read_weights
+
+MAX_MADE_DENSE = 1 << 27  # Making more values than this dense could exhaust a worker's memory.
 
 
 def fresh_name(task: str) -> str:
@@ -51,14 +60,13 @@ def read_dask_rows(
 
 def read_partition(
     declared: list[Any] | None, columns: tuple[str, ...] | None, meta: Array, partition: Any
-) -> Array:
+) -> Any:
     """Return the rows of one partition. `declared` is a frame's columns, or None for a series."""
     if not len(partition):  # It has no vector to show the width.
         return meta
     if declared is not None:
         partition = with_declared_columns(partition, declared)
-    rows: Array = read_table(partition, columns).data
-    return rows
+    return read_table(partition, columns).data
 
 
 def checked(array: TaskArray, check: Callable[..., Any], dtype: Any) -> TaskArray:
@@ -114,3 +122,72 @@ def aligned_weights(weights: Any, rows: TaskArray) -> TaskArray:
     weights = with_sizes(as_dask_array(weights, "sample_weight"))
     check_weight_count(weights, rows.shape[0])
     return checked(weights, as_weights, np.float64).rechunk(rows.chunks[:1])
+
+
+class DeclaredType(NamedTuple):
+    """The type and the storage that all blocks should have."""
+
+    dtype: np.dtype[Any]
+    is_sparse: bool
+
+    @staticmethod
+    def of(array: Any) -> DeclaredType:
+        return DeclaredType(numbers(np.empty(0, array.dtype), "X").dtype, is_sparse(array._meta))
+
+    def rows(self, block: Any, shape: tuple[float, ...]) -> Any:
+        """Return the block's values in the declared form, or raise if that would change them."""
+        rows = read_table(block).data
+        check_shape(rows, shape, "the Dask array")
+        # Any numbers are clustered as float64 in memory too, so rounding to it loses nothing.
+        is_double = self.dtype == np.float64
+        cast = rows.astype(self.dtype, copy=False) if is_double else cast_exactly(rows, self.dtype)
+        if cast is None:
+            raise TypeError(
+                f"a block of the Dask array or frame holds {rows.dtype} values, which its declared "
+                f"type {self.dtype} cannot hold. Declare the right dtype or meta where it is made"
+            )
+        if is_sparse(cast) == self.is_sparse:
+            return cast
+        if self.is_sparse:
+            return made_sparse(cast)
+        if prod(cast.shape) > MAX_MADE_DENSE:
+            raise TypeError(
+                f"a block of the Dask array is a sparse {type(block).__name__}, but its meta is a "
+                "dense ndarray. Declare a sparse meta where it is made"
+            )
+        return cast.toarray()
+
+
+def as_weights(block: Any, shape: tuple[float, ...]) -> Array:
+    """Return one block of weights as float64, after checking its shape."""
+    weights = numbers(block, "sample_weight").astype(np.float64, copy=False)
+    check_shape(weights, shape, "sample_weight")
+    return weights
+
+
+def check_shape(block: Any, shape: tuple[float, ...], name: str) -> None:
+    """Raise unless the block has its declared shape, in which an unknown length is NaN.
+
+    The numbering of the rows, and so their matching with weights, relies on that shape.
+    """
+    if block.ndim != len(shape) or any(
+        size != declared and not isnan(declared)
+        for size, declared in zip(block.shape, shape, strict=True)
+    ):
+        raise ValueError(
+            f"a block of {name} has shape {block.shape}, but its chunks say {shape}. "
+            "Declare the right chunks, or call compute_chunk_sizes()"
+        )
+
+
+def with_declared_columns(partition: Any, columns: list[Any]) -> Any:
+    """Return a frame's partition with its columns in the order of the frame's meta."""
+    found = list(partition.columns)
+    if found == columns:
+        return partition
+    if len(found) != len(columns) or set(found) != set(columns):
+        raise ValueError(
+            f"a partition of the Dask frame has the columns {listed(found)}, but its meta has "
+            f"{listed(columns)}. Declare the right meta where it is made"
+        )
+    return partition[columns]

@@ -28,14 +28,10 @@ class PlannedResult(da.Array):  # type: ignore[misc]
         return func(*args, **kwargs)
 
     def __getitem__(self, index: Any) -> Any:
-        return numpy_readable(super().__getitem__(index))
+        return PlannedResult(super().__getitem__(index).expr)
 
     def astype(self, dtype: Any, **options: Any) -> Any:
-        return numpy_readable(super().astype(dtype, **options))
-
-
-def numpy_readable(array: Any) -> Any:
-    return PlannedResult(array.expr)
+        return PlannedResult(super().astype(dtype, **options).expr)
 
 
 def from_expression(array: Any) -> TaskArray:
@@ -54,4 +50,5 @@ def as_configured(array: TaskArray) -> Any:
     from dask.array._array_expr._collection import from_graph
 
     keys = list(flatten(array.__dask_keys__()))
-    return numpy_readable(from_graph(dict(array.dask), array._meta, array.chunks, keys, array.name))
+    planned = from_graph(dict(array.dask), array._meta, array.chunks, keys, array.name)
+    return PlannedResult(planned.expr)

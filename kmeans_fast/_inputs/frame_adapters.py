@@ -1,58 +1,46 @@
 """One interface to the frames of pandas, Polars and Arrow, which each spell things differently.
 
+A column may hold numbers, or vectors such as embeddings, which are read as n x d arrays. Functions
+that read vectors take `where`, which names the column in messages.
+
 None of these libraries is imported until one of its objects has been passed in.
 """
 
 import pickle
 import sys
-from abc import ABC, abstractmethod
-from typing import Any
+from math import prod
+from typing import Any, Protocol
 
 import numpy as np
 
 from kmeans_fast._base.types import Array
-from kmeans_fast._inputs.vectors import (
-    VECTORS,
-    arrow_element_type,
-    as_real,
-    from_arrow,
-    from_cells,
-    from_polars,
-    is_number_type,
-    polars_element_type,
-)
+
+VECTORS = (np.ndarray, list, tuple)
 
 
-class Adapter(ABC):
+class Adapter(Protocol):
     """The operations on frames that the library needs. `how_to_drop` is a hint for messages."""
 
     how_to_drop: str
 
-    @abstractmethod
     def select(self, frame: Any, positions: list[int]) -> Any:
         """Return a frame of these columns."""
 
-    @abstractmethod
     def column(self, frame: Any, position: int) -> Any:
         """Return one column, as the library's series."""
 
-    @abstractmethod
     def copy(self, frame: Any) -> Any:
         """Return a frame that has its own memory."""
 
-    @abstractmethod
     def are_numbers(self, frame: Any) -> list[bool]:
         """Return, for each column, whether it holds numbers."""
 
-    @abstractmethod
     def are_vectors(self, frame: Any) -> list[bool]:
         """Return, for each column, whether it holds vectors."""
 
-    @abstractmethod
     def values(self, frame: Any) -> Any:
         """Return a frame of numbers as an array."""
 
-    @abstractmethod
     def vectors(self, column: Any, where: str) -> Array:
         """Return a column of vectors as an array of rows. `where` names it in messages."""
 
@@ -146,7 +134,21 @@ class Polars(Adapter):
         return [element is not None and is_polars_number(element) for element in elements]
 
     def vectors(self, column: Any, where: str) -> Array:
-        return from_polars(column, where)
+        """Read a List or an Array series. An Array in one chunk, without nulls, is not copied."""
+        import polars
+
+        column = column.ext.storage() if hasattr(column.dtype, "ext_storage") else column
+        if isinstance(column.dtype, polars.List):
+            lengths = column.list.len().cast(polars.Int64).fill_null(-1).to_numpy()
+            if not len(lengths):
+                return np.empty((0, 0))
+            column = column.list.to_array(common_length(lengths, where))
+        elif column.null_count():
+            common_length(np.where(column.is_null().to_numpy(), -1, 1), where)
+        element = polars_element_type(column.dtype)
+        if element.is_decimal() or "128" in str(element):  # NumPy has no such numbers.
+            column = column.cast(polars.Array(polars.Float64, column.dtype.shape))
+        return as_real(column.to_numpy()).reshape(len(column), prod(column.dtype.shape))
 
     def values(self, frame: Any) -> Any:
         import polars
@@ -196,6 +198,81 @@ class Arrow(Adapter):
         return as_real(np.stack(columns).T if columns else np.empty(frame.shape))
 
 
+def is_number_type(kind: type) -> bool:
+    """Whether objects of this type convert to floats with the same meaning. None gives NaN."""
+    if issubclass(kind, np.generic):
+        return np.dtype(kind).kind in "biuf"
+    return kind is type(None) or (hasattr(kind, "__float__") and not hasattr(kind, "__len__"))
+
+
+def common_length(lengths: Array, where: str) -> int:
+    """Return the length that all the vectors have. In `lengths`, -1 marks a missing vector."""
+    if not len(lengths):
+        return 0
+    if lengths.min() < 0:
+        raise ValueError(
+            f"{where} has no vector in row {lengths.argmin()}. Drop such rows, or fill them"
+        )
+    if row := int((lengths != lengths[0]).argmax()):
+        raise ValueError(
+            f"{where} must have vectors of equal length: row 0 has {lengths[0]} values, "
+            f"and row {row} has {lengths[row]}"
+        )
+    if not lengths[0]:
+        raise ValueError(f"{where} has only empty vectors, from row 0 on")
+    return int(lengths[0])
+
+
+def as_real(values: Array) -> Array:
+    """Convert decimals, and booleans with nulls, which reach NumPy as objects."""
+    return values.astype(np.float64) if values.dtype.kind == "O" else values
+
+
+def from_cells(cells: Array, where: str) -> Array:
+    """Stack an object array of arrays, lists or tuples."""
+    rows = cells.tolist()
+    lengths = np.array([len(row) if isinstance(row, VECTORS) else -1 for row in rows])
+    width = common_length(lengths, where)
+    try:
+        values = np.array(rows)
+        if values.shape == (len(rows), width) and values.dtype.kind in "biuf":
+            return values
+    except ValueError:
+        pass  # Some vector holds a sequence. The loop below finds it.
+    for number, row in enumerate(rows):
+        for kind in set(map(type, row)):
+            if not is_number_type(kind):
+                raise TypeError(
+                    f"{where} must hold vectors of real numbers, not {kind.__name__} "
+                    f"in row {number}"
+                )
+    return np.array(rows, np.float64)
+
+
+def from_arrow(column: Any, where: str) -> Array:
+    """Read an Array or a ChunkedArray. One chunk of numbers without nulls is not copied."""
+    if hasattr(column, "chunks"):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    column = getattr(column, "storage", column)
+    width = common_length(np.asarray(column.value_lengths().fill_null(-1)), where)
+    values = as_real(np.asarray(column.flatten()))
+    return values.reshape(len(column), getattr(column.type, "list_size", width))
+
+
+def polars_element_type(dtype: Any) -> Any:
+    """Return the type of the elements of a List or an Array, or None for any other type."""
+    import polars
+
+    dtype = dtype.ext_storage() if hasattr(dtype, "ext_storage") else dtype
+    if isinstance(dtype, polars.List):
+        return dtype.inner
+    if not isinstance(dtype, polars.Array):
+        return None
+    while isinstance(dtype, polars.Array):
+        dtype = dtype.inner
+    return dtype
+
+
 def is_polars_number(dtype: Any) -> bool:
     import polars
 
@@ -210,8 +287,12 @@ def is_arrow_number(dtype: Any) -> bool:
 
 
 def is_arrow_vector(dtype: Any) -> bool:
-    element = arrow_element_type(dtype)
-    return element is not None and is_arrow_number(element)
+    """Whether this is a list or tensor type whose elements are numbers."""
+    from pyarrow import types
+
+    dtype = getattr(dtype, "storage_type", dtype)
+    is_list = types.is_nested(dtype) and hasattr(dtype, "value_type")
+    return (is_list or types.is_fixed_size_list(dtype)) and is_arrow_number(dtype.value_type)
 
 
 ADAPTERS: dict[str, Adapter] = {"pandas": Pandas(), "polars": Polars(), "pyarrow": Arrow()}

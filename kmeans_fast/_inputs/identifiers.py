@@ -48,9 +48,7 @@ class Features(NamedTuple):
 
     def narrow(self, given: Any, name: str) -> Any:
         """Drop the identifiers' entries from a `scale` or an `init` that goes by position."""
-        if self.kept is None or given is None or isinstance(given, str | bool | Mapping):
-            return given
-        if has_names(given):
+        if self.kept is None or isinstance(given, str | bool | Mapping | None) or has_names(given):
             return given
         values = given.toarray() if is_sparse(given) else numbers(given, name)
         # A flat `init` may be k centers of one column, whatever its length.

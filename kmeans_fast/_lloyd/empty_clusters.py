@@ -32,10 +32,8 @@ class Farthest(NamedTuple):
 
 def farthest_rows(block: Assignment, limit: int) -> Farthest:
     """Only rows with a positive cost and a positive effective weight count."""
-    found, weights = (
-        Farthest(np.empty(0, np.intp), np.empty(0), limit),
-        block.metric.effective_weights(block.rows),
-    )
+    found = Farthest(np.empty(0, np.intp), np.empty(0), limit)
+    weights = block.metric.effective_weights(block.rows)
     for place, piece in block.rows.pieces(1):
         costs = block.metric.own_costs(piece, block.centers, block.labels[place])
         if weights is not None:
@@ -78,9 +76,8 @@ def fill_empty_clusters(source: Source, sweep: Any, centers: Centers, empty: lis
         farthest = int(costs.argmax())
         if (costs[farthest], -rows[farthest]) < last:
             break
-        center = source.metric.centers_on(
-            candidates.take(slice(farthest, farthest + 1)), centers.dtype
-        )
+        row = candidates.take(slice(farthest, farthest + 1))
+        center = source.metric.centers_on(row, centers.dtype)
         new_costs = source.metric.all_costs(candidates, center)[:, 0]
         if new_costs[farthest] >= costs[farthest]:
             break

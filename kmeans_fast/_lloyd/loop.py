@@ -1,7 +1,5 @@
 """The one Lloyd loop: update the centers, assign the rows, and ask the stop rules."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from math import inf, nan
 from typing import NamedTuple

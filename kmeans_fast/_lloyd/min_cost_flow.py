@@ -191,9 +191,8 @@ class SizeLimited:
         taken = count_labels(labels[self.weights > 0], self.k)
         left = Limits((self.limits.least - taken).clip(0), self.limits.most - taken)
         places = np.empty(len(rows), np.int32)
-        Transport(self.rows.take(rows), self.metric, None, centers).solve(
-            left, np.zeros(self.k + 1), places
-        )
+        transport = Transport(self.rows.take(rows), self.metric, None, centers)
+        transport.solve(left, np.zeros(self.k + 1), places)
         labels[rows] = places
 
 

@@ -1,7 +1,5 @@
 """The clusters of all rows, kept up to date as the centers move."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """The stop rules that the library supplies itself, and the reading of the `stop` option."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

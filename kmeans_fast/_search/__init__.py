@@ -1,4 +1,4 @@
 """How the first centers are chosen: the plain starts, and the stages of the default search.
 
-Read `starts` for the `init` option, `auto` for the default, and `pipeline` for its stages.
+Read `starts` for the `init` option, and `pipeline` for the stages of the default.
 """

@@ -8,48 +8,43 @@ suits samples that are too large for the swap search.
 
 import numpy as np
 
-from kmeans_fast._base.types import Centers, Random, frozen
+from kmeans_fast._base.types import Centers, Indices, Random, frozen
 from kmeans_fast._lloyd.loop import Plan
 from kmeans_fast._lloyd.partition import Partition
+from kmeans_fast._lloyd.rules import SmallGain
+from kmeans_fast._rows.base import Rows
+from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.problem import Problem
-from kmeans_fast._search.split_merge import (
-    costliest_first,
-    merge_costs,
-    nearest_others,
-    splitting_centers,
-)
+from kmeans_fast._search.split_merge import costliest_first, merge_costs, nearest_others
 
 MAX_DEPTH_DIVISOR = 8  # A breath moves at most one center in this many.
+MAX_POLISH_ITERATIONS, MAX_BREATH_ITERATIONS = 100, 6  # These limit each run of iterations.
+# A new center starts this share of the way from the old one to a row, and so halves the cluster.
+# If it started on the row itself, then in many dimensions it would keep only that row.
+SPLIT_STEP = 1 / 32
 
 
 def breathe(
-    problem: Problem,
-    centers: Centers,
-    plan: Plan,
-    random: Random,
-    *,
-    breaths: int,
-    patience: int,
-    min_gain: float,
+    problem: Problem, rows: Rows, centers: Centers, effort: Effort, random: Random
 ) -> Centers:
-    """Return the best centers after at most `breaths` breaths.
+    """Return the best centers after at most `effort.breaths` breaths on these rows.
 
-    `plan` says when each run of iterations ends. A breath's depth is the number of centers that it
-    moves. It fails if it saves less than the share `min_gain` of an average cluster's cost for each
-    of them. A failure cuts the depth to a third, and `patience` failures in a row at depth 1 end
-    the search.
+    A breath's depth is the number of centers that it moves. It fails if it saves less than the
+    share `effort.min_gain` of an average cluster's cost for each of them. A failure cuts the depth
+    to a third, and a few failures in a row at depth 1 end the search.
     """
-    rows, k, best = problem.source.whole, problem.k, problem.descend(centers, plan)
-    assert rows is not None
+    problem, k = problem.on(rows), problem.k
+    max_iter = MAX_POLISH_ITERATIONS if effort.polish else MAX_BREATH_ITERATIONS
+    plan = Plan([SmallGain(3 * effort.tolerance)], max_iter, problem.clock)
+    patience = min(len(centers), 8) if effort.polish else 2
+    best = problem.descend(centers, plan)
     depth, failures = max(1, k // MAX_DEPTH_DIVISOR), 0
-    for _ in range(breaths):
+    for _ in range(effort.breaths):
         if best.n_distinct or not best.inertia or failures >= patience or plan.clock.expired:
             break
         # After a failure, other clusters get their turn.
         to_split = np.roll(costliest_first(best.sums.costs), -failures)[:depth]
-        added = splitting_centers(
-            rows, problem.metric, best.centers, best.collect("labels"), to_split, random
-        )
+        added = splitting_centers(rows, best, to_split, random)
         grown = problem.descend(frozen(np.concatenate([best.centers, added])), plan)
         if grown.n_distinct:
             break
@@ -57,11 +52,35 @@ def breathe(
         gain = 1 - trial.inertia / best.inertia
         if gain > 0:
             best = trial
-        if gain < min_gain * depth / k:
+        if gain < effort.min_gain * depth / k:
             failures, depth = failures + (depth == 1), max(1, depth // 3)
         else:
             failures = 0
     return best.centers
+
+
+def splitting_centers(rows: Rows, partition: Partition, chosen: Indices, random: Random) -> Centers:
+    """Return a second center for each chosen cluster that has a row with a positive cost.
+
+    The new center lies a short step from the old one, towards one of the cluster's rows. That row
+    is drawn at random, and rows with a higher weighted cost are more likely.
+    """
+    metric, centers = partition.source.metric, partition.centers
+    labels = partition.collect("labels")
+    numbers = np.flatnonzero(np.isin(labels, chosen, kind="table"))
+    if not len(numbers):
+        return centers[:0]
+    members, labels = rows.take(numbers), labels[numbers]
+    odds = metric.own_costs(members, centers, labels) / (1 - random.random(members.n))
+    odds *= 1.0 if (weights := metric.effective_weights(members)) is None else weights
+    highest = np.zeros(len(centers))
+    np.maximum.at(highest, labels, odds)
+    drawn = np.flatnonzero((odds == highest[labels]) & (odds > 0))
+    if not len(drawn):
+        return centers[:0]
+    chosen, first = np.unique(labels[drawn], return_index=True)
+    towards = metric.centers_on(members.take(drawn[first]), centers.dtype)
+    return centers[chosen] * (1 - SPLIT_STEP) + towards * SPLIT_STEP
 
 
 def merge_cheapest_pairs(partition: Partition, k: int) -> Centers:

@@ -1,6 +1,6 @@
 """What each effort may spend on each stage of the search."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Effort(NamedTuple):
@@ -56,59 +56,30 @@ class Effort(NamedTuple):
     passes: int
     final_gain: float | None
     restarts: int
-    solves_one_dimension: bool = True
-    polish: bool = False
+    solves_one_dimension: bool
+    polish: bool
 
 
+# Each field has its values for "fast", "normal" and "best", in that order.
+BUDGETS: dict[str, tuple[Any, Any, Any]] = {
+    "sample_factor": (0.5, 1, 16),
+    "pool_factor": (0.3, 1, 8),
+    "wide_pool_rows": (28, 1024, 8192),
+    "seed_rows": (2, 8, 32),
+    "starts": (1, 1, 2),
+    "patience": (0.1, 0.4, 14),
+    "swap_work": (0.1, 0.4, 300),
+    "max_sweep_work": (2e6, 8e6, 6e7),
+    "breaths": (1, 8, 24),
+    "min_gain": (0.05, 0.02, 1e-4),
+    "tolerance": (3e-3, 1e-3, 1e-6),
+    "passes": (2, 4, 8),
+    "final_gain": (None, 4e-4, 1e-7),
+    "restarts": (1, 3, 16),
+    "solves_one_dimension": (False, True, True),
+    "polish": (False, False, True),
+}
 EFFORTS = {
-    "fast": Effort(
-        sample_factor=0.5,
-        pool_factor=0.3,
-        wide_pool_rows=28,
-        seed_rows=2,
-        starts=1,
-        patience=0.1,
-        swap_work=0.1,
-        max_sweep_work=2e6,
-        breaths=1,
-        min_gain=0.05,
-        tolerance=3e-3,
-        passes=2,
-        final_gain=None,
-        restarts=1,
-        solves_one_dimension=False,
-    ),
-    "normal": Effort(
-        sample_factor=1,
-        pool_factor=1,
-        wide_pool_rows=1024,
-        seed_rows=8,
-        starts=1,
-        patience=0.4,
-        swap_work=0.4,
-        max_sweep_work=8e6,
-        breaths=8,
-        min_gain=0.02,
-        tolerance=1e-3,
-        passes=4,
-        final_gain=4e-4,
-        restarts=3,
-    ),
-    "best": Effort(
-        sample_factor=16,
-        pool_factor=8,
-        wide_pool_rows=8192,
-        seed_rows=32,
-        starts=2,
-        patience=14,
-        swap_work=300,
-        max_sweep_work=6e7,
-        breaths=24,
-        min_gain=1e-4,
-        tolerance=1e-6,
-        passes=8,
-        final_gain=1e-7,
-        restarts=16,
-        polish=True,
-    ),
+    name: Effort(**{field: values[column] for field, values in BUDGETS.items()})
+    for column, name in enumerate(("fast", "normal", "best"))
 }

@@ -11,8 +11,6 @@
 Sparse rows that seeds cannot separate get `random_partition` in place of stages 4 and 5.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 from kmeans_fast._base.types import Centers, Random
@@ -20,19 +18,13 @@ from kmeans_fast._lloyd.loop import Plan
 from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._lloyd.rules import FIXED_POINT_ROWS, SmallGain
 from kmeans_fast._rows.base import Rows
+from kmeans_fast._search.breathing import MAX_POLISH_ITERATIONS, breathe
 from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.kmeans_plusplus import seed_centers
 from kmeans_fast._search.mini_batch import effective_rows, take_passes
 from kmeans_fast._search.problem import Problem, with_weight
 from kmeans_fast._search.random_partition import random_partition, seeds_explain_little
-from kmeans_fast._search.relocation import (
-    MAX_POLISH_ITERATIONS,
-    breathe_on,
-    is_wide,
-    relocate,
-    should_relocate,
-    suits_swaps,
-)
+from kmeans_fast._search.relocation import relocate, should_relocate, suits_swaps
 from kmeans_fast._search.second_look import second_look
 from kmeans_fast._sources.sampling import draw_sample
 from kmeans_fast._sources.validation import Ranges
@@ -86,7 +78,7 @@ def place_centers(
 
 def should_reassign(problem: Problem, rows: Rows) -> bool:
     """Whether the mini-batch passes over these rows should also move centers that do little."""
-    if not is_wide(problem) or not problem.is_dense(rows) or problem.k < MIN_REASSIGNED_CENTERS:
+    if not problem.is_wide or not problem.is_dense(rows) or problem.k < MIN_REASSIGNED_CENTERS:
         return False
     return (
         problem.metric.effective_weights(rows) is None
@@ -104,7 +96,7 @@ def sample_and_pool_sizes(problem: Problem, effort: Effort) -> tuple[int, int]:
     usual = max(32 * k + 1024, min(source.n * k // (32 * (k + 64)), 512 * k))
     pool_per_sample = min(k / 3 if k >= MANY_CENTERS else 6, 40 * effort.pool_factor)
     pool = effort.pool_factor * usual * pool_per_sample
-    if is_wide(problem):
+    if problem.is_wide:
         pool = min(pool, max(effort.wide_pool_rows * k + 4096, source.n / 3.5))
     return int(effort.sample_factor * usual), int(max(pool, effort.sample_factor * usual))
 
@@ -123,8 +115,7 @@ def draw_pool(problem: Problem, size: int, random: Random) -> Rows:
 
     The pool's values are validated, even where those of the other rows are not yet.
     """
-    source = problem.source
-    whole = source.whole
+    source, whole = problem.source, problem.source.whole
     room = partial(max_pool_rows, k=problem.k)
     if whole is None or (
         whole.n > 2 * min(size, room(whole)) and whole.n * whole.row_size > MIN_SAMPLED_VALUES
@@ -164,15 +155,13 @@ def refine(
     cheap = pool.n * problem.k * (pool.row_size + 8) < CHEAP_ITERATION
     iterates = cheap and pool is problem.source.whole
     if not (clock.expired or iterates) and pool.n >= MIN_PASS_ROWS:
-        factor = 1 if is_wide(problem) else min(max(problem.k / MANY_CENTERS, 1), 3)
-        passes = int(effort.passes * factor)
-        centers = take_passes(
-            problem, pool.packed(), centers, passes, should_reassign(problem, pool), random
-        )
+        factor = 1 if problem.is_wide else min(max(problem.k / MANY_CENTERS, 1), 3)
+        passes, reassigns = int(effort.passes * factor), should_reassign(problem, pool)
+        centers = take_passes(problem, pool.packed(), centers, passes, reassigns, random)
     if not effort.polish or problem.k == 1:
         return centers
     plan = Plan([SmallGain(effort.tolerance)], MAX_POLISH_ITERATIONS, clock)
     starts = candidates if centers is candidates[0] else [centers, *candidates]
     descents = [problem.on(pool).descend(start, plan) for start in starts]
     best = min(descents, key=lambda run: run.inertia)
-    return breathe_on(problem, pool, best.centers, effort, random)
+    return breathe(problem, pool, best.centers, effort, random)

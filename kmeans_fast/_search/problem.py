@@ -17,6 +17,8 @@ from kmeans_fast._sources.array import ArraySource
 from kmeans_fast._sources.assignment import Constraint
 from kmeans_fast._sources.source import Source
 
+WIDE_CENTER_VALUES = 50_000  # Centers count as many and wide if k * d is more than this.
+
 
 class Problem(NamedTuple):
     """The rows, the number of clusters to find in them, the clock, and any size limits.
@@ -54,6 +56,11 @@ class Problem(NamedTuple):
             and rows is not None
             and self.is_dense(rows)
         )
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether centers are so many and wide that reassignment is cheaper than breathing."""
+        return self.k * self.source.d > WIDE_CENTER_VALUES
 
     def is_dense(self, rows: Rows) -> bool:
         """Whether the stages that run on dense kernels can take these rows."""

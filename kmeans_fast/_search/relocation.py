@@ -7,16 +7,13 @@ kernel. Larger samples use `breathing`, which moves many centers at once.
 """
 
 from kmeans_fast._base.types import Centers, Random
-from kmeans_fast._lloyd.loop import Plan
-from kmeans_fast._lloyd.rules import FIXED_POINT_ROWS, SmallGain
+from kmeans_fast._lloyd.rules import FIXED_POINT_ROWS
 from kmeans_fast._native.swaps import SwapSearches
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._search.breathing import breathe
 from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.problem import Problem
 
-WIDE_CENTER_VALUES = 50_000  # Centers count as many and wide if k * d is more than this.
-MAX_POLISH_ITERATIONS, MAX_BREATH_ITERATIONS = 100, 6  # These limit each run of iterations.
 SMALL_INPUT_FACTOR = 4  # A small input gets more patience and work, since both are nearly free.
 MIN_PATIENCE = 4  # A swap search goes on through at least this many failed swaps in a row.
 MIN_SWEEPS = 6  # The work of this many sweeps over the sample is enough to mend plain faults.
@@ -43,13 +40,8 @@ def suits_swaps(problem: Problem, rows: Rows, effort: Effort) -> bool:
 def should_relocate(problem: Problem, sample: Rows, effort: Effort) -> bool:
     """Whether relocation is worth its time. If not, the mini-batch passes may move centers."""
     return problem.k > 1 and (
-        effort.polish or not is_wide(problem) or suits_swaps(problem, sample, effort)
+        effort.polish or not problem.is_wide or suits_swaps(problem, sample, effort)
     )
-
-
-def is_wide(problem: Problem) -> bool:
-    """Whether centers are so many and wide that reassignment is cheaper than breathing."""
-    return problem.k * problem.source.d > WIDE_CENTER_VALUES
 
 
 def relocate(
@@ -58,25 +50,7 @@ def relocate(
     """Return improved centers for each start. After a swap search, the best come first."""
     if suits_swaps(problem, sample, effort):
         return search_swaps(problem, sample, starts, effort, random)
-    return [breathe_on(problem, sample, start, effort, random) for start in starts]
-
-
-def breathe_on(
-    problem: Problem, rows: Rows, centers: Centers, effort: Effort, random: Random
-) -> Centers:
-    """Return the centers after breathing on these rows, within the effort's budget."""
-    max_iter = MAX_POLISH_ITERATIONS if effort.polish else MAX_BREATH_ITERATIONS
-    plan = Plan([SmallGain(3 * effort.tolerance)], max_iter, problem.clock)
-    patience = min(len(centers), 8) if effort.polish else 2
-    return breathe(
-        problem.on(rows),
-        centers,
-        plan,
-        random,
-        breaths=effort.breaths,
-        patience=patience,
-        min_gain=effort.min_gain,
-    )
+    return [breathe(problem, sample, start, effort, random) for start in starts]
 
 
 def search_swaps(
@@ -99,14 +73,9 @@ def search_swaps(
     work = int(min(work, MAX_DISTANCES * 32 / width))  # A search could never use up a fraction.
     metric, points = problem.metric, problem.metric.dense_points(sample)
     assert points is not None
+    weights, gain = metric.effective_weights(sample), effort.min_gain / k
     searches = SwapSearches(
-        points,
-        metric.effective_weights(sample),
-        starts,
-        patience,
-        effort.min_gain / k,
-        effort.tolerance,
-        effort.polish,
+        points, weights, starts, patience, gain, effort.tolerance, effort.polish
     )
     while searches.advance(
         random.random((len(starts), min(TRIALS_PER_CALL, 4 * patience), 3)),

@@ -12,9 +12,10 @@ from kmeans_fast._lloyd.loop import Plan, lloyd
 from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._rows.dense import DenseRows
+from kmeans_fast._search.breathing import breathe
 from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.problem import Problem
-from kmeans_fast._search.relocation import breathe_on, relocate, should_relocate
+from kmeans_fast._search.relocation import relocate, should_relocate
 from kmeans_fast._sources.assignment import Assignment
 from kmeans_fast._sources.sampling import PieceCosts, draw_as_planned
 
@@ -34,57 +35,45 @@ def second_look(
     """Return `partition`, or a better partition of all rows if the sample missed costly ones.
 
     `sample_centers` are the centers as they were fitted to the sample, before the mini-batch
-    passes. New centers are accepted only if, on the new sample, they beat a few plain iterations
-    from the old ones and also gain more than chance explains.
+    passes. If the sample is all rows, but nothing was relocated on it, the seeds can still have
+    missed far rows, since they came from only a part of it. The centers then breathe on all rows.
     """
-    source, k = problem.source, problem.k
+    n, k = problem.source.n, problem.k
     searched = sample if should_relocate(problem, sample, effort) else None
-    if sample.n >= source.n and searched is None and k > 1 and problem.is_dense(sample):
-        return breathe_for_missed_rows(problem, sample, sample_centers, partition, effort, random)
+    breathes = sample.n >= n and searched is None and problem.is_dense(sample)
     for _ in range(MAX_LOOKS):
-        if sample.n >= source.n or k == 1 or partition.n_distinct or problem.clock.expired:
+        has_seen_all = sample.n >= n and not breathes
+        if has_seen_all or k == 1 or partition.n_distinct or problem.clock.expired:
             break
         if not has_missed_rows(problem, partition, searched, sample_centers):
             break
-        sample = searched = draw_costly_rows(partition, 2 * sample.n, random)
-        centers, on_sample = partition.centers, problem.on(sample)
-        sample_centers = relocate(problem, sample, [centers], effort, random)[0]
-        # Any search gains a little on its own sample. Far rows are worth more than that.
-        descent = lloyd(on_sample.partition(centers), Plan([], 6, problem.clock)).history
-        to_beat = max(
-            descent[-1].inertia * (1 - effort.min_gain / k),
-            descent[0].inertia * (1 - CHANCE_GAIN * k / sample.n),
-        )
-        if on_sample.partition(sample_centers).inertia >= to_beat:
-            break
-        partition.without_bounds()  # This frees their memory before new bounds are made.
+        before, centers = partition.inertia, partition.centers
+        if breathes:
+            partition.without_bounds()
+            sample_centers = breathe(problem, sample, centers, effort, random)
+        else:
+            sample = searched = draw_costly_rows(partition, 2 * sample.n, random)
+            sample_centers = relocate(problem, sample, [centers], effort, random)[0]
+            if not is_real_gain(problem.on(sample), centers, sample_centers, effort):
+                break
+            partition.without_bounds()  # This frees their memory before new bounds are made.
         partition = problem.partition(sample_centers)
+        if breathes and partition.inertia >= before * (1 - effort.min_gain / k):
+            break
     return partition
 
 
-def breathe_for_missed_rows(
-    problem: Problem,
-    rows: Rows,
-    sample_centers: Centers,
-    partition: Partition,
-    effort: Effort,
-    random: Random,
-) -> Partition:
-    """Take the second look where the sample is all rows, but nothing was relocated on it.
+def is_real_gain(on_sample: Problem, old: Centers, new: Centers, effort: Effort) -> bool:
+    """Whether the new centers beat a few plain iterations from the old ones, and chance too.
 
-    The seeds came from only some of the rows, so they can still have missed far ones.
+    Any search gains a little on its own sample. Far rows are worth more than that.
     """
-    for _ in range(MAX_LOOKS):
-        if partition.n_distinct or problem.clock.expired:
-            break
-        if not has_missed_rows(problem, partition, None, sample_centers):
-            break
-        before, centers = partition.inertia, partition.without_bounds().centers
-        sample_centers = breathe_on(problem, rows, centers, effort, random)
-        partition = problem.partition(sample_centers)
-        if partition.inertia >= before * (1 - effort.min_gain / problem.k):
-            break
-    return partition
+    descent = lloyd(on_sample.partition(old), Plan([], 6, on_sample.clock)).history
+    to_beat = max(
+        descent[-1].inertia * (1 - effort.min_gain / on_sample.k),
+        descent[0].inertia * (1 - CHANCE_GAIN * on_sample.k / on_sample.source.n),
+    )
+    return on_sample.partition(new).inertia < to_beat
 
 
 def has_missed_rows(

@@ -1,44 +1,11 @@
-"""The two halves of moving a center: splitting a cluster, and the cost of merging two."""
+"""The tools for choosing which clusters to split, and which to merge."""
 
 import numpy as np
 
-from kmeans_fast._base.types import Centers, Floats, Indices, Labels, Random
+from kmeans_fast._base.types import Centers, Floats, Indices
 from kmeans_fast._metrics.base import BaseMetric
-from kmeans_fast._rows.base import Resources, Rows
+from kmeans_fast._rows.base import Resources
 from kmeans_fast._rows.dense import DenseRows
-
-# A new center starts this share of the way from the old one to a row, and so halves the cluster.
-# If it started on the row itself, then in many dimensions it would keep only that row.
-SPLIT_STEP = 1 / 32
-
-
-def splitting_centers(
-    rows: Rows,
-    metric: BaseMetric,
-    centers: Centers,
-    labels: Labels,
-    chosen: Indices,
-    random: Random,
-) -> Centers:
-    """Return a second center for each chosen cluster that has a row with a positive cost.
-
-    The new center lies a short step from the old one, towards one of the cluster's rows. That row
-    is drawn at random, and rows with a higher weighted cost are more likely.
-    """
-    numbers = np.flatnonzero(np.isin(labels, chosen, kind="table"))
-    if not len(numbers):
-        return centers[:0]
-    members, labels = rows.take(numbers), labels[numbers]
-    odds = metric.own_costs(members, centers, labels) / (1 - random.random(members.n))
-    odds *= 1.0 if (weights := metric.effective_weights(members)) is None else weights
-    highest = np.zeros(len(centers))
-    np.maximum.at(highest, labels, odds)
-    drawn = np.flatnonzero((odds == highest[labels]) & (odds > 0))
-    if not len(drawn):
-        return centers[:0]
-    chosen, first = np.unique(labels[drawn], return_index=True)
-    towards = metric.centers_on(members.take(drawn[first]), centers.dtype)
-    return centers[chosen] * (1 - SPLIT_STEP) + towards * SPLIT_STEP
 
 
 def nearest_others(

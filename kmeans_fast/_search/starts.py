@@ -1,7 +1,5 @@
 """The `init` option: every way to start the iterations."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from operator import add
@@ -12,14 +10,18 @@ import numpy as np
 from kmeans_fast._base.errors import one_of
 from kmeans_fast._base.types import Centers, Floats, Indices, Random, frozen
 from kmeans_fast._inputs.arrays import read_centers
+from kmeans_fast._lloyd.loop import Plan
 from kmeans_fast._lloyd.partition import Partition
+from kmeans_fast._lloyd.rules import default_rules
 from kmeans_fast._rows.base import PIECE_ELEMENTS, Rows
-from kmeans_fast._search.auto import automatic_start
-from kmeans_fast._search.effort import EFFORTS
+from kmeans_fast._search.effort import EFFORTS, Effort
 from kmeans_fast._search.kmeans_plusplus import kmeans_plusplus
+from kmeans_fast._search.one_dimension import optimal_centers
+from kmeans_fast._search.pipeline import search
 from kmeans_fast._search.problem import Problem, with_weight
 from kmeans_fast._sources.validation import Ranges
 
+MAX_RESTART_ITERATIONS = 100
 Start = Callable[[Problem, Random], Centers | Partition]
 
 
@@ -33,6 +35,37 @@ class ModelCenters(NamedTuple):
     """The centers of a model as `init`. They are not normalized again, which would round them."""
 
     centers: Centers
+
+
+def automatic_start(effort: Effort, problem: Problem, random: Random) -> Centers | Partition:
+    """Return the first centers, or a partition of all rows if the search has made one.
+
+    The search needs centers that are means, so other metrics get the best of several plain runs. A
+    single column is solved exactly, if the effort asks for that.
+    """
+    if not problem.is_searchable:
+        problem.source.validate()
+        return best_restart(problem, random, effort.restarts)
+    if problem.limits is not None:
+        # The start ignores the limits, so that limits which do not bind change nothing.
+        start = automatic_start(effort, problem._replace(limits=None), random)
+        return start.centers if isinstance(start, Partition) else start
+    if effort.solves_one_dimension and problem.is_one_dimensional:
+        problem.source.validate()
+        return optimal_centers(problem)
+    return search(problem, random, effort)
+
+
+def best_restart(problem: Problem, random: Random, restarts: int) -> Centers:
+    """Return the centers of the best of several runs from k-means++."""
+    if restarts == 1:
+        return kmeans_plusplus(problem, random)
+    plan = Plan(default_rules(problem.source.n), MAX_RESTART_ITERATIONS, problem.clock)
+    found: list[tuple[float, Centers]] = []
+    while len(found) < restarts and not (found and problem.clock.expired):
+        partition = problem.descend(kmeans_plusplus(problem, random), plan)
+        found.append((partition.inertia, partition.centers))
+    return min(found, key=lambda run: run[0])[1]
 
 
 def random_rows(problem: Problem, random: Random) -> Centers:
@@ -86,9 +119,8 @@ def given_centers(init: Any, problem: Problem, random: Random) -> Centers:
     The copy may be huge. It is made only when the run starts, so that nothing else keeps it alive.
     """
     source, k, is_model = problem.source, problem.k, isinstance(init, ModelCenters)
-    centers = read_centers(
-        init.centers if is_model else init, "init", problem.dtype, source.columns
-    )
+    given = init.centers if is_model else init
+    centers = read_centers(given, "init", problem.dtype, source.columns)
     if k == 1 and centers.shape == (source.d, 1):
         centers = centers.reshape(1, -1)
     if centers.shape != (k, source.d):

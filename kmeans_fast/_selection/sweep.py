@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kmeans_fast._base.types import Centers, Floats, Indices, Random, frozen
-from kmeans_fast._fit import Fit, finish, in_given_weights
+from kmeans_fast._fit import Fit, finish, in_given_weights, keep_one
 from kmeans_fast._lloyd.loop import Plan, Run, lloyd
 from kmeans_fast._lloyd.partition import Partition
-from kmeans_fast._lloyd.restarts import keep_one
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._rows.groups import Groups
@@ -88,7 +87,7 @@ class Sweep(NamedTuple):
             return self.run(problem, self.start(problem, self.random))
 
         problem.clock.prefix = f"k={k}, "
-        return keep_one(run, finish, self.n_init, self.keep, problem.clock)
+        return keep_one(run, self.n_init, self.keep, problem.clock)
 
     def problem(self, k: int) -> Problem:
         limits = None if self.limits_for is None or k == 1 else self.limits_for(k)

@@ -1,22 +1,26 @@
 """Rows that come from an iterator, which is opened afresh for each pass."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
+from contextlib import closing, suppress
 from functools import reduce
+from queue import Queue
 from typing import Any
 
 import numpy as np
 
-from kmeans_fast._base.types import Array
 from kmeans_fast._inputs.chunk_reader import Layout, Reader
 from kmeans_fast._inputs.chunks import Chunks
+from kmeans_fast._inputs.matrices import stacked
 from kmeans_fast._inputs.weights import read_weights
 from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows import make_rows
 from kmeans_fast._rows.base import Resources
 from kmeans_fast._sources.assignment import Assignment, Snapshot
-from kmeans_fast._sources.source import Collected, Combine, Result, Source, end_to_end
-from kmeans_fast._sources.workers import visit_while_reading
+from kmeans_fast._sources.source import Collected, Combine, Result, Source
 
 MAX_VALUES_IN_HAND = 1 << 25  # The blocks that are computed at once hold no more than this.
 
@@ -54,17 +58,14 @@ class ChunkSource(Source):
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
         return self.layout.dtype
 
-    def collect(self, state: dict[int, Snapshot], name: Collected) -> Array:
-        return end_to_end([getattr(state[start], name) for start in sorted(state)])
+    def collect(self, state: dict[int, Snapshot], name: Collected) -> Any:
+        return stacked([getattr(state[start], name) for start in sorted(state)])
 
     def visit_blocks(
         self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any
     ) -> tuple[Result, dict[int, Snapshot]]:
-        snapshots, n_workers, n_threads = (
-            state or {},
-            self.count_workers(),
-            self.resources.n_threads,
-        )
+        snapshots = state or {}
+        n_workers, n_threads = self.count_workers(), self.resources.n_threads
         resources = Resources(n_threads // n_workers, max_memory=0)
 
         def visit(data: Any, start: int) -> Result:
@@ -95,3 +96,49 @@ class ChunkSource(Source):
             start += data.shape[0]
         if self.weights is not None and len(self.weights) != start:
             read_weights(self.weights, start)
+
+
+def visit_while_reading(
+    blocks: Iterator[tuple[Any, int]], visit: Callable[[Any, int], Result], n_workers: int
+) -> Generator[Result, None, None]:
+    """Yield `visit(data, start)` for each block, in order, while reading a few blocks ahead.
+
+    The blocks are read in the calling thread, because a database connection may be tied to it.
+
+    The workers start before any block is queued, so that this thread can do the work itself if none
+    can start. A ThreadPoolExecutor would not do: it queues a task first, and leaves it there when
+    its thread fails to start.
+    """
+    jobs: Queue[tuple[Future[Result], Any, int] | None] = Queue()
+    pending = deque[Future[Result]]()
+    workers: list[threading.Thread] = []
+
+    def work() -> None:
+        for future, data, start in iter(jobs.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(visit(data, start))
+                except BaseException as error:
+                    future.set_exception(error)
+
+    try:
+        with suppress(RuntimeError, MemoryError):  # The system allows no more threads.
+            while len(workers) < n_workers and not sys.is_finalizing():
+                worker = threading.Thread(target=work, name="kmeans-fast")
+                worker.start()
+                workers.append(worker)
+        for data, start in blocks:
+            if not workers:
+                yield visit(data, start)
+                continue
+            pending.append(Future())
+            jobs.put((pending[-1], data, start))
+            if len(pending) > len(workers) + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+        for _ in range(n_workers):
+            jobs.put(None)

@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial, reduce
 from math import isnan
 from operator import attrgetter
@@ -26,8 +27,13 @@ from dask.highlevelgraph import HighLevelGraph
 from kmeans_fast._base.errors import import_extra
 from kmeans_fast._base.types import Array
 from kmeans_fast._inputs.arrays import is_sparse
-from kmeans_fast._inputs.dask_arrays import aligned_weights, fresh_name, read_dask_rows, with_sizes
-from kmeans_fast._inputs.dask_checks import DeclaredType
+from kmeans_fast._inputs.dask_arrays import (
+    DeclaredType,
+    aligned_weights,
+    fresh_name,
+    read_dask_rows,
+    with_sizes,
+)
 from kmeans_fast._inputs.dask_planning import IS_PLANNING, as_configured
 from kmeans_fast._inputs.matrices import checksum
 from kmeans_fast._inputs.weights import read_weights
@@ -62,6 +68,7 @@ class BlockSpec(NamedTuple):
         return Assignment(rows, self.metric)
 
 
+@dataclass(eq=False, repr=False)
 class BlockState:
     """A block's labels after a pass, with the result of that pass's function.
 
@@ -70,15 +77,10 @@ class BlockState:
     changes no result.
     """
 
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        results: list[Any],
-        reusable: list[Assignment],
-        checksum: int | None = None,
-    ) -> None:
-        self.snapshot, self.results, self.checksum = snapshot, results, checksum
-        self.reusable = reusable
+    snapshot: Snapshot
+    results: list[Any]
+    reusable: list[Assignment]
+    checksum: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BlockState, (self.snapshot, self.results, [], self.checksum)
@@ -144,13 +146,12 @@ def compute_per_row(
         raise
 
 
+@dataclass(eq=False)
 class PassFunctions:
     """One pass's functions. They are one key of the graph, so a worker fetches them once."""
 
-    def __init__(
-        self, function: Callable[[Assignment], Any], combine: Callable[[Any, Any], Any]
-    ) -> None:
-        self.function, self.combine = function, combine
+    function: Callable[[Assignment], Any]
+    combine: Callable[[Any, Any], Any]
 
 
 class DaskSource(Source):
@@ -203,12 +204,9 @@ class DaskSource(Source):
         adds None if the name is None.
         """
         rows, weights = self.rows.name, None if self.weights is None else self.weights.name
+        others = (weights, *more)
         return {
-            (name, i): (
-                partial(task, spec),
-                (rows, i, 0),
-                *(key and (key, i) for key in (weights, *more)),
-            )
+            (name, i): (partial(task, spec), (rows, i, 0), *(key and (key, i) for key in others))
             for i, spec in enumerate(self.specs())
         }
 
@@ -237,24 +235,22 @@ class DaskSource(Source):
         weights = None if self.weights is None else np.empty(0)
         return make_rows(np.empty((0, self.d), self.dtype), weights, self.resources)
 
-    def collect(self, state: TaskArray, name: Collected) -> Array:
+    def collect(self, state: TaskArray, name: Collected) -> Any:
         key, blocks = fresh_name(name), range(self.rows.numblocks[0])
         tasks = {(key, i): (partial(stored_values, name), (state.name, i)) for i in blocks}
         meta = stored_values(name, BlockState(Snapshot(), [], []))
         # Once persisted, the graph holds plain arrays, so that a pickle names no private class.
         lazy = TaskArray(self.graph(key, tasks, state), key, self.rows.chunks[:1], meta=meta)
-        values: Array = as_configured(base.persist(lazy, optimize_graph=False)[0])
-        return values
+        return as_configured(base.persist(lazy, optimize_graph=False)[0])
 
-    def per_row(self, function: Callable[[Rows], Array]) -> Array:
+    def per_row(self, function: Callable[[Rows], Array]) -> Any:
         meta = function(self.no_rows())
         name = fresh_name("rows")
         tasks = self.tasks(name, partial(compute_per_row, function=function, columns=self.columns))
         tasks = {key + (0,) * (meta.ndim - 1): task for key, task in tasks.items()}
         graph = self.graph(name, tasks, self.rows, self.weights)
         chunks = (self.rows.chunks[0], *zip(meta.shape[1:]))
-        values: Array = as_configured(TaskArray(graph, name, chunks, meta=meta))
-        return values
+        return as_configured(TaskArray(graph, name, chunks, meta=meta))
 
 
 def merge_tree(visits: list[Any], work: str) -> tuple[dict[Any, Any], str]:
@@ -266,9 +262,8 @@ def merge_tree(visits: list[Any], work: str) -> tuple[dict[Any, Any], str]:
     while len(level) > FAN_IN:
         groups = [level[first : first + FAN_IN] for first in range(0, len(level), FAN_IN)]
         level = [(merge, len(tree) + i) for i in range(len(groups))]
-        tree.update(
-            (key, (combine_results, work, *group)) for key, group in zip(level, groups, strict=True)
-        )
+        for key, group in zip(level, groups, strict=True):
+            tree[key] = (combine_results, work, *group)
     return tree | {merge: (combine_results, work, *level)}, merge
 
 

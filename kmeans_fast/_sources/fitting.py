@@ -1,15 +1,12 @@
-"""The set-up that every fit and every score shares: from X and its options to a checked source."""
+"""The steps that prepare a source for a fit or a score: its scale, its weights and its checks."""
 
 from math import frexp
-from typing import Any, Protocol
+from typing import Any
 
 from kmeans_fast._base.errors import one_of
 from kmeans_fast._inputs.arrays import MIN_SPREAD
 from kmeans_fast._inputs.options import read_scale
-from kmeans_fast._inputs.weights import rescaled
 from kmeans_fast._metrics import make_metric
-from kmeans_fast._rows.base import Resources
-from kmeans_fast._sources import open_source
 from kmeans_fast._sources.source import Source
 from kmeans_fast._sources.standard_scale import standard_scale
 from kmeans_fast._sources.validation import Ranges
@@ -20,44 +17,14 @@ GLANCED_ELEMENTS = 8192  # A sample of this size shows that a large X is fit to 
 MIN_GLANCE_STEP = 16  # If the sample would have more than one row in so many, all are checked.
 
 
-class Model(Protocol):
-    @property
-    def d(self) -> int: ...
-    @property
-    def columns(self) -> tuple[str, ...] | None: ...
-
-
-def open_rows(
-    X: Any,
-    sample_weight: Any,
-    metric: Any,
-    scale: Any,
-    resources: Resources,
-    model: Model | None = None,
-) -> Source:
-    """Open X under a metric and a scale, with its weights in a unit that keeps costs in range.
-
-    If the fit starts from a `model`, X must have its columns.
-    """
-    weights, unit, heaviest = rescaled(sample_weight)
-    source = open_source(
-        X, weights, make_metric(metric), resources, model.columns if model else None
-    )
-    source.weight_unit = unit
-    if model is not None:
-        if source.d != model.d:
-            raise ValueError(f"X has {source.d} columns, but the model in init has {model.d}")
-        source.columns = model.columns or source.columns
-    if source.n == 0:
-        raise ValueError("X has no rows")
+def with_scale(source: Source, metric: Any, scale: Any) -> Source:
+    """Return the source under the `metric` option with the `scale` option applied to it."""
     if isinstance(scale, str):
         one_of("scale", scale, ("standard",))
         scale = standard_scale(source)
-    if scale is not None:
-        source = source.replace(
-            metric=make_metric(metric, read_scale(scale, source.d, source.columns))
-        )
-    return with_room_for_costs(source, heaviest) if heaviest > HEAVY_WEIGHT else source
+    if scale is None:
+        return source
+    return source.replace(metric=make_metric(metric, read_scale(scale, source.d, source.columns)))
 
 
 def with_room_for_costs(source: Source, heaviest: float) -> Source:
@@ -65,6 +32,8 @@ def with_room_for_costs(source: Source, heaviest: float) -> Source:
 
     Dividing by a power of two changes no other bit of a result.
     """
+    if heaviest <= HEAVY_WEIGHT:
+        return source
     ranges = source.validate()
     reach = 2 * max(-ranges.least.min(), ranges.greatest.max())
     exponent = frexp(heaviest * source.n * source.d)[1] + 2 * frexp(reach)[1] - MAX_COST_EXPONENT

@@ -1,13 +1,11 @@
 """The interface of a source: it maps a function over its blocks of rows, and takes given rows."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from functools import partial
 from operator import add
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, cast
 
 import numpy as np
 
@@ -78,7 +76,7 @@ class Source(ABC):
 
     def per_row(self, function: Callable[[Rows], Array]) -> Array:
         """Return the results of all blocks, end to end."""
-        return end_to_end(self.map_reduce(lambda rows: [function(rows)], add))
+        return cast(Array, stacked(self.map_reduce(lambda rows: [function(rows)], add)))
 
     def take(self, numbers: Indices) -> Rows:
         """Return these rows, in this order, with their weights."""
@@ -125,7 +123,3 @@ class Source(ABC):
         except OutOfRange:
             message = describe_bad_values(self.map_reduce, self.metric.scale, self.columns)
             raise ValueError(message) from None
-
-
-def end_to_end(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)

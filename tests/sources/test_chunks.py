@@ -20,7 +20,8 @@ from streams import OPTIONS, assert_empty_answers, assert_same_answers, assert_s
 
 import kmeans_fast as kf
 from kmeans_fast._inputs import chunk_reader
-from kmeans_fast._sources import array, workers
+from kmeans_fast._sources import array
+from kmeans_fast._sources.chunks import visit_while_reading
 
 X = make_rows()
 START = X[:8]
@@ -265,7 +266,7 @@ def test_the_next_block_is_read_while_this_one_is_computed():
         read_second.set()
         yield X, 3000
 
-    assert all(workers.visit_while_reading(blocks(), lambda *_: read_second.wait(10), 1))
+    assert all(visit_while_reading(blocks(), lambda *_: read_second.wait(10), 1))
 
 
 @pytest.mark.parametrize(
