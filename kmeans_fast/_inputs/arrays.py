@@ -27,11 +27,6 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(X))
 
 
-def refuse_sparse(X: Any, message: str) -> None:
-    if is_sparse(X):
-        raise ValueError(message)
-
-
 def unwrapped(X: Any) -> Any:
     """Return the NumPy or Dask array inside an xarray object, and anything else as it is."""
     xarray = sys.modules.get("xarray")

@@ -139,7 +139,7 @@ STARTS: dict[str, Start] = {
 }
 
 
-def read_start(init: Any, effort: str = "normal", n_init: int = 1) -> Start:
+def read_start(init: Any, effort: str, n_init: int) -> Start:
     """Return the function that makes the start for `init`, or raise if the options conflict."""
     if isinstance(init, str) and one_of("init", init, ("auto", *STARTS)) == "auto":
         return partial(automatic_start, EFFORTS[effort])

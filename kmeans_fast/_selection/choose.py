@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kmeans_fast._base.errors import one_of, whole_number
 from kmeans_fast._base.types import Data, EffortName, InitName, Keep, Scale, Seed
-from kmeans_fast._inputs.arrays import refuse_sparse
+from kmeans_fast._inputs.arrays import is_sparse
 from kmeans_fast._inputs.options import read_random_state
 from kmeans_fast._lloyd.rules import SMALL_GAIN
 from kmeans_fast._lloyd.size_limits import read_limits
@@ -142,8 +142,8 @@ def choose_k(
     >>> list(choice.models)
     [2, 3, 4, 5]
     """
-    if one_of("index", index, INDICES) == "gap":
-        refuse_sparse(X, "index='gap' needs dense X, since it compares X with a box full of rows")
+    if one_of("index", index, INDICES) == "gap" and is_sparse(X):
+        raise ValueError("index='gap' needs dense X, since it compares X with a box full of rows")
     if not isinstance(init, str):
         raise TypeError("init must be the name of a start here: centres would suit only one k")
     size = None if sample_size is None else whole_number("sample_size", sample_size, 2)
