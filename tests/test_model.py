@@ -218,6 +218,15 @@ def test_a_row_is_one_query_for_a_model_of_one_column(fitted, index):
     assert model.predict(table["income"][3:]).tolist() == [1]
 
 
+def test_a_row_must_have_the_only_column_of_the_model():
+    model = kf.KMeansModel(pd.DataFrame({"income": [100, 900]}))
+    row = pd.Series({"age": 50, "income": 901})
+    assert model.predict(row.set_axis(row.index.astype("large_string[pyarrow]"))) == 1
+    for lacking in row.rename({"income": "Income"}), row.rename({"income": "wage"}).rename(3):
+        with pytest.raises(ValueError, match="lacks the model's columns 'income'"):
+            model.predict(lacking)
+
+
 def test_a_row_is_one_query_where_columns_are_named_by_numbers():
     table = pd.DataFrame({1990: [1, 2, 3], 2020: [5, 6, 90], 2021: [7, 8, 9]})
     model = kf.kmeans(table[[2020]], 2, init=[0, 100]).model

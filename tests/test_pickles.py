@@ -221,3 +221,12 @@ def test_public_classes_show_their_source_and_their_types(kind):
         # The types of `plot` are Matplotlib's, which is optional.
         if inspect.isfunction(function := getattr(member, "fget", member)) and name != "plot":
             get_type_hints(function)
+
+
+@each_clone
+def test_a_warning_names_no_private_module(clone):
+    warning = kf.KMeansWarning("look")
+    warning.add_note("here")
+    again = clone(warning)
+    assert (type(again), str(again), again.__notes__) == (kf.KMeansWarning, "look", ["here"])
+    assert b"_base" not in pickle.dumps(warning)

@@ -8,6 +8,8 @@ from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
 
+from kmeans_fast._base.pickling import unpickle
+
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -26,6 +28,11 @@ class KMeansWarning(UserWarning):
     ...     kf.kmeans([1, 1, 1, 5], 3).inertia
     0.0
     """
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if type(self) is not KMeansWarning:  # A user's subclass keeps its own name.
+            return super().__reduce__()
+        return unpickle, ("KMeansWarning",), {"args": self.args, **vars(self)}
 
 
 def warn(message: str) -> None:

@@ -30,6 +30,11 @@ def is_sparse(X: Any) -> bool:
 def unwrapped(X: Any) -> Any:
     """Return the NumPy or Dask array inside an xarray object, and anything else as it is."""
     xarray = sys.modules.get("xarray")
+    if xarray and isinstance(X, xarray.Dataset):
+        raise TypeError(
+            "an xarray Dataset is not an array. To make its variables the columns, "
+            'convert it with to_dataarray().transpose(..., "variable")'
+        )
     return X.data if xarray and isinstance(X, xarray.DataArray | xarray.Variable) else X
 
 

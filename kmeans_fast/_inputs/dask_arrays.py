@@ -24,6 +24,7 @@ from kmeans_fast._inputs.arrays import as_rows, center_type, is_sparse, numbers,
 from kmeans_fast._inputs.chunks import is_dask
 from kmeans_fast._inputs.columns import listed
 from kmeans_fast._inputs.dask_planning import from_expression
+from kmeans_fast._inputs.frames import as_frame
 from kmeans_fast._inputs.matrices import cast_exactly, made_sparse
 from kmeans_fast._inputs.preview import example_of
 from kmeans_fast._inputs.weights import check_weight_count, read_weights
@@ -66,7 +67,15 @@ def read_partition(
         return meta
     if declared is not None:
         partition = with_declared_columns(partition, declared)
-    return read_table(partition, columns).data
+    try:
+        return read_table(partition, columns).data
+    except TypeError as error:
+        if "string" not in map(str, as_frame(partition).dtypes):
+            raise
+        raise TypeError(
+            f"{error}. If they held vectors, Dask has turned those into text: call "
+            "dask.config.set({'dataframe.convert-string': False}) before making the frame"
+        ) from error
 
 
 def checked(array: TaskArray, check: Callable[..., Any], dtype: Any) -> TaskArray:

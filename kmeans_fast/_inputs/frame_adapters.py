@@ -8,6 +8,7 @@ None of these libraries is imported until one of its objects has been passed in.
 
 import pickle
 import sys
+from copy import deepcopy
 from math import prod
 from typing import Any, Protocol
 
@@ -63,7 +64,12 @@ class Pandas(Adapter):
         return frame.iloc[:, position]
 
     def copy(self, frame: Any) -> Any:
-        return frame.copy()
+        """Copy the frame. pandas' own copy shares Arrow's buffers, and the objects in cells."""
+        frame = frame.copy()
+        for j, dtype in enumerate(frame.dtypes):
+            if dtype.kind == "O" or not isinstance(dtype, np.dtype):
+                frame.isetitem(j, deepcopy(frame.iloc[:, j].array))
+        return frame
 
     def to_frame(self, series: Any) -> Any:
         return series.to_frame("" if series.name is None else series.name)
@@ -174,7 +180,8 @@ class Arrow(Adapter):
         return frame.column(position)
 
     def copy(self, frame: Any) -> Any:
-        return frame.take(np.arange(frame.num_rows))
+        """Copy the frame. `take` trims a slice's buffers, but shares dictionaries and views."""
+        return deepcopy(frame.take(np.arange(frame.num_rows)))
 
     def to_frame(self, series: Any) -> Any:
         return sys.modules["pyarrow"].table({"": series})

@@ -128,22 +128,35 @@ def read_columns(frame: Any, what: str) -> tuple[Array, tuple[str, ...]]:
         raise ValueError(f"{what} has a whole number that is too large for a float") from error
 
 
+def has_labels(series: Any, wanted: tuple[str, ...]) -> bool:
+    """Whether this is a pandas Series whose labels are text, and include the wanted columns."""
+    if library_of(series) != "pandas" or is_frame(series) or series.index.dtype.kind not in "OU":
+        return False
+    labels = tuple(map(str, series.index))
+    return set(holders_of(wanted, labels)) <= set(labels)
+
+
 def is_row(series: Any, wanted: tuple[str, ...] | None) -> bool:
-    """Whether this is one row of a pandas frame that has the wanted columns, and not a column."""
+    """Whether this is one row of a pandas frame, for a model of these columns, and not a column."""
     if wanted is None or library_of(series) != "pandas" or is_frame(series):
         return False
     index, name = series.index, str(series.name)
-    if index.dtype.kind == "O" and (name,) != holders_of(wanted, (name,)):
-        labels = tuple(map(str, index))
-        if set(holders_of(wanted, labels)) <= set(labels):
-            return True
+    if (name,) != holders_of(wanted, (name,)) and has_labels(series, wanted):
+        return True
     if len(wanted) > 1:  # As a column it would be too narrow, so plain numbers are one row.
         return not holds_vectors(series)
-    if series.name is None or name == wanted[0] or not wanted[0].isdecimal():
+    if name == wanted[0] or not len(index):
         return False
+    if not wanted[0].isdecimal():
+        # A row that lacks the column shows by its row number, or by a label that nearly matches.
+        return isinstance(index[0], str) and (
+            not isinstance(series.name, str | tuple | None)
+            or wanted[0].strip().lower() in (str(label).strip().lower() for label in index)
+        )
     # The model's column is named by a number. A longer range of labels more likely numbers rows.
     is_range = len(index) > 1 and isinstance(index, sys.modules["pandas"].RangeIndex)
-    return index.dtype.kind in "iu" and not is_range and int(wanted[0]) in index
+    is_numbered = series.name is not None and index.dtype.kind in "iu"
+    return is_numbered and not is_range and int(wanted[0]) in index
 
 
 def read_series(series: Any, wanted: tuple[str, ...] | None, what: str) -> Array:

@@ -26,16 +26,18 @@ from kmeans_fast._inputs.frames import (
 )
 from kmeans_fast._inputs.preview import preview
 
-# pandas gives these names to an index that has none: in Arrow, and in a CSV file that it reads.
-ARROW_INDEX = re.compile(r"__index_level_\d+__")
-CSV_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")
+# pandas and Dask give these names to an index that has none: in Arrow, and when reading a CSV file.
+ARROW_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+CSV_INDEX = re.compile(r"Unnamed: 0(\.\d+|_[xy])*")  # A merge appends "_x" or "_y".
 # Libraries give these names to row numbers, but a measurement could have one too.
 ROW_NUMBER = re.compile(r"(?i)\s*(|index|idx|level_\d+|row[ _]?(nr|no|num|number|index|id))\s*")
 # This matches "id", "CUST_ID", "CustomerID", "userid" and "id_customer", but not "paid" or "ACID".
 IDENTIFIER = re.compile(
-    r"(^|[\W_])(?i:id)\s*$|[a-z]I[Dd]\s*$|^(?i:id[ _])"
-    r"|^(?i:(customer|cust|client|user|order|product|item|record|u)id)$"
+    r"((^|[\W_])(?i:(uu|gu)?id)|[a-z]I[Dd])(_[xy])?\s*$|^(?i:id[ _])"
+    r"|^(?i:(customer|cust|client|user|order|product|item|record|employee|student|patient|u)id)$"
 )
+# Among columns of several levels, `reset_index` pads a name, as in "('customer_id', '')".
+PADDED = re.compile(r"^\('(.*?)'(, '')+\)$")
 MIN_ROWS = 20  # Fewer measurements than this may well all differ by chance.
 PREVIEW_ROWS = 1000  # A stream is judged by this many of its first rows, to spare it a pass.
 
@@ -119,7 +121,13 @@ def drop(names: list[str], piece: Any) -> Any:
 
 def has_identifier_name(name: str) -> bool:
     """Whether an index or an identifier could have this name."""
+    name = PADDED.sub(r"\1", name)
     return bool(CSV_INDEX.fullmatch(name) or ROW_NUMBER.fullmatch(name) or IDENTIFIER.search(name))
+
+
+def has_doubtful_name(name: str) -> bool:
+    """Whether the name is an identifier's, or only ends like one, as "storeid" and "humid" do."""
+    return has_identifier_name(name) or PADDED.sub(r"\1", name).lower().endswith("id")
 
 
 def stored_index(frame: Any) -> set[str]:
@@ -131,7 +139,7 @@ def stored_index(frame: Any) -> set[str]:
 
 def may_have_identifiers(frame: Any) -> bool:
     """Whether the column names or the metadata make it worth looking at the values."""
-    return any(map(has_identifier_name, names_of(frame))) or bool(stored_index(frame))
+    return any(map(has_doubtful_name, names_of(frame))) or bool(stored_index(frame))
 
 
 def identifiers_in(frames: list[Any]) -> list[str]:
@@ -149,16 +157,16 @@ def identifiers_in(frames: list[Any]) -> list[str]:
 
 def warn_of_doubtful(frames: list[Any], found: list[str]) -> None:
     """Warn of columns that may be identifiers but are kept, so that the user can decide."""
-    names = [name for name in names_of(frames[0]) if name not in found and IDENTIFIER.search(name)]
-    if doubtful := [name for name in names if column_passes(seldom_repeats, name, frames)]:
+    names = [name for name in names_of(frames[0]) if name not in found and has_doubtful_name(name)]
+    if doubtful := [name for name in names if column_passes(may_identify_rows, name, frames)]:
         warn(
-            f"X may hold identifiers in {listed(doubtful)}, but they repeat or are too few to "
-            "tell, so they are clustered like any measurement. Drop such a column, or rename it"
+            f"X may hold identifiers in {listed(doubtful)}, but their names and values leave "
+            "doubt, so they are clustered like any measurement. Drop such a column, or rename it"
         )
 
 
 def column_passes(test: Callable[[str, Array], bool], name: str, frames: list[Any]) -> bool:
-    """Whether the named column holds whole numbers or text, and its values pass the test.
+    """Whether the named column has `key_values`, and they pass the test.
 
     Columns are dropped by name, so if several have this name, all of them must pass.
     """
@@ -166,20 +174,23 @@ def column_passes(test: Callable[[str, Array], bool], name: str, frames: list[An
         [key_values(f, j) for j, own in enumerate(names_of(f)) if own == name] for f in frames
     ]
     return all(
-        all(part is not None for part in parts) and test(name, np.concatenate(parts))
+        all(part is not None for part in parts)
+        and test(PADDED.sub(r"\1", name), np.concatenate(parts))
         for parts in zip(*filter(None, pieces), strict=False)
     )
 
 
 def key_values(frame: Any, position: int) -> Array | None:
-    """Return a column's values if they are all whole numbers or all text, or else None."""
+    """Return a column's values, or None if they are vectors, or numbers that are not all whole.
+
+    Values that could not be clustered at all, such as categories and UUIDs, are returned as text.
+    """
     adapter = adapter_of(frame)
     single, column = adapter.select(frame, [position]), adapter.column(frame, position)
     if adapter.are_vectors(single)[0]:
         return None
     if not adapter.are_numbers(single)[0]:
-        cells = np.asarray(column)
-        return cells.astype(object) if all(isinstance(x, str) for x in cells) else None
+        return np.array(list(map(str, np.asarray(column))), object)
     values = read_columns(single, "X")[0].ravel()
     if values.dtype.kind == "b" or not np.isfinite(values).all():
         return None
@@ -188,9 +199,17 @@ def key_values(frame: Any, position: int) -> Array | None:
     return values if (np.rint(values) == values).all() else None
 
 
-def seldom_repeats(name: str, values: Array) -> bool:
-    """Whether these are numbers, and nearly all different."""
-    return values.dtype.kind != "O" and len(np.unique(values)) >= max(3, 0.9 * len(values))
+def may_identify_rows(name: str, values: Array) -> bool:
+    """Whether these values, under this name, look enough like an identifier for a warning."""
+    if values.dtype.kind == "O" or not len(values):  # Text gets an error instead.
+        return False
+    n, n_distinct, largest = len(values), len(np.unique(values)), int(values.max())
+    if IDENTIFIER.search(name):
+        return n_distinct >= max(3, 0.9 * n)
+    if has_identifier_name(name):  # Resampled row numbers still cover much of their range.
+        return values.min() >= 0 and n_distinct >= max(MIN_ROWS, min(n, largest) / 2)
+    # Measurements in so narrow a range would repeat.
+    return n_distinct == n >= MIN_ROWS and largest - int(values.min()) < 2 * n
 
 
 def identifies_rows(name: str, values: Array) -> bool:

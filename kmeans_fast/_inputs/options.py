@@ -10,6 +10,7 @@ from kmeans_fast._base.errors import whole_number
 from kmeans_fast._base.types import Floats, Random, frozen
 from kmeans_fast._inputs.arrays import numbers
 from kmeans_fast._inputs.columns import holder_of, listed
+from kmeans_fast._inputs.frames import has_labels
 
 
 def read_random_state(seed: Any) -> Random:
@@ -33,7 +34,8 @@ def read_scale(given: Any, d: int, columns: tuple[str, ...] | None) -> Floats | 
         raise ValueError(f"scale must be a divisor for each column here, not {given!r}")
     if isinstance(given, bool):
         raise TypeError(f"scale must be 'standard', a divisor for each column or None, not {given}")
-    if isinstance(given, Mapping):
+    is_named = columns and has_labels(given, columns) and given.index.is_unique
+    if isinstance(given, Mapping) or (is_named and given.dtype.kind != "O"):
         given = in_column_order({str(name): divisor for name, divisor in given.items()}, columns)
     scale = np.array(numbers(given, "scale", columns), np.float64, ndmin=1)
     if scale.shape != (d,):

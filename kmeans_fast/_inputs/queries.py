@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast._base.types import Array, Labels
-from kmeans_fast._inputs.arrays import NamedArray, as_csr, is_sparse, numbers
+from kmeans_fast._inputs.arrays import NamedArray, as_csr, is_sparse, numbers, unwrapped
 from kmeans_fast._inputs.chunks import is_streamed
 from kmeans_fast._inputs.columns import holders_of, positions_of
 from kmeans_fast._inputs.frames import expanded_names, holds_vectors, is_frame, is_row, names_of
@@ -15,7 +15,9 @@ def read_queries(X: Any, d: int, columns: tuple[str, ...] | None) -> tuple[Any, 
     """Return X as rows for a model of d columns, and whether it was given as a single query."""
     if is_sparse(X):
         return (as_csr(X).T, True) if X.ndim == 1 and d > 1 else (X, False)
-    if is_streamed(X) or is_frame(X):
+    # A flat Dask array of d values is one query, so it is computed here.
+    is_lazy_row = d > 1 and hasattr(type(unwrapped(X)), "numblocks") and X.shape == (d,)
+    if (is_streamed(X) and not is_lazy_row) or is_frame(X):
         return X, False
     values = numbers(X, "X", columns)
     is_flat = values.ndim == 1 and d > 1

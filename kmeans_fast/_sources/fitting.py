@@ -13,8 +13,8 @@ from kmeans_fast._sources.validation import Ranges
 
 HEAVY_WEIGHT = 2.0**10  # With lighter rows, costs overflow hardly sooner than without weights.
 MAX_COST_EXPONENT = 1000  # A total cost of 2 to this power leaves float64 some room.
-GLANCED_ELEMENTS = 8192  # A sample of this size shows that a large X is fit to be clustered.
-MIN_GLANCE_STEP = 16  # If the sample would have more than one row in so many, all are checked.
+SAMPLED_ELEMENTS = 8192  # A sample of this size shows that a large X is fit to be clustered.
+MIN_SAMPLE_STEP = 16  # If the sample would have more than one row in so many, all are checked.
 
 
 def with_scale(source: Source, metric: Any, scale: Any) -> Source:
@@ -57,10 +57,10 @@ def check_for_fitting(source: Source, *, labels_first: bool = False) -> None:
     validates them itself. Labelling finds any bad value, so a look at a sample is then enough.
     """
     metric, rows = source.metric, source.whole
-    step = 0 if rows is None else rows.n * rows.row_size // GLANCED_ELEMENTS
-    if labels_first and rows is not None and step > MIN_GLANCE_STEP:
-        glance = Ranges.if_usable(rows.take(slice(None, None, step)), metric)
-        if glance and glance.spread >= MIN_SPREAD:
+    step = 0 if rows is None else rows.n * rows.row_size // SAMPLED_ELEMENTS
+    if labels_first and rows is not None and step > MIN_SAMPLE_STEP:
+        sampled = Ranges.if_usable(rows.take(slice(None, None, step)), metric)
+        if sampled and sampled.spread >= MIN_SPREAD:
             return
     ranges = source.validate()
     metric.check_spread(ranges.spread)

@@ -19,7 +19,10 @@ from kmeans_fast._sources.source import Source
 RELATIVE_NOISE = {2: 2.0**-11, 4: 2.0**-22, 8: 2.0**-47}
 FLOAT32_SPACING = 2.0**-23  # This is the gap between 1 and the next float32.
 NOISE_IN_STEPS = 4  # Errors that come in whole steps have a standard deviation under this many.
-COUNTING_STEPS = (1, 2)  # Whole numbers, such as the dates 20240102 and 20240104, differ by these.
+# Percentages in float32 have this step. A coarser one may be real, as 2**-15 is in 16-bit sound.
+MAX_NOISE_STEP = 2.0**-17
+# float64 operands of mixed sizes leave errors that span many of the finest step, but are all tiny.
+FLOAT64_NOISE, FLOAT64_NOISE_IN_STEPS = 2.0**-36, 2**14
 
 
 def standard_scale(source: Source) -> Floats:
@@ -36,22 +39,30 @@ def standard_scale(source: Source) -> Floats:
 
 
 def is_rounding_noise(source: Source, mean: Floats, deviation: Floats) -> Array:
-    """Return, for each column, whether its deviation is no more than rounding would cause."""
+    """Return, for each column, whether its deviation is no more than rounding would cause.
+
+    Values that were rounded more coarsely than their own type are all multiples of one step, which
+    is a power of two. So the step is found for the columns that vary very little. They may have
+    been computed in float32 and widened later, as in a frame of mixed types. Or they may be what a
+    subtraction left, which keeps the step of its operands. A doubtful column, such as one of whole
+    numbers, is taken for real, since losing a measurement is worse than keeping noise.
+    """
     if source.dtype.kind != "f":
         return np.zeros(source.d, bool)
     size = np.abs(mean)
     is_noise = deviation <= RELATIVE_NOISE[min(source.dtype.itemsize, 8)] * size
-    is_small = deviation <= NOISE_IN_STEPS * FLOAT32_SPACING * np.maximum(size, 1)
+    is_small = deviation <= NOISE_IN_STEPS * np.maximum(FLOAT32_SPACING * size, MAX_NOISE_STEP)
     columns = np.flatnonzero(is_small & ~is_noise)
-    if len(columns):
-        # Values that were rounded more coarsely than their type are all multiples of one step.
+    if len(columns) and source.dtype.itemsize > 2:  # Real float16 values may have such steps too.
         step: Floats = source.map_reduce(partial(common_steps, columns=columns), np.minimum)
         size, deviation = size[columns], deviation[columns]
-        # They may have been computed in float32 and widened later, as in a frame of mixed types.
-        was_float32 = (step >= FLOAT32_SPACING / 4 * size) & ~np.isin(step, COUNTING_STEPS)
-        is_noise[columns] = was_float32 & (deviation <= RELATIVE_NOISE[4] * size)
-        # Or they may be what a subtraction left, as in 1 minus a total of shares.
-        is_noise[columns] |= (step <= FLOAT32_SPACING) & (deviation <= NOISE_IN_STEPS * step)
+        fits_float32 = step >= FLOAT32_SPACING / 4 * size
+        was_float32 = fits_float32 & (step < 1) & (deviation <= RELATIVE_NOISE[4] * size)
+        # Tiny float32 measurements away from zero also span only thousands of steps.
+        was_float64 = (deviation <= FLOAT64_NOISE) & (~fits_float32 | (size <= deviation))
+        n_steps = np.where(was_float64, FLOAT64_NOISE_IN_STEPS, NOISE_IN_STEPS)
+        is_remainder = (step <= MAX_NOISE_STEP) & (deviation / n_steps <= step)
+        is_noise[columns] = was_float32 | is_remainder
     return is_noise
 
 

@@ -1,5 +1,7 @@
 """An index or an identifier is left out of the model, and a measurement never is."""
 
+from uuid import UUID
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -53,6 +55,8 @@ def check(given, names):
     [
         *("", "Unnamed: 0", "Unnamed: 0.1", "index", "level_0", "row_nr", "__index_level_0__"),
         *("id", "Customer ID", "CUST_ID", "CustomerID", "customerId", "customer_id", "userid"),
+        *("__null_dask_index__", "Unnamed: 0_x", "customer_id_y", "employeeid", "studentid"),
+        "uuid",
     ],
 )
 def test_names(name):
@@ -85,7 +89,7 @@ def test_row_numbers_of_concatenated_frames(name):
 @pytest.mark.parametrize("form", FORMS)
 def test_measurements_are_kept_without_a_word(form):
     columns = {"paid": SERIAL, "ACID": SERIAL, "region_id": np.arange(N) // 3, "id": SERIAL / 9}
-    table = pd.DataFrame(columns | {"index": SERIAL % 50, "level_0": np.arange(N) % 4})
+    table = pd.DataFrame(columns | {"index": SERIAL % 50 + 200, "level_0": np.arange(N) % 4})
     assert kf.kmeans(FORMS[form](table), 2, max_iter=1).model.columns == tuple(table)
 
 
@@ -181,3 +185,56 @@ def test_an_estimator_warns_and_uses_all_columns(form):
 def test_integers_that_numpy_lacks():
     check(pl.from_pandas(TABLE).cast({"id": pl.Int128}), "'id'")
     check(TABLE.assign(id=SERIAL + 2**62).astype({"id": "Int64"}), "'id'")
+
+
+def test_a_key_among_columns_of_two_levels():
+    table = TABLE.groupby("id").agg(["min", "max"]).reset_index()
+    with left_out(r".\('id', ''\)."):
+        assert kf.kmeans(table, 2).model.d == 4
+
+
+@pytest.mark.parametrize("form", ["pandas", "pandas chunks", "arrow", "arrow chunks"])
+@pytest.mark.parametrize("ids", [pd.Categorical(SERIAL), [UUID(int=int(i)) for i in SERIAL]])
+def test_categories_and_uuids(form, ids):
+    check(FORMS[form](TABLE.assign(id=ids)), "'id'")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        PLAIN.sample(frac=1, replace=True, random_state=0).reset_index(),
+        pd.concat([PLAIN] * 4).sample(frac=1, random_state=0).reset_index(),
+        PLAIN.assign(storeid=np.arange(N) + 1000),
+    ],
+)
+def test_resampled_row_numbers_and_weak_names_get_a_warning(table):
+    with pytest.warns(kf.KMeansWarning, match="may hold identifiers in '(index|storeid)'"):
+        assert kf.kmeans(table, 2).model.d == 3
+
+
+def over(values):
+    """Return a pandas column that shares the memory of an Arrow array."""
+    return pd.arrays.ArrowExtensionArray(pa.array(values))
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        lambda ids, rows: pd.DataFrame({"id": over(ids), "v": list(rows)}),
+        lambda ids, rows: pd.DataFrame(
+            {"id": ids, "v": over(pa.FixedSizeListArray.from_arrays(rows.ravel(), 2))}
+        ),
+        lambda ids, rows: pa.table(
+            {"id": ids, "v": pa.ListViewArray.from_arrays(range(0, 20, 2), [2] * 10, rows.ravel())}
+        ),
+    ],
+)
+def test_chunks_whose_cells_are_views_of_a_reused_buffer(frame):
+    def read():
+        ids, rows = np.empty(10, int), np.empty((10, 2))
+        for first in range(0, N, 10):
+            ids[:], rows[:] = SERIAL[first : first + 10], X[first : first + 10]
+            yield frame(ids, rows)
+
+    with left_out("'id'"):
+        assert kf.kmeans(kf.Chunks(read), 2, init=X[:2]).inertia == pytest.approx(RIGHT.inertia)

@@ -3,6 +3,7 @@
 import pickle
 import tracemalloc
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,6 +126,9 @@ def test_missing_values_are_blamed_on_their_column_alone():
         scale_of(FRAME.assign(age=FRAME.age.where(FRAME.index != 7)))
 
 
+PRICES = np.random.default_rng(2).uniform(1, 500, (2, 600)).round(2)
+
+
 def totals(dtype, size=1):
     parts = np.random.default_rng(1).dirichlet(np.ones(9), 600).astype(dtype)
     return (parts * dtype(size)).sum(axis=1)
@@ -138,7 +142,11 @@ def totals(dtype, size=1):
         totals(np.float32, -3e20),
         totals(np.float64, 1e20),
         totals(np.float32).astype(np.float64),
-        totals(np.float32, 1e8).astype(np.float64),
+        totals(np.float32, 1e5).astype(np.float64),
+        100 - totals(np.float32, 100),
+        np.diff(1.7e9 + np.arange(601) * 0.1),
+        np.diff(np.arange(601) * 0.1),
+        (PRICES[0] + PRICES[1]) - PRICES[0] - PRICES[1],
         1 - totals(np.float32),
         1 - totals(np.float64),
     ],
@@ -155,7 +163,19 @@ def test_rounding_noise_decides_nothing_even_beside_a_weightless_row(noise, form
 
 
 @pytest.mark.parametrize(
-    "column", [1e7 + GROUP, 20240102.0 + 2 * GROUP, 1.7e9 + 4 * GROUP, 1e-9 * GROUP]
+    "column",
+    [
+        *(1e7 + GROUP, 20240102.0 + 2 * GROUP, 20240104.0 + 4 * (GROUP % 2)),
+        *(1.7e9 + 4 * GROUP, 1.7e9 + 512 * (GROUP % 2), 1.7e9 + GROUP / 1000),
+        *(1e-9 * GROUP, 1e-14 * PRICES[0], GROUP / 4, GROUP / 2**15, 0.1 + 1e-9 * GROUP),
+        (5e-7 + 1e-11 * GROUP).astype(np.float32).astype(np.float64),
+    ],
 )
 def test_small_real_differences_are_not_taken_for_noise(column):
     assert_allclose(scale_of(column), [column.std()], rtol=1e-6)
+
+
+def test_what_a_subtraction_left_is_found_in_streams_too():
+    rows = np.column_stack([np.diff(start + np.arange(601) * 0.1) for start in (0, 1.7e9)])
+    for given in rows, kf.Chunks(lambda: np.split(rows, 6)), da.from_array(rows, (100, 2)):
+        assert scale_of(given).tolist() == [1, 1]

@@ -134,3 +134,17 @@ def test_estimators(library, estimator):
 def test_one_divisor_may_serve_a_whole_vector():
     fit = kf.kmeans(pa.table({"v": FIXED, "age": AGE}), 2, scale={"v": 2, "v[1]": 5, "age": 3})
     assert fit.model.scale.tolist() == [2, 5, 2, 2, 3]
+
+
+def test_a_series_of_divisors_may_name_a_column_of_vectors():
+    frame = pd.DataFrame({"v": list(X), "age": AGE})
+    fit = kf.kmeans(frame, 2, scale=pd.Series({"age": 3, "v": 2}))
+    assert fit.model.scale.tolist() == [2, 2, 2, 2, 3]
+
+
+def test_vectors_that_dask_turned_into_text():
+    frame = dd.from_pandas(pd.DataFrame({"v": list(X), "age": AGE}), 2)
+    for given in frame, frame["v"]:
+        for fit in kf.KMeans(2).fit, lambda X: kf.kmeans(X, 2):
+            with pytest.raises(TypeError, match=r"dataframe\.convert-string"):
+                fit(given)

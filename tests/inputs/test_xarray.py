@@ -31,3 +31,20 @@ def test_what_needs_rows_in_memory():
     assert kf.scores.silhouette(rows, labels) == kf.scores.silhouette(X, fit.labels)
     assert kf.MiniBatchKMeans(3).partial_fit(rows).n_features_in_ == 3
     assert np.array_equal(fit.predict(kf.Chunks(lambda: [rows[:9], rows[9:]])), fit.labels)
+
+
+def test_one_lazy_row_is_one_query():
+    model, row = kf.KMeansModel(X[:3]), xarray.DataArray(X).chunk(40)[2]
+    for query in row, row.data:
+        assert type(model.predict(query)) is int
+        assert model.predict(query) == 2
+        assert np.array_equal(model.quantize(query), X[2])
+
+
+def test_a_dataset_is_told_how_to_convert():
+    dataset = xarray.Dataset({"a": ("i", X[:, 0]), "b": ("i", X[:, 1])})
+    for call in kf.KMeans(2).fit, kf.KMeansModel(X[:2, :2]).predict, lambda X: kf.kmeans(X, 2):
+        for given in dataset, dataset.chunk(40):
+            with pytest.raises(TypeError, match="to_dataarray"):
+                call(given)
+    assert kf.kmeans(dataset.to_dataarray().transpose(..., "variable"), 2).model.d == 2
