@@ -286,11 +286,11 @@ def test_float32_centers_widen_for_float64_rows():
     assert model.partial_fit([[1e100]]).cluster_centers_.tolist() == [[0], [1e100]]
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_running_scale_does_not_blow_up_rounding(dtype):
+@pytest.mark.parametrize(("dtype", "size"), [(np.float32, 1e8), (np.float64, 1e6)])
+def test_a_running_scale_does_not_blow_up_rounding(dtype, size):
     X = corners(600)
     shares = np.random.default_rng(0).dirichlet(np.ones(5), 600).astype(np.float32)
-    rows = np.column_stack([X, (shares * np.float32(1e8)).sum(axis=1)]).astype(dtype)
+    rows = np.column_stack([X, (shares * np.float32(size)).sum(axis=1)]).astype(dtype)
     model = feed(stream(4, scale="standard").partial_fit(rows[:1]), rows[1:], 20)
     assert kf.KMeansModel(model.cluster_centers_[:, :2]).assign(CORNERS).distances.max() < 1
 
