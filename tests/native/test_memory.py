@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -197,6 +198,7 @@ def growth(calls, times):
 def test_small_calls_leak_nothing(calls, times):
     """Caches fill at first. A leak, of 16 bytes at the least, would go on in every round."""
     script = f"""
+        sys.path.append({str(Path(__file__).parent)!r})
         from test_memory import growth, {calls}
         growth({calls}, 20)
         assert any(growth({calls}, {times}) < 16 * {times} for _ in range(8))
