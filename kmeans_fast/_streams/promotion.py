@@ -1,13 +1,18 @@
 """Decide which of a stream's candidates get centers, and which clusters merge to free those."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from kmeans_fast._base.types import Centers, Floats, Indices, frozen
+from kmeans_fast._base.types import Array, Centers, Floats, Indices, frozen
 from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows.base import Resources
 from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._search.split_merge import merge_costs, nearest_others
 from kmeans_fast._streams.candidates import Candidates, absorbed
+
+# Two candidates lie together if the cost between them is under this share of that at a center.
+TOGETHER = 0.25
 
 
 def promoted(
@@ -15,13 +20,15 @@ def promoted(
     weights: Floats,
     candidates: Candidates,
     floor: float,
+    is_extreme: Callable[[Candidates, Floats], Array],
     metric: BaseMetric,
     resources: Resources,
 ) -> tuple[Centers, Floats, Candidates] | None:
     """Return the new centers, their weights and the remaining candidates; None if nothing moves.
 
     Clusters and candidates are merged, cheapest pair first, into as many groups as there are
-    centers. A group of candidates alone gets a center, if it weighs at least `floor`.
+    centers. A group of candidates alone gets a center, if it weighs at least `floor`. The
+    outliers that `is_extreme` marks, given their costs at the centers, join no existing center.
     """
     masses = candidates.weights
     total = weights.sum() + masses.sum()
@@ -35,7 +42,12 @@ def promoted(
     cheap = losses.argsort(kind="stable")[: 2 * len(masses)]
     pool = np.unique(np.concatenate([closest, cheap, neighbors[cheap]]))
     unused, pool = pool[weights[pool] == 0], pool[weights[pool] > 0]
-    entrants = np.arange(len(masses))
+    # Outliers that lie far from each other are no evidence of a cluster, so they take no part.
+    between = metric.all_costs(DenseRows(candidates.means, None, resources), candidates.means)
+    support = (between <= TOGETHER * gaps[:, None]) @ masses
+    entrants = np.flatnonzero(support >= floor)
+    if not len(entrants):
+        return None
     while True:
         points = frozen(np.vstack([centers[pool], candidates.means[entrants]]))
         sizes = np.append(weights[pool], masses[entrants])
@@ -50,6 +62,7 @@ def promoted(
     held = np.bincount(groups[len(pool) :], sizes[len(pool) :], len(groups))[groups]
     joins = is_new | ((held >= floor) & (held > np.bincount(groups, sizes)[groups] / 2))
     joins[: len(pool)] = False
+    joins[len(pool) :] &= is_new[len(pool) :] | ~is_extreme(candidates, gaps)[entrants]
     if not joins.any():
         return None
 

@@ -9,7 +9,7 @@ merging two other clusters adds.
 
 from __future__ import annotations
 
-from math import frexp, ldexp
+from math import frexp, inf, ldexp, log
 from typing import Any, cast
 
 import numpy as np
@@ -24,9 +24,10 @@ from kmeans_fast._metrics.compiled import MeanMetric
 from kmeans_fast._native.accumulator import Accumulator, DenseAccumulator
 from kmeans_fast._native.sparse_accumulator import SparseAccumulator
 from kmeans_fast._rows.base import Resources, Rows
+from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._search.mini_batch import RunningMeans
 from kmeans_fast._sources.array import ArraySource
-from kmeans_fast._streams.candidates import SLOTS, Candidates, absorbed, draw_seeds
+from kmeans_fast._streams.candidates import SLOTS, Candidates, absorbed, draw_seeds, row_weights
 from kmeans_fast._streams.promotion import promoted
 from kmeans_fast._streams.reassignment import reassign_starved
 from kmeans_fast._streams.running_scale import RunningScale
@@ -37,13 +38,20 @@ RECENCY = 1
 # A row is far if it costs this many times the usual cost. In 20 columns, a new cluster that is 8
 # deviations away costs 4 times the usual, and few ordinary rows cost 3 times.
 FAR = 3.0
-# Far rows are sought only in a batch that costs this many times the usual. A sum of m squares has
+# Far rows are sought in a batch that costs this many times the usual. A sum of m squares has
 # a relative variance of 2 / m, so the factor is raised by that share for a batch of m numbers.
 SURPRISE = 2.0
+# They are also sought if the batch's chi-squared statistic is this many standard deviations over
+# that of a shuffled stream, and is over `MIN_SKEW` for each row, which moving centers seldom cause.
+SKEW_DEVIATIONS, MIN_SKEW = 4.0, 0.5
 USUAL_ROWS = 200  # The usual cost averages about this many rows, so that a bad estimate heals.
 # However far away they lie, fewer than `MIN_ROWS` rows are outliers and get no center, unless
 # they weigh `MIN_SHARE` of an average cluster, as they do early in a stream.
 MIN_ROWS, MIN_SHARE = 2.5, 0.05
+MAX_DRAG = 0.01  # An outlier joins a cluster only if that adds under this share to the usual cost.
+# An outlier loses its center if it costs, at the heaviest center, this many times as much as any
+# other cluster's center. A closer one may be the end of a heavy tail, which will bring more rows.
+APART = 25.0
 REVIEW_GROWTH = 1.5  # There is a review each time that the total weight grows by this factor.
 RETRY_GROWTH = 1.02  # A review that lacked the rows for a split is repeated after this growth.
 MAX_INERTIA = 1e300  # Past this, the unit of weight is raised, so that no sum overflows.
@@ -125,24 +133,49 @@ class Stream:
             seen, sums = self.total_weight, metric.accumulate(batch, self.means.centers, labels)
         inertia = sums.inertia * self.weight_unit
         self.n_rows += n_rows
-        may_move = bool(seen and self.reassignment_ratio) and len(self.weights) > 1
-        if may_move and not self.weights.all() and self.fill_unused(batch, labels, sums):
+        may_move = bool(self.reassignment_ratio) and len(self.weights) > 1
+        if may_move and seen and not self.weights.all() and self.fill_unused(batch, labels, sums):
             labels = metric.label(batch, self.means.centers)
             sums = metric.accumulate(batch, self.means.centers, labels)
 
-        cost = sums.inertia / weight if seen else self.first_usual_cost(batch, labels)
-        decay = (seen / (seen + weight)) ** RECENCY
-        is_surprising = cost > SURPRISE * (1 + 2 / (batch.n * batch.d)) * self.usual_cost
-        if may_move and is_surprising and float(sums.max_row_cost) > FAR * self.usual_cost:
+        cost, decay = sums.inertia / weight, (seen / (seen + weight)) ** RECENCY
+        if not seen:
+            self.usual_cost = self.first_usual_cost(batch, labels)
+        if may_move and self.needs_candidates(batch, sums, cost, weight, seen):
             cost = self.add_with_candidates(batch, labels, decay)
         else:
             self.add(batch, sums, decay)
+            cost = cost if seen else self.usual_cost
         past = min(seen, USUAL_ROWS * (seen + weight) / self.n_rows)
         self.usual_cost += (cost - self.usual_cost) * (weight / (past + weight))
         if may_move and seen > REVIEW_GROWTH * self.reviewed:
             self.review(batch)
         self.publish(batch.resources)
         return inertia
+
+    def needs_candidates(
+        self, batch: Rows, sums: Accumulator, cost: float, weight: float, seen: float
+    ) -> bool:
+        """Say whether the batch has far rows that are worth the time to set them apart.
+
+        They are if the batch costs far more than usual. But a stream that is sorted by a column
+        brings each new cluster a few rows at a time, so that no batch does. Pearson's chi-squared
+        test tells such a stream: a batch is not spread over the clusters as the earlier rows were.
+        """
+        usual, farthest, n = self.usual_cost, float(sums.max_row_cost), batch.n
+        if cost > SURPRISE * (1 + 2 / (n * batch.d)) * usual:
+            return farthest > FAR * usual and bool(seen or (usual and not self.is_sample))
+        # The largest cost of n Gaussian rows grows by the second term, and is not worth a test.
+        if self.is_sample or not seen or farthest <= (FAR + 2 * log(n) / batch.d) * usual:
+            return False
+        gained, k = sums.weights, len(self.weights)
+        ratios = gained / (self.weights + seen / self.n_rows)
+        skew = float(ratios.dot(gained)) / weight * seen / weight - 1
+        noise = (k + SKEW_DEVIATIONS * (2 * k) ** 0.5) * (1 + weight / seen)
+        if skew <= max(MIN_SKEW, noise / n):
+            return False
+        # Uneven weights make a batch as noisy as one of fewer rows.
+        return bool(skew > noise * np.square(row_weights(batch, self.metric) / weight).sum())
 
     def add(self, batch: Rows, sums: Accumulator, decay: float) -> None:
         """Move the running means by the sums of some rows, which are stored as the batch is."""
@@ -217,7 +250,7 @@ class Stream:
         return min(mean_cost(costs, metric.effective_weights(batch)), limit)
 
     def review(self, batch: Rows) -> None:
-        """Release the candidates that have stopped growing, and move the starved centers."""
+        """Release idle candidates, and move the centers that are starved or on outliers."""
         self.reviewed = self.total_weight
         candidates = self.promote(self.candidates.in_use(), batch.resources)
         if len(candidates.weights):
@@ -226,21 +259,45 @@ class Stream:
             idle &= ~self.are_extreme(candidates, gaps)
             self.release(batch, candidates.take(idle), closest[idle])
             candidates = candidates.take(~idle)
-        self.keep(candidates)
+        self.keep(self.demote_outliers(candidates, batch.resources))
         ratio = self.reassignment_ratio
         if not reassign_starved(self.means, self.weights, ratio, batch, self.metric):
             self.reviewed *= RETRY_GROWTH / REVIEW_GROWTH
 
     def promote(self, candidates: Candidates, resources: Resources) -> Candidates:
         """Give centers to the candidates that are worth a merge, and return the others."""
-        floor = self.outlier_weight()
+        floor = self.outlier_weight(candidates)
         if not len(candidates.weights) or candidates.weights.sum() < floor:
             return candidates
-        centers = self.means.centers
-        if outcome := promoted(centers, self.weights, candidates, floor, self.metric, resources):
+        centers, metric = self.means.centers, self.metric
+        if outcome := promoted(
+            centers, self.weights, candidates, floor, self.are_extreme, metric, resources
+        ):
             centers, self.weights, candidates = outcome
             self.move_to(centers)
         return candidates
+
+    def demote_outliers(self, candidates: Candidates, resources: Resources) -> Candidates:
+        """Turn the clusters that are only outliers into candidates, and return all candidates.
+
+        A start favors far rows, and so gives them centers that they could not have earned later.
+        Each such center is left without weight, so it is the first to be moved.
+        """
+        centers, weights = self.means.centers, self.weights
+        is_outlier = (weights > 0) & (weights < self.outlier_weight(candidates))
+        if not is_outlier.any():
+            return candidates
+        heaviest = frozen(centers[[weights.argmax()]])
+        costs = self.metric.all_costs(DenseRows(centers, None, resources), heaviest)[:, 0]
+        reach = costs[(weights > 0) & ~is_outlier].max(initial=self.usual_cost)
+        is_outlier &= costs / APART > reach
+        if not is_outlier.any():
+            return candidates
+        outliers = Candidates(centers, weights, np.full(len(weights), self.n_rows)).take(is_outlier)
+        weights[is_outlier] = 0
+        self.move_to(centers)
+        fields = zip(candidates, outliers, strict=True)
+        return Candidates(*(np.concatenate(both)[:SLOTS] for both in fields))
 
     def release(self, batch: Rows, candidates: Candidates, closest: Indices) -> None:
         """Hand the candidates' rows to their closest centers."""
@@ -253,10 +310,13 @@ class Stream:
         self.candidates = candidates.in_slots()
         self.has_large = bool(self.are_large(candidates).any())
 
-    def outlier_weight(self) -> float:
-        """Return the weight under which a group of rows is too little evidence for a center."""
-        total = 0.0 if self.is_sample else self.total_weight
-        return total * min(MIN_ROWS / self.n_rows, MIN_SHARE / len(self.weights))
+    def outlier_weight(self, candidates: Candidates, share: float = MIN_SHARE) -> float:
+        """Return the weight of `MIN_ROWS` rows, or `share` of an average cluster if that is less.
+
+        A lighter group of rows is too little evidence for a center.
+        """
+        total = 0.0 if self.is_sample else self.total_weight + float(candidates.weights.sum())
+        return total * min(MIN_ROWS / self.n_rows, share / len(self.weights))
 
     def are_large(self, candidates: Candidates) -> Array:
         """Return a mask of the candidates that are too heavy to be outliers by either measure."""
@@ -264,10 +324,10 @@ class Stream:
         return candidates.weights > share * self.total_weight
 
     def are_extreme(self, candidates: Candidates, gaps: Floats) -> Array:
-        """Return a mask of the outliers that would drag an average center off its own rows."""
+        """Return a mask of the outliers that would drag an average center from its own rows."""
         shares = candidates.weights / (candidates.weights + float(self.weights.mean()))
-        is_outlier = candidates.weights < self.outlier_weight()
-        return is_outlier & (shares * shares * gaps > self.usual_cost)
+        is_outlier = candidates.weights < self.outlier_weight(candidates, share=inf)
+        return is_outlier & (shares * shares * gaps > MAX_DRAG * self.usual_cost)
 
     # Changes of the centers, the scale and the unit of weight
 

@@ -136,7 +136,7 @@ def test_threads_do_not_change_the_result(fine_grain):
 @pytest.mark.parametrize(("distance", "moves"), [(3, True), (300, False)])
 def test_a_starved_center_moves_unless_it_is_well_apart(distance, moves):
     X = np.random.default_rng(0).uniform(-1, 1, size=(6000, 2))
-    X[0] = outlier = [distance, 0]
+    X[:3] = outlier = [distance, 0]
     model = feed(kf.MiniBatchKMeans(2, init=[[0, 0], outlier], random_state=0), X, 200)
     assert (np.abs(model.cluster_centers_).max() < 1) == moves
 
@@ -176,6 +176,47 @@ def test_a_center_that_early_strays_took_returns(place, count, seed):
     spoilt = X.copy()
     spoilt[place : place + count, 0] = 100
     assert excess(feed(stream(4, seed), spoilt, 10), X, CORNERS) < 1.05
+
+
+SCATTERED = [[9999, 9999], [-9999, 5000], [0, -20_000], [30_000, -9999], [-7000, -7000]]
+
+
+@any_storage
+@pytest.mark.parametrize("init", ["k-means++", "random", CORNERS])
+@pytest.mark.parametrize("place", [7, 3007])
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_strays_end_alike_in_the_first_batch_and_in_a_later_one(count, place, init, store):
+    X = corners(20_000)
+    spoilt = X.copy()
+    spoilt[place : place + count] = SCATTERED[:count]
+    assert excess(feed(stream(4, init=init), store(spoilt), 1000), X, CORNERS) < 1.02
+
+
+def test_a_held_stray_is_not_released_while_it_would_drag_a_center():
+    X, model = corners(100_000), stream(4)
+    spoilt = X.copy()
+    spoilt[1007] = 9999
+    for batch in np.split(spoilt, 100):
+        assert excess(model.partial_fit(batch), X[:2000], CORNERS) < 1.05
+
+
+def test_a_demoted_row_still_counts_as_evidence():
+    X = corners(4000)
+    X[[7, 3500, 3501]] = 9999
+    assert feed(stream(5), X, 1000).transform([[9999, 9999]]).min() < 1
+
+
+@pytest.mark.parametrize(("k", "batch"), [(15, 100), (30, 20), (30, 256)])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_stream_sorted_by_a_column_finds_every_cluster(k, batch, weighted, seed):
+    random = np.random.default_rng(3)
+    centers = 4 * random.normal(size=(k, 16))
+    X = centers.repeat(200, axis=0) + random.normal(size=(200 * k, 16))
+    X, model = X[X[:, 0].argsort()], stream(k, seed)
+    for rows in np.array_split(X, len(X) // batch):
+        model.partial_fit(rows, sample_weight=random.random(len(rows)) if weighted else None)
+    assert excess(model, X, centers) < 1.1
 
 
 @pytest.mark.parametrize("d", [2, 20])
