@@ -13,7 +13,12 @@ from setuptools.errors import CCompilerError
 
 AVX2 = ["-mavx2", "-mfma", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
-X86_SETS = {"avx512vnni": [*AVX512, "-mavx512vnni"], "avx512bw": AVX512, "avx2": AVX2}
+X86_SETS = {
+    "avx512vnni": [*AVX512, "-mavx512vnni"],
+    "avx512bw": AVX512,
+    "avxvnni": [*AVX2, "-mavxvnni"],
+    "avx2": AVX2,
+}
 ARM_SETS = {"neondot": ["-march=armv8.2-a+dotprod"]}
 # Results must not depend on the processor, so nothing is fused behind our back.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv", "-Wno-unused"]
@@ -43,6 +48,7 @@ def extension(source, flags=(), macros=()):
         extra_compile_args=[*FLAGS, *flags],
         libraries=["pthread"] if WINDOWS else [],
         py_limited_api=True,
+        optional=source.stem == "avxvnni",  # It needs gcc 11 or clang 12.
     )
 
 

@@ -21,6 +21,7 @@ cdef class Coordinates:
     cdef readonly norms.Norm norm
     cdef const double[::1] padded_divisors
     cdef PlacedCenters newest, older  # These are the last two sets of centers that were placed.
+    cdef object queried  # queries.pyx remembers here the centers that it was last asked about.
     cdef tuple sparse_layouts  # sparse_points.pyx caches its last two layouts of centers here.
 
     cdef PlacedCenters allocate_centers(self, stored)

@@ -5,7 +5,6 @@ from kmeans_fast._base.types import Array, Centers, Floats, Labels, Ranking
 Norm: TypeAlias = int
 L2: Norm
 L1: Norm
-MAX_RANKED: int
 
 def rank_costs(costs: Floats, count: int, rooted: bool, n_threads: int) -> Ranking: ...
 

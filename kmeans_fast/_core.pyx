@@ -18,7 +18,7 @@ from libc.string cimport memset
 from kmeans_fast._native.runner cimport address_of, allocate, grain, kernels, run
 from kmeans_fast.kernels.distance.jobs cimport RankJob, ShiftJob
 from kmeans_fast.kernels.rows cimport jobs as kinds
-from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, LEAD_BYTES, MAX_INSERTED, ReadJob
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, LEAD_BYTES, ReadJob
 from kmeans_fast.kernels.task cimport CACHE_LINE, ceil_div, round_up, stripes_of
 
 import numpy as np
@@ -34,7 +34,6 @@ cdef enum:
     MAX_PANEL_WIDTH = 32  # Panels avoid sums across a vector, which hardly matter on wider rows than this.
 
 Norm, L2, L1 = int, norms.L2, norms.L1
-MAX_RANKED = MAX_INSERTED
 
 cdef object empty = np.empty
 cdef object float64 = np.dtype(np.float64)
@@ -332,7 +331,7 @@ cdef class DensePoints:
         """Return each row's `count` nearest centers, nearest first, and their costs, by brute force.
 
         The arrays are int32 and float64, of shape (n, count). If `rooted` is true, the second holds the
-        square roots of the costs. `count` may not exceed k or MAX_RANKED.
+        square roots of the costs. `count` may not exceed k.
         """
         cdef PlacedCenters placed = self.place(centers)
         cdef RankJob job
@@ -352,7 +351,7 @@ cdef tuple open_ranking(Nearest* ranking, Py_ssize_t n, Py_ssize_t k, Py_ssize_t
 
     The caller must keep them alive while a kernel fills them.
     """
-    if not 0 < count <= min(k, MAX_INSERTED):
+    if not 0 < count <= k:
         raise ValueError(f"the kernels cannot rank {count} of {k} centres")
     centers, costs = empty((n, count), int32), empty((n, count), float64)
     ranking.centers, ranking.costs = <int32_t*>address_of(centers), <double*>address_of(costs)

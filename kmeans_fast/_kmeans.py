@@ -123,8 +123,8 @@ def kmeans(
         never changes the result.
     max_memory : int, optional
         The number of bytes that may be spent on caches and distance bounds, which only add speed
-        and never change the result. By default, it is 1.5 for each element plus 16 for each row of
-        an array in memory, and 256 MB for rows on disk.
+        and never change the result. For an array in memory, the default is its size up to 1 GB,
+        but at least 1.5 for each element plus 16 for each row. For rows on disk it is 256 MB.
     callback : callable, optional
         A function that is called with a `kf.stop.Step` at the start of each run's iterations, and
         after every one. What it returns is ignored.

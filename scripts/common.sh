@@ -25,10 +25,11 @@ build_in_place() {
 }
 
 # These repeat other tests on large inputs, which takes too long under emulation.
-SLOW_EMULATED=${SLOW_EMULATED:-"over_several or over_many or sorts_by or widest or spare_work or too_small"}
+SLOW_EMULATED=${SLOW_EMULATED:-"over_several or over_many or sorts_by or several_chunks or 60000 or spare_work or too_small"}
 
 # Usage: test_kernels SET PYTHON... Checks that SET is what gets chosen, and tests only that one.
 test_kernels() {
     "${@:2}" -c "import kmeans_fast as kf; kf.show_config()" | grep "kernels: $1"
-    "${@:2}" -m pytest -q tests/kernels/test_kernels.py -k "$1 and not ($SLOW_EMULATED)"
+    "${@:2}" -m pytest -q tests/kernels/test_{kernels,byte_filters}.py \
+        -k "$1 and not ($SLOW_EMULATED)"
 }

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, Floats, Indices, Labels, Ranking, frozen
-from kmeans_fast._core import MAX_RANKED, Coordinates, DensePoints, rank_costs
+from kmeans_fast._core import Coordinates, DensePoints, rank_costs
 from kmeans_fast._inputs.arrays import MAX_VALUE, MIN_SPREAD, center_type
 from kmeans_fast._native.accumulator import Accumulator
 from kmeans_fast._native.groups import ClusterCounts, group_by_label
@@ -159,12 +159,7 @@ class BaseMetric(ABC):
         closest, costs = np.empty((rows.n, count), np.int32), np.empty((rows.n, count))
         for place, piece in rows.pieces(len(centers)):
             table = np.ascontiguousarray(self.checked(piece, self.all_costs, piece, centers))
-            if count <= MAX_RANKED:
-                ranking = rank_costs(table, count, False, rows.resources.n_threads)
-                closest[place], costs[place] = ranking
-            else:
-                closest[place] = table.argsort(kind="stable")[:, :count]
-                costs[place] = np.take_along_axis(table, closest[place], axis=1)
+            closest[place], costs[place] = rank_costs(table, count, False, rows.resources.n_threads)
         return closest, self.as_distances(costs)
 
     def pair_sums(self, rows: Rows, groups: Groups) -> PairSums:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, Floats, Labels, Ranking
-from kmeans_fast._core import MAX_RANKED, DensePoints
+from kmeans_fast._core import DensePoints
 from kmeans_fast._metrics.base import BaseMetric, PairSums, Result, own_and_other
 from kmeans_fast._native.accumulator import Accumulator
 from kmeans_fast._native.silhouette import Pairs
-from kmeans_fast._rows.assigners import choose_ranker
+from kmeans_fast._rows.assigners import SinglePass
 from kmeans_fast._rows.base import Assigner, Rows
 from kmeans_fast._rows.groups import Groups
 
@@ -70,9 +70,9 @@ class CompiledMetric(BaseMetric):
         return rows.capped_costs(self.coordinates, centers, caps)
 
     def nearest(self, rows: Rows, centers: Centers, count: int) -> Ranking:
-        if count > MAX_RANKED or (points := self.dense_points(rows)) is None:
+        if not rows.n or (points := self.dense_points(rows)) is None:
             return super().nearest(rows, centers, count)
-        return choose_ranker(points, len(centers), count).nearest(centers, count, self.rooted)
+        return SinglePass(points, len(centers)).nearest(centers, count, self.rooted)
 
     def pair_sums(self, rows: Rows, groups: Groups) -> PairSums:
         if (points := self.dense_points(rows)) is None:

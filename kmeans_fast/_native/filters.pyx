@@ -7,16 +7,18 @@ in kernels/assign, where centering.pxi is the place to start.
 
 cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
-from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from kmeans_fast._core cimport PlacedCenters, open_ranking
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
 from kmeans_fast.kernels.assign.jobs cimport (
-    ByteScan, FloatScan, Neighborhood, OriginJob, Quantized, Scan, ShortlistJob,
+    STEP_CLASSES, ByteScan, FloatScan, Neighborhood, OriginJob, PairScale, Quantized, Scan, ShortlistJob,
 )
 from kmeans_fast.kernels.distance.norms cimport L2
 from kmeans_fast.kernels.rows.jobs cimport MAX_LANES
-from kmeans_fast.kernels.task cimport Stripes, ceil_div, round_up, stripes_of
+from kmeans_fast.kernels.task cimport CACHE_LINE, Stripes, ceil_div, round_up, stripes_of
+
+import numpy as np
 
 from kmeans_fast._native import runner
 
@@ -26,6 +28,7 @@ cdef enum:
     # rows and far smaller gaps. A new scale is chosen if that coordinate strays by a factor over 2**9.
     SCALE_EXPONENT = 40
     SCALE_SLACK = 9
+    RUN_COLUMNS = 32  # No instruction set sums fewer columns in a run, and each run takes 4 more bytes.
     REACH_SAMPLE = 24  # This many rows per cluster are sampled, to see how far its rows' bounds reach.
     STRIPE_ROWS_PER_CLUSTER = 1024  # More rows would fill the tiles better, but fewer stay in the cache.
     UNSORTED_STRIPE = 16384  # A stripe has at most this many rows, unless they are sorted by cluster.
@@ -34,12 +37,12 @@ cdef enum:
     SORTING_COST = 500  # Sorting a row takes as long as this many multiply-adds.
     SORTING_COST_PER_COLUMN = 8  # Each column of the row adds this many more.
 
-# This multiplies gamma, the error of a float32 sum. Tests set it to zero, to show that they would notice.
+# This multiplies gamma and the int8 rounding errors. Tests set it to zero, to show that they would notice.
 cdef double error_factor = 1
 
 
 def set_error_factor(double factor):
-    """Multiply gamma by `factor` in the filters that are made from now on. This is only for tests."""
+    """Multiply those errors by `factor` in the filters that are made from now on. This is only for tests."""
     global error_factor
     error_factor = factor
 
@@ -56,7 +59,7 @@ cdef make_centering(Centering* centering, DensePoints rows, list owner):
     centering.origin = <double*>allocate(owner, centering.width, 8)
     centering.float_origin = <float*>allocate(owner, centering.width, 4)
     centering.gamma = error_factor * ldexp(1.1 * (rows.view.d + 4), -24)
-    centering.scale, centering.norm = 0, rows.view.norm
+    centering.scale, centering.norm, centering.error_factor = 0, rows.view.norm, error_factor
     run(kernels.find_origin, &job, stripes_of(1, 1), 1)
 
 
@@ -80,22 +83,26 @@ cdef bint scale_centering(Centering* centering, Py_ssize_t d, double extent) noe
     return True
 
 
-cdef make_bytes(
-    ByteRows* cache, ByteCenters* packed, DensePoints rows, Py_ssize_t k, bint cached, list owner
-):
-    """Allocate the arrays for k quantized centers, and for the rows if `cached`. `owner` keeps the memory."""
-    cdef Py_ssize_t slots = round_up(k, 2 * MAX_LANES)
-    cache.width, packed.width = round_up(rows.view.d, 4), round_up(rows.view.d, 4 * MAX_LANES)
+cdef make_byte_rows(ByteRows* cache, DensePoints rows, bint cached, list owner):
+    """Allocate the quantized rows if `cached`. `owner` keeps the memory."""
+    cache.width = round_up(rows.view.d, 4)
     if cached:
         cache.bytes = <int8_t*>allocate(owner, rows.view.n, cache.width)
         cache.headers = <Quantized*>allocate(owner, rows.view.n, sizeof(Quantized))
-    packed.by_row = <int8_t*>allocate_zeros(owner, k, packed.width)
-    packed.panels = <int8_t*>allocate_zeros(owner, slots, cache.width)
-    packed.steps = <float*>allocate_zeros(owner, 4 * slots, 4)
-    packed.norms, packed.errors = packed.steps + slots, packed.steps + 2 * slots
-    packed.lengths = packed.steps + 3 * slots
-    for slot in range(k, slots):
-        packed.norms[slot] = 1e38  # This puts a padding slot farther away than any center.
+
+
+cdef make_byte_centers(ByteCenters* packed, Py_ssize_t k, Py_ssize_t d, bint by_row, list owner):
+    """Allocate the arrays for k quantized centers, and `by_row` only if asked. `owner` keeps the memory."""
+    packed.slots, packed.width = round_up(k, 2 * MAX_LANES), round_up(d, 4 * MAX_LANES)
+    packed.slot_bytes = ceil_div(d, RUN_COLUMNS) * (RUN_COLUMNS + 4)
+    if by_row:
+        packed.by_row = <int8_t*>allocate_zeros(owner, k, packed.width)
+    packed.panels = <int8_t*>allocate_zeros(owner, packed.slots, packed.slot_bytes)
+    packed.fields = <float*>allocate_zeros(owner, packed.slots, 2 * sizeof(Quantized) + 4)
+    packed.headers = <Quantized*>packed.fields + packed.slots
+    packed.offsets = <int32_t*>(packed.headers + packed.slots)
+    for slot in range(k, packed.slots):
+        packed.fields[packed.slots + slot] = 1e38  # This squared norm puts padding beyond any center.
 
 
 cdef double extent_of(const Centering* centering, PlacedCenters centers) noexcept:
@@ -128,22 +135,29 @@ cdef class Filter:
     """
 
     cdef DensePoints rows
+    cdef Py_ssize_t n
     cdef Scan* scan
     cdef PlacedCenters previous  # These are the centers of the last pass.
     cdef PlacedCenters replaced  # This keeps the centers before those alive until the drifts are measured.
     cdef list memory  # This owns all the arrays that the job points to.
     cdef readonly int64_t passes, filtered, examined, rechecked
 
-    cdef prepare(self, Scan* scan, DensePoints rows, Py_ssize_t k, Py_ssize_t n_lower):
-        """Set up `scan` for k centers, with `n_lower` lower bounds per row. Zero means no bounds at all."""
-        self.rows, self.scan, self.memory = rows, scan, []
+    cdef prepare(self, Scan* scan, DensePoints rows, Py_ssize_t k, bint bounded, Py_ssize_t n_lower):
+        """Set up `scan` for k centers. If `bounded`, each row gets an upper and `n_lower` lower bounds."""
+        self.rows, self.n, self.scan, self.memory = rows, rows.view.n, scan, []
         scan.rows = &rows.view
         scan.drifts = <float*>allocate_zeros(self.memory, k + MAX_LANES, 4)
         scan.centers.k = k
-        if n_lower:
+        if bounded:
             scan.upper = <float*>allocate(self.memory, rows.view.n, 4)
             scan.lower = <float*>allocate(self.memory, rows.view.n * n_lower, 4)
         make_centering(&scan.centering, rows, self.memory)
+
+    def move_to(self, DensePoints rows not None):
+        """Go on with another copy of the same rows, or with no rows for now if `rows` is empty."""
+        if rows.view.n not in (0, self.n) or rows.view.d != self.rows.view.d:
+            raise ValueError("this assigner was made for another shape")
+        self.rows, self.scan.rows = rows, &rows.view
 
     cdef bint begin(self, centers, before) except -1:
         """Point the scan at new centers, and at the old centers and labels if the bounds can be used.
@@ -197,7 +211,7 @@ cdef class FloatFilter(Filter):
 
     def __init__(self, DensePoints rows not None, Py_ssize_t k, bint bounded):
         cdef Py_ssize_t padded = round_up(k + 1, MAX_LANES), center
-        self.prepare(&self.job.scan, rows, k, bounded)
+        self.prepare(&self.job.scan, rows, k, bounded, 1)
         self.job.by_row = <float*>allocate_zeros(self.memory, (k + 1) * rows.view.d, 4)
         self.job.by_column = <float*>allocate_zeros(self.memory, padded * rows.view.d, 4)
         self.job.norms = <float*>allocate(self.memory, 2 * padded, 4)
@@ -225,8 +239,7 @@ cdef class FloatFilter(Filter):
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, longest = UNSORTED_STRIPE
         self.pack(centers, before)
         if scan.before == NULL or self.passes & (self.passes - 1) == 0:  # It is zero or a power of two.
-            n_pivots = k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8)
-            self.job.by_cluster = self.sorting_pays(n_pivots)
+            self.job.by_cluster = self.sorted_work() < INFINITY
         if scan.before != NULL or self.job.by_cluster:
             self.sample_reaches()
             clusters = self.rows.share(k, 2.0 * k * (d + 8))
@@ -259,8 +272,13 @@ cdef class FloatFilter(Filter):
         run(kernels.pack_floats, &self.job, self.center_stripes(), self.rows.n_threads)
         self.replaced = None
 
-    cdef bint sorting_pays(self, Py_ssize_t n_pivots) except -1:
-        """Return whether it would be quicker to sort the rows by the nearest of `n_pivots` centers first.
+    def expected_work(self, centers):
+        """Return about how many multiply-adds per row a first pass with `centers`, (k, d), would take."""
+        self.pack(centers, None)
+        return min(self.sorted_work(), self.scan.centers.k * (self.scan.rows.d + 5.0))
+
+    cdef double sorted_work(self) except -1:
+        """Return the work if rows are sorted by their nearest pivot first, or infinity if that is no gain.
 
         Sorting has an overhead, but then a row is measured only against its center's neighbors, not
         against all k centers. If the overhead alone does not rule it out, this chooses the pivots and
@@ -268,20 +286,22 @@ cdef class FloatFilter(Filter):
         """
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, i
+        cdef Py_ssize_t n_pivots = k if scan.before != NULL else round_up(<Py_ssize_t>(3 * sqrt(k)), 8)
         cdef double cluster_rows = min(scan.rows.n / <double>self.rows.n_threads, MAX_STRIPE) / n_pivots
         cdef double overhead = SORTING_COST + SORTING_COST_PER_COLUMN * d + 4 * k * (d + 5) / cluster_rows
         cdef double worthwhile = 0.8 * k * (d + 5)  # The estimate is rough, so it must win clearly.
         if scan.before == NULL:
             overhead = 1.5 * overhead + n_pivots * (d + 5)
         if n_pivots > k or cluster_rows < 8 or overhead > worthwhile:
-            return False
+            return INFINITY
         self.job.pivots, self.job.n_pivots = self.job.all_centers + k + MAX_LANES, n_pivots
         for i in range(n_pivots):
             self.job.pivots[i] = i * k // n_pivots
         stripes = stripes_of(scan.rows.n, scan.rows.n // PROBED_ROWS)
         cdef int n_threads = self.rows.threads_for(4.0 * PROBED_ROWS * k * d)
         cdef double n_neighbors = run(kernels.probe_neighbors, &self.job, stripes, n_threads)
-        return (n_neighbors / stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead < worthwhile
+        cdef double work = (n_neighbors / stripes.count + 4) * (1 + 16 / cluster_rows) * (d + 5) + overhead
+        return work if work < worthwhile else INFINITY
 
     cdef sample_reaches(self):
         """Choose, for each center, the distance within which other centers count as near it.
@@ -303,41 +323,28 @@ cdef class FloatFilter(Filter):
             reaches[i] = min(reaches[i] or 1e18, 1e18)
 
 
-@cython.final
 cdef class ByteFilter(Filter):
-    """An assigner that filters in int8, and skips groups of centers by Yinyang's bounds.
-
-    Parameters
-    ----------
-    rows : DensePoints of shape (n, d)
-        The rows to label.
-    order : int32 ndarray of shape (k,)
-        A permutation of the centers. Each group is a consecutive run of it.
-    max_groups : int
-        The most groups to keep bounds for, or zero for no bounds. Each row takes 4 bytes per group,
-        and 4 more for its upper bound.
-    cached : bool
-        Whether to keep the quantized rows, which takes a byte per element and 20 bytes per row.
-    """
+    """The base of the assigners that filter in int8. They differ in their lower bounds."""
 
     cdef ByteScan job
 
-    def __init__(
-        self, DensePoints rows not None, const int32_t[::1] order not None, Py_ssize_t max_groups, bint cached
-    ):
+    cdef prepare_bytes(self, DensePoints rows, const int32_t[::1] order, Py_ssize_t n_lower, bint cached):
+        """Set up the job, with the centers in the slots given by `order`, (k,)."""
         cdef ByteScan* job = &self.job
-        cdef Py_ssize_t k = order.shape[0], panel = 2 * runner.table.VECTOR_LANES, slot
-        cdef int32_t* center_in
-        cdef int32_t* slot_of
-        job.group_slots = round_up(ceil_div(k, max(max_groups, 1)), panel)
-        job.n_groups = ceil_div(k, job.group_slots)
-        self.prepare(&job.scan, rows, k, job.n_groups if max_groups else 0)
-        job.center_in = center_in = <int32_t*>allocate(self.memory, 2 * k, 4)
-        job.slot_of = slot_of = center_in + k
+        cdef Py_ssize_t k = order.shape[0]
+        self.prepare(&job.scan, rows, k, True, n_lower)
+        cdef int32_t* center_in = <int32_t*>allocate(self.memory, 2 * k, 4)
+        job.center_in, job.slot_of = center_in, center_in + k
         for slot in range(k):
-            center_in[slot], slot_of[order[slot]] = order[slot], slot
+            center_in[slot], center_in[k + order[slot]] = order[slot], slot
         job.group_drifts = <float*>allocate(self.memory, job.n_groups, 4)
-        make_bytes(&job.cache, &job.packed, rows, k, cached, self.memory)
+        make_byte_rows(&job.cache, rows, cached, self.memory)
+        make_byte_centers(&job.packed, k, rows.view.d, True, self.memory)
+
+    @property
+    def singles(self):
+        """How many of the last pass's int8 distances were computed one by one, outside panels."""
+        return self.job.pairs.singles
 
     def assign(self, centers, before, int32_t[::1] labels not None):
         """Write the index of each row's nearest center to `labels`.
@@ -364,5 +371,57 @@ cdef class ByteFilter(Filter):
                 job.group_drifts[group] = max(job.group_drifts[group], scan.drifts[job.center_in[slot]])
         stripes = self.rows.share(scan.rows.n, (k / 3.0 + 16) * d, 2048)
         self.start_pass(labels)
+        job.pairs.singles = 0
         self.end_pass(run(kernels.byte_scan, job, stripes, self.rows.n_threads))
         job.cache.filled = job.cache.bytes != NULL
+
+
+@cython.final
+cdef class GroupFilter(ByteFilter):
+    """An assigner that filters in int8, and skips groups of centers by Yinyang's bounds.
+
+    Parameters
+    ----------
+    rows : DensePoints of shape (n, d)
+        The rows to label.
+    order : int32 ndarray of shape (k,)
+        A permutation of the centers. Each group is a consecutive run of it.
+    max_groups : int
+        The most groups to keep bounds for, at least one. Each row takes 4 bytes per group, and 4 more.
+    cached : bool
+        Whether to keep the quantized rows, which takes a byte per element and 16 bytes per row.
+    """
+
+    def __init__(
+        self, DensePoints rows not None, const int32_t[::1] order not None, Py_ssize_t max_groups, bint cached
+    ):
+        self.job.group_slots = round_up(ceil_div(len(order), max_groups), 2 * runner.table.VECTOR_LANES)
+        self.job.n_groups = ceil_div(len(order), self.job.group_slots)
+        self.prepare_bytes(rows, order, self.job.n_groups, cached)
+
+
+@cython.final
+cdef class PairFilter(ByteFilter):
+    """An assigner that filters in int8, and skips single centers by Elkan's bounds.
+
+    Each row takes a byte per element, a byte per center with k rounded up to a multiple of 64, and 28 bytes.
+
+    Parameters
+    ----------
+    rows : DensePoints of shape (n, d)
+        The rows to label.
+    k : int
+        The number of centers.
+    max_singles : int
+        A row that needs more centers than this is measured against all of them.
+    """
+
+    def __init__(self, DensePoints rows not None, Py_ssize_t k, Py_ssize_t max_singles):
+        self.job.group_slots, self.job.n_groups = k, 1
+        self.prepare_bytes(rows, np.arange(k, dtype=np.int32), 0, True)
+        pairs = &self.job.pairs
+        pairs.width, pairs.max_singles = round_up(k, CACHE_LINE), max(1, min(max_singles, k))
+        pairs.codes = <uint8_t*>allocate(self.memory, rows.view.n, pairs.width)
+        pairs.scales = <PairScale*>allocate(self.memory, rows.view.n, sizeof(PairScale))
+        pairs.decrements = <uint8_t*>allocate_zeros(self.memory, STEP_CLASSES, pairs.width)
+        pairs.remainders = <double*>allocate_zeros(self.memory, k * STEP_CLASSES, 8)

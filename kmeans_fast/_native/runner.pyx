@@ -17,6 +17,7 @@ from kmeans_fast.kernels.simd cimport vector
 from kmeans_fast.kernels.task cimport CACHE_LINE, CHECKED, aligned, give_back, stripe_length
 
 from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -70,6 +71,7 @@ def instruction_sets():
     runs = {
         "avx512vnni": vector.runs_avx512vnni(),
         "avx512bw": vector.runs_avx512bw(),
+        "avxvnni": vector.runs_avxvnni() and find_spec("kmeans_fast.kernels.isa.avxvnni"),
         "avx2": vector.runs_avx2(),
         "neondot": vector.runs_neondot(),
         "baseline": True,

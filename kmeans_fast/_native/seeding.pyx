@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from kmeans_fast._core cimport DensePoints
-from kmeans_fast._native.filters cimport make_bytes, make_centering, scale_centering
+from kmeans_fast._native.filters cimport make_byte_centers, make_byte_rows, make_centering, scale_centering
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
 from kmeans_fast.kernels.distance.norms cimport has_dot_product
 from kmeans_fast.kernels.rows.jobs cimport ReadJob, RowsView
@@ -56,7 +56,8 @@ cdef class Seeder:
         job.potentials = job.gains + self.stripes.count * MAX_TRIALS
         if filtered and has_dot_product(rows.view.norm):
             make_centering(&job.centering, rows, self.memory)
-            make_bytes(&job.cache, &job.packed, rows, MAX_TRIALS, True, self.memory)
+            make_byte_rows(&job.cache, rows, True, self.memory)
+            make_byte_centers(&job.packed, MAX_TRIALS, rows.view.d, True, self.memory)
         elif width <= MAX_WIDTH_TOGETHER:
             job.by_column = <double*>allocate_zeros(self.memory, MAX_TRIALS * width, 8)
 

@@ -1,34 +1,35 @@
 """The choice of a method for labelling dense rows. All give the same labels, at different speeds.
 
 A filter computes every distance cheaply, in float32 or in int8, and leaves only the centers that
-it cannot tell from the closest to the exact distance. The limits here were found by timing.
+it cannot tell from the closest to the canonical distance. `cost_model` says which is cheapest. Two
+things depend on the data: how many centers the float32 filter can skip, and how many doubts the
+int8 filter leaves. Those are counted on a sample, and again as a run goes on.
 """
 
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_fast._base.types import Centers, Indices, Labels
+from kmeans_fast._base.types import Centers, Labels, Ranking
 from kmeans_fast._core import L2, DensePoints
 from kmeans_fast._native import runner
-from kmeans_fast._native.filters import ByteFilter, FloatFilter
+from kmeans_fast._native.filters import Filter, FloatFilter, GroupFilter, PairFilter
+from kmeans_fast._native.queries import ByteQueries, setup_share
+from kmeans_fast._rows import cost_model as model
 from kmeans_fast._rows.base import Assigner
+from kmeans_fast._rows.center_order import order_in_groups
 
-# Below this n x k x d, or this many rows, setting up a filter costs more than it saves.
-MIN_FILTER_WORK, MIN_FILTER_ROWS = 16_000, 6
 MAX_FILTER_CENTERS = 2**27  # The filters sort by keys of 32 bits, which hold a center's number.
 MAX_FLOAT_FILTER_COLUMNS = 500_000  # The error bound does not hold for wider rows.
 MAX_BYTE_FILTER_COLUMNS = 60_000  # The integer sums could overflow on wider rows.
-BYTES_PER_ELEMENT, BYTES_PER_ROW = 1.5, 16  # These make the default budget for caches and bounds.
-CACHE_OVERHEAD = 23  # The int8 cache takes d bytes for a row, and this many for padding and header.
+MAX_SHORTLIST_CENTERS = 1 << 18  # In float32, each center takes 256 bytes in each thread.
+# The default budget for caches and bounds is the size of X up to MAX_MATCHED_BYTES, but no less
+# than this much for each element and for each row.
+BYTES_PER_ELEMENT, BYTES_PER_ROW, MAX_MATCHED_BYTES = 1.5, 16, 1 << 30
+CACHE_OVERHEAD = 19  # The int8 cache takes d bytes for a row, and this many for padding and header.
 MIN_BOUNDED_ROWS = 4  # With fewer rows for each center, keeping bounds costs more than a scan.
-RECHECK_COST = 40  # One exact distance takes as long as int8 saves over float32 on so many pairs.
-# Of fewer centers than the first, a shortlist of the nearest would hold most. The second limits
-# memory, since each center takes 128 bytes in each thread.
-MIN_SHORTLIST_CENTERS, MAX_SHORTLIST_CENTERS = 16, 1 << 18
-SPILLING_COLUMNS = 1000  # A tile of rows this wide no longer fits the nearer caches.
-GOLDEN_RATIO = 1.618034  # The fractions of its multiples are spread evenly.
-# The int8 filter is first tried on this many rows, if there are this many times as many in all.
+# A sample has this many rows, and is drawn only for this many times as much work.
 PROBED_ROWS, PROBE_RATIO = 64, 200
 
 
@@ -39,118 +40,168 @@ class BruteForce(NamedTuple):
         self.points.label(centers, labels)
 
 
-class Filtered:
-    """It starts with the filter that suits the shape, and gives up int8 if that proves loose."""
+class Shape:
+    """Some rows and a number of centers, with the costs that follow from their shape."""
 
-    def __init__(self, points: DensePoints, k: int, budget: int) -> None:
-        self.points, self.k = points, k
-        self.n, self.d = points.data.shape
-        self.budget = budget if self.n >= MIN_BOUNDED_ROWS * k else 0
-        self.filter: FloatFilter | ByteFilter | None = None
+    def __init__(self, points: DensePoints, k: int) -> None:
+        self.points, self.k, self.speeds = points, k, model.SPEEDS[runner.table.NAME]
+        self.n: int = len(points.data)
+        self.d: int = points.data.shape[1]
+        self.full_work = k * (self.d + 5.0)  # The float32 filter skips none of the centers.
+
+    def float_cost(self, examined: float, work: float) -> float:
+        """Return a row's cost in a float32 pass. The filter takes two vectors of rows at a time."""
+        if not (1 < self.k < MAX_FILTER_CENTERS and self.d <= MAX_FLOAT_FILTER_COLUMNS):
+            return inf
+        setup = model.FILTER_CALL + self.k * self.d * model.PACKED_VALUE
+        padding = self.speeds.lanes * work * self.speeds.float_dot
+        return self.speeds.float_pass(self.d, examined, work) + (setup + padding) / self.n
+
+    def query_cost(self, setup_share: float = 1) -> float:
+        """Return a row's cost in an int8 pass without bounds, apart from its doubts."""
+        if self.points.coordinates.norm != L2 or self.d > MAX_BYTE_FILTER_COLUMNS:
+            return inf
+        setup = model.FILTER_CALL + self.k * self.d * model.PACKED_VALUE * setup_share
+        return self.speeds.query_pass(self.k, self.d) + setup / self.n
+
+    def probe(self, centers: Centers) -> tuple[float, float]:
+        """Return the float32 filter's work for a row, and the cost of the int8 filter's doubts."""
+        points = self.points
+        sample = points.data[:: max(1, self.n // PROBED_ROWS)]
+        queries = ByteQueries(DensePoints(sample, points.coordinates, points.n_threads))
+        queries.assign(centers, None, np.empty(len(sample), np.int32))
+        work = FloatFilter(points, self.k, False).expected_work(centers)
+        return work, self.speeds.doubts(queries.rechecked / len(sample), self.d)
+
+
+class SinglePass(Shape):
+    """An assigner that keeps no bounds, and takes the cheapest method for each call."""
 
     def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
-        self.filter = self.filter or self.first_filter(centers)
+        self.method(centers, 1).assign(centers, None, labels)
+
+    def nearest(self, centers: Centers, count: int, rooted: bool) -> Ranking:
+        method = self.method(centers, count, is_ranking=True)
+        ranker = self.points if isinstance(method, BruteForce) else method
+        return ranker.nearest(centers, count, rooted)
+
+    def method(
+        self, centers: Centers, count: int, is_ranking: bool = False
+    ) -> BruteForce | FloatFilter | ByteQueries:
+        points, k, d = self.points, self.k, self.d
+        by_float = self.float_cost(1, self.full_work)
+        by_bytes = self.query_cost(setup_share(points, centers))
+        if by_bytes < by_float and self.n >= PROBE_RATIO * PROBED_ROWS:
+            work, doubts = self.probe(centers)
+            by_float = by_float if is_ranking else self.float_cost(1, work)
+            by_bytes += doubts * count
+        if is_ranking and (points.coordinates.norm != L2 or k > MAX_SHORTLIST_CENTERS):
+            by_float = inf
+        ranking = self.speeds.doubts(count, d) if is_ranking else 0
+        if self.speeds.brute_pass(k, d) <= min(by_float, by_bytes) + ranking:
+            return BruteForce(points)
+        return ByteQueries(points) if by_bytes < by_float else FloatFilter(points, k, False)
+
+
+class Bounded(Shape):
+    """An assigner that keeps bounds between passes, within a budget of bytes for each row.
+
+    It changes between the float32 and int8 filters in either direction. Changing loses the bounds,
+    so it waits until the present filter has cost that much more than the other would have. The
+    wait then doubles, which limits the time that wrong guesses can waste.
+    """
+
+    def __init__(self, points: DensePoints, k: int, budget: int) -> None:
+        super().__init__(points, k)
+        speeds, d, cache = self.speeds, self.d, self.d + CACHE_OVERHEAD
+        self.is_cached = budget >= cache + 8
+        self.n_groups = (budget - self.is_cached * cache) // 4 - 1
+        self.by_groups = self.by_pairs = inf  # These are the usual costs of a pass, without doubts.
+        if self.query_cost() < inf:
+            self.by_groups = speeds.group_pass(k, d, model.USUAL_IN_GROUPS, self.is_cached)
+            if budget >= cache + 12 + -(-k // 64) * 64:
+                self.by_pairs = speeds.pair_pass(k, d, model.USUAL_IN_PANELS, model.USUAL_SINGLY)
+        self.filter: Filter | None = None
+        self.rival_cost, self.regret, self.patience = inf, 0.0, 0.0
+
+    def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
+        if self.filter is None or self.regret > self.patience:
+            self.choose(centers)
+        assert self.filter is not None
         self.filter.assign(centers, before, labels)
-        if isinstance(self.filter, ByteFilter) and is_loose(self.filter, self.n, self.k):
+        if self.rival_cost < inf:
+            self.regret = max(0, self.regret + self.last_cost(self.filter) - self.rival_cost)
+
+    def move_to(self, points: DensePoints | None) -> None:
+        """Go on with another copy of the same rows. With None, keep the bounds but not the rows."""
+        self.points = points or DensePoints(np.empty((0, self.d)), self.points.coordinates, 1)
+        if self.filter:
+            self.filter.move_to(self.points)
+
+    def choose(self, centers: Centers) -> None:
+        """Take the cheaper filter. The present one is judged by the work of its last pass."""
+        usual, work = model.USUAL_EXAMINED, self.full_work
+        by_bytes = at_best = min(self.by_groups, self.by_pairs)
+        is_open = by_bytes < self.float_cost(1, work)
+        if is_open and (self.filter or self.n >= PROBE_RATIO * PROBED_ROWS // 4):
+            work, doubts = self.probe(centers)
+            by_bytes += doubts * (1 if self.filter else model.USUAL_DOUBTS)
+        by_float = self.float_cost(usual, usual * work)
+        if isinstance(self.filter, FloatFilter):
+            by_float = self.last_cost(self.filter)
+        elif self.filter:
+            by_bytes = self.last_cost(self.filter)
+        in_float = by_float <= by_bytes
+        self.rival_cost = (at_best if is_open else inf) if in_float else by_float
+        restart = 2 * (self.query_cost() if in_float else self.float_cost(1, work))
+        self.regret, self.patience = 0, max(2 * self.patience, restart)
+        if self.filter is None or in_float != isinstance(self.filter, FloatFilter):
             self.filter = None  # This frees its memory before the next filter takes any.
-            self.filter = self.float_filter()
+            self.filter = self.make_filter(centers, in_float)
 
-    def first_filter(self, centers: Centers) -> FloatFilter | ByteFilter:
-        points = self.points
-        if points.coordinates.norm != L2 or not suits_bytes(self.d, self.k, self.budget > 0):
-            return self.float_filter()
-        if self.n >= PROBE_RATIO * PROBED_ROWS:
-            sample = points.data[:: self.n // PROBED_ROWS]
-            probed = DensePoints(sample, points.coordinates, points.n_threads)
-            probe = ByteFilter(probed, np.arange(self.k, dtype=np.int32), 0, False)
-            probe.assign(centers, None, np.empty(len(sample), np.int32))
-            if is_loose(probe, len(sample), self.k):
-                return self.float_filter()
-        return self.byte_filter(centers)
+    def make_filter(self, centers: Centers, in_float: bool) -> Filter:
+        points, k = self.points, self.k
+        if in_float:
+            return FloatFilter(points, k, True)
+        if self.by_pairs < self.by_groups:
+            max_singles = self.speeds.panels(k, self.d) / self.speeds.single(self.d)
+            return PairFilter(points, k, int(max_singles))
+        order, panel = np.arange(k, dtype=np.int32), 2 * self.speeds.lanes
+        if self.n_groups > 1 and k > panel:
+            places = DensePoints(centers, points.coordinates, points.n_threads).read()
+            order = order_in_groups(places, -(-k // (self.n_groups * panel)) * panel)
+        return GroupFilter(points, order, self.n_groups, self.is_cached)
 
-    def float_filter(self) -> FloatFilter:
-        """Its bounds take 8 bytes a row."""
-        return FloatFilter(self.points, self.k, self.budget >= 8 * self.n)
-
-    def byte_filter(self, centers: Centers) -> ByteFilter:
-        """The budget goes first to the cache of rounded rows, and then to 4-byte group bounds."""
-        spare, cache = self.budget // self.n, self.d + CACHE_OVERHEAD
-        is_cached = spare >= cache + 8
-        n_groups = max(0, (spare - is_cached * cache) // 4 - 1)
-        order, panel = np.arange(self.k), 2 * runner.table.VECTOR_LANES
-        if n_groups > 1 and self.k > panel:
-            places = DensePoints(centers, self.points.coordinates, self.points.n_threads).read()
-            group_size = -(-self.k // (n_groups * panel)) * panel
-            order = scrambled(neighbors_together(places, order, group_size), group_size)
-        return ByteFilter(self.points, order.astype(np.int32), n_groups, is_cached)
-
-
-def is_loose(filter: ByteFilter, n: int, k: int) -> bool:
-    """Whether its last pass left so many exact distances to do that float32 would be quicker."""
-    return filter.rechecked > n * max(1.2, k / RECHECK_COST)
-
-
-def has_byte_filter(d: int) -> bool:
-    return bool(runner.table.HAS_BYTE_DOT) and d <= MAX_BYTE_FILTER_COLUMNS
-
-
-def suits_bytes(d: int, k: int, repeated: bool) -> bool:
-    """Rounding a row to int8 costs as much as many distances, but only the first pass does it."""
-    least = 30_000 if d < 96 else 16_000 if d < 256 else 0 if repeated or d >= 512 else 4_000
-    return has_byte_filter(d) and d >= 32 and k * d >= (least if repeated else 2 * least)
+    def last_cost(self, filter: Filter) -> float:
+        """Return what a row cost in the filter's last pass."""
+        speeds, n, k, d = self.speeds, self.n, self.k, self.d
+        if isinstance(filter, FloatFilter):
+            # Most of what it rechecks is in float32 too, one pair at a time.
+            work = (filter.filtered + 4 * filter.rechecked) * (d + 5) / n
+            return self.float_cost(filter.examined / n, work)
+        share, doubts = filter.filtered / (n * k), speeds.doubts(filter.rechecked / n, d)
+        if isinstance(filter, PairFilter):
+            singly = filter.singles / (n * k)
+            return speeds.pair_pass(k, d, share - singly, singly) + doubts
+        return speeds.group_pass(k, d, share, self.is_cached) + doubts
 
 
 def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:
     """Whether k-means++ has enough rounds to repay an int8 cache, and room for it."""
     has_room = max_memory is None or max_memory >= n * (d + CACHE_OVERHEAD)
-    fits = has_room and trials <= 2 * runner.table.VECTOR_LANES
-    return fits and has_byte_filter(d) and d > 32 and rounds >= 6 and n >= 256
-
-
-def neighbors_together(points: Centers, order: Indices, group_size: int) -> Indices:
-    """Reorder the points so that each run of `group_size` lies close together.
-
-    They are halved again and again, each time by a few steps of 2-means.
-    """
-    if len(order) <= group_size:
-        return order
-    members, cut = points[order], -(-len(order) // (2 * group_size)) * group_size
-    members -= members.mean(axis=0)
-    axis = members[np.abs(members).sum(axis=1).argmax()]
-    for _ in range(3):
-        ranks = np.einsum("ij,j->i", members, axis / (np.abs(axis).max() or 1)).argsort()
-        axis = members[ranks[cut:]].sum(axis=0)
-    halves = np.split(order[ranks], [cut])
-    return np.concatenate([neighbors_together(points, half, group_size) for half in halves])
-
-
-def scrambled(order: Indices, group_size: int) -> Indices:
-    """Return the same groups in a scattered order, with the short one last.
-
-    In the order of space, a row would meet ever closer groups, and have to recheck each.
-    """
-    whole = len(order) // group_size
-    groups, rest = order[: whole * group_size], order[whole * group_size :]
-    places = np.argsort(np.arange(whole) * GOLDEN_RATIO % 1)
-    return np.append(groups.reshape(whole, group_size)[places], rest)
-
-
-def repays_a_filter(n: int, d: int, k: int) -> bool:
-    is_possible = 1 < k < MAX_FILTER_CENTERS and d <= MAX_FLOAT_FILTER_COLUMNS
-    return is_possible and n >= MIN_FILTER_ROWS and n * k * (d + 8) >= MIN_FILTER_WORK
-
-
-def choose_ranker(points: DensePoints, k: int, count: int) -> DensePoints | FloatFilter:
-    """Return the quicker way to find each row's `count` nearest centers."""
-    n, d = points.data.shape
-    fewest = max(MIN_SHORTLIST_CENTERS, count * (2 if d < SPILLING_COLUMNS else 6))
-    suits = fewest <= k <= MAX_SHORTLIST_CENTERS and repays_a_filter(n // 8, d, k)
-    return FloatFilter(points, k, False) if suits and points.coordinates.norm == L2 else points
+    fits = has_room and trials <= 2 * runner.table.VECTOR_LANES and d <= MAX_BYTE_FILTER_COLUMNS
+    return bool(fits and runner.table.HAS_BYTE_DOT and d > 32 and rounds >= 6 and n >= 256)
 
 
 def choose_assigner(points: DensePoints, k: int, max_memory: int | None) -> Assigner:
+    """Return an assigner for these rows and k centers. A `max_memory` of None is the default."""
     n, d = points.data.shape
-    if not repays_a_filter(n, d, k):
+    if k == 1 or n * model.SPEEDS[runner.table.NAME].brute_pass(k, d) < model.FILTER_CALL:
         return BruteForce(points)
-    default = int(n * (BYTES_PER_ELEMENT * d + BYTES_PER_ROW))
-    return Filtered(points, k, default if max_memory is None else max_memory)
+    if max_memory is None:
+        least = int(n * (BYTES_PER_ELEMENT * d + BYTES_PER_ROW))
+        max_memory = max(least, min(points.data.nbytes, MAX_MATCHED_BYTES))
+    is_possible = k < MAX_FILTER_CENTERS and d <= MAX_FLOAT_FILTER_COLUMNS
+    if is_possible and max_memory >= 8 * n and n >= MIN_BOUNDED_ROWS * k:
+        return Bounded(points, k, max_memory // n)
+    return SinglePass(points, k)

@@ -127,8 +127,7 @@ class Stream:
         if not weight:
             return 0.0
         seen, sums = self.total_weight, metric.accumulate(batch, self.means.centers, labels)
-        farthest = float(sums.max_row_cost)
-        if max(farthest, self.usual_cost) > MAX_INERTIA / (seen + weight):
+        if max(sums.max_row_cost, self.usual_cost) > MAX_INERTIA / (seen + weight):
             batch = self.raise_unit(batch, seen + weight)
             weight, n_rows = self.weigh(batch)
             seen, sums = self.total_weight, metric.accumulate(batch, self.means.centers, labels)
@@ -138,12 +137,11 @@ class Stream:
         if may_move and seen and not self.weights.all() and self.fill_unused(batch, labels, sums):
             labels = metric.label(batch, self.means.centers)
             sums = metric.accumulate(batch, self.means.centers, labels)
-            farthest = float(sums.max_row_cost)
 
         cost, decay = sums.inertia / weight, (seen / (seen + weight)) ** RECENCY
         if not seen:
             self.usual_cost = self.first_usual_cost(batch, labels)
-        if may_move and self.needs_candidates(batch, sums, cost, farthest, weight, seen):
+        if may_move and self.needs_candidates(batch, sums, cost, weight, seen):
             cost = self.add_with_candidates(batch, labels, decay)
         else:
             self.add(batch, sums, decay)
@@ -156,26 +154,19 @@ class Stream:
         return inertia
 
     def needs_candidates(
-        self,
-        batch: Rows,
-        sums: Accumulator,
-        cost: float,
-        farthest: float,
-        weight: float,
-        seen: float,
+        self, batch: Rows, sums: Accumulator, cost: float, weight: float, seen: float
     ) -> bool:
         """Say whether the batch has far rows that are worth the time to set them apart.
 
         They are if the batch costs far more than usual. But a stream that is sorted by a column
         brings each new cluster a few rows at a time, so that no batch does. Pearson's chi-squared
         test tells such a stream: a batch is not spread over the clusters as the earlier rows were.
-        `cost` and `farthest` are the rows' mean and greatest cost, and `seen` is the past weight.
         """
-        usual, n, d = self.usual_cost, batch.n, batch.d
-        if cost > SURPRISE * (1 + 2 / (n * d)) * usual:
+        usual, farthest, n = self.usual_cost, float(sums.max_row_cost), batch.n
+        if cost > SURPRISE * (1 + 2 / (n * batch.d)) * usual:
             return farthest > FAR * usual and bool(seen or (usual and not self.is_sample))
         # The largest cost of n Gaussian rows grows by the second term, and is not worth a test.
-        if self.is_sample or not seen or farthest <= (FAR + 2 * log(n) / d) * usual:
+        if self.is_sample or not seen or farthest <= (FAR + 2 * log(n) / batch.d) * usual:
             return False
         gained, k = sums.weights, len(self.weights)
         ratios = gained / (self.weights + seen / self.n_rows)

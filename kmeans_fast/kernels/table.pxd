@@ -37,6 +37,8 @@ cdef struct Kernels:
     int64_t (*rank_shortlists)(ShortlistJob*, Task*) noexcept nogil
     int64_t (*pack_bytes)(ByteScan*, Task*) noexcept nogil
     int64_t (*byte_scan)(ByteScan*, Task*) noexcept nogil
+    int64_t (*pack_index)(ByteIndex*, Task*) noexcept nogil
+    int64_t (*answer_queries)(QueryJob*, Task*) noexcept nogil
     int64_t (*choose_cheapest)(PriceJob*, Task*) noexcept nogil
     int64_t (*listed_costs)(PriceJob*, Task*) noexcept nogil
     int64_t (*relax)(RelaxJob*, Task*) noexcept nogil
@@ -76,6 +78,8 @@ ctypedef fused Job:
     FloatScan
     ShortlistJob
     ByteScan
+    ByteIndex
+    QueryJob
     PriceJob
     RelaxJob
     SumJob

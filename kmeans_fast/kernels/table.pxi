@@ -18,6 +18,7 @@ from kmeans_fast.kernels.task cimport *
 
 cdef double MAX_VALUE = 1e150  # Larger values are out of range, since their squares could overflow.
 
+NAME = __name__.rpartition(".")[2]
 VECTOR_LANES = LANES
 HAS_BYTE_DOT = CENTER_LEVELS > 0
 
@@ -32,6 +33,7 @@ include "distance/costs.pxi"
 include "distance/ranking.pxi"
 include "distance/silhouette.pxi"
 include "assign/centering.pxi"
+include "assign/pair_codes.pxi"
 include "assign/checks.pxi"
 include "assign/float_filter.pxi"
 include "assign/difference_filter.pxi"
@@ -40,7 +42,12 @@ include "assign/hamerly.pxi"
 include "assign/float_scan.pxi"
 include "assign/shortlist.pxi"
 include "assign/byte_filter.pxi"
+include "assign/byte_dots.pxi"
+include "assign/candidates.pxi"
+include "assign/elkan.pxi"
 include "assign/yinyang.pxi"
+include "assign/byte_scan.pxi"
+include "assign/queries.pxi"
 include "assign/prices.pxi"
 include "assign/dijkstra.pxi"
 include "update/sums.pxi"
@@ -62,6 +69,7 @@ cdef Kernels kernels = Kernels(
     pair_stripe=pair_stripe, pair_parts=pair_parts, find_origin=find_origin, pack_floats=pack_floats,
     bound_neighborhoods=bound_neighborhoods, probe_neighbors=probe_neighbors, float_scan=float_scan,
     rank_shortlists=rank_shortlists, pack_bytes=pack_bytes, byte_scan=byte_scan,
+    pack_index=pack_index, answer_queries=answer_queries,
     choose_cheapest=choose_cheapest, listed_costs=listed_costs, relax=relax, sum_rows=sum_rows,
     merge_sums=merge_sums, move_to_means=move_to_means, find_medians=find_medians,
     prepare_trials=prepare_trials, score_trials=score_trials, add_seed=add_seed, power_iterate=power_iterate,

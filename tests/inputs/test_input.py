@@ -97,7 +97,7 @@ def test_an_array_is_read_in_place(layout, tmp_path):
 
 
 @pytest.mark.parametrize(("d", "k"), [(2, 300), (16, 30), (128, 10), (128, 1000)])
-def test_memory_grows_by_24_bytes_a_row_and_one_and_a_half_an_element(d, k):
+def test_memory_grows_by_no_more_than_the_default_budget(d, k):
     def peak(n):
         X = noise(n, d, np.float32)
         tracemalloc.start()
@@ -108,7 +108,7 @@ def test_memory_grows_by_24_bytes_a_row_and_one_and_a_half_an_element(d, k):
             tracemalloc.stop()
 
     n = 2_000_000 // (d + 16)
-    assert peak(2 * n) - peak(n) <= 1.02 * n * (24 + 1.5 * d)
+    assert peak(2 * n) - peak(n) <= 1.02 * n * (8 + max(16 + 1.5 * d, 4 * d))
 
 
 @LIBRARIES

@@ -11,35 +11,32 @@ from math import fsum
 import numpy as np
 import pytest
 import reference
-from hard_cases import Case, around, bisectors, blobs, cases, wander
-from hypothesis import given, settings
+from hard_cases import Case, around, bisectors, blobs, cases
+from hypothesis import given
 from hypothesis import strategies as st
+from kernel_checks import (
+    MANY,
+    NARROW,
+    THREADS,
+    WIDE,
+    brute_force,
+    check_filter,
+    rows_of,
+    wrong_labels,
+)
 
 from kmeans_fast import _core
 from kmeans_fast._base.clock import Clock
 from kmeans_fast._core import Coordinates, DensePoints
 from kmeans_fast._native import filters, runner
 from kmeans_fast._native.accumulator import accumulate
-from kmeans_fast._native.filters import ByteFilter, FloatFilter
+from kmeans_fast._native.filters import FloatFilter, GroupFilter, PairFilter
+from kmeans_fast._native.queries import ByteQueries
 from kmeans_fast._native.seeding import Seeder
 
 pytestmark = pytest.mark.usefixtures("instruction_set", "fine_grain")
 
-MANY = settings(max_examples=max(150, settings.default.max_examples))  # where examples are cheap
-THREADS = st.sampled_from([1, 2, 5])
-NARROW = [1, 2, 3, 4, 5, *around(8, 16)]
-WIDE = around(4, 32, 64, 128)
 TINY = cases(n=[1, 2, 7, 33], d=[*NARROW, 33], k=[1, 2, 5])
-
-
-def rows_of(data, n_threads=1, divisors=None, unit=False):
-    return DensePoints(data, Coordinates(divisors, unit), n_threads)
-
-
-def brute_force(rows, centers):
-    labels = np.full(len(rows.data), -1, np.int32)
-    rows.label(centers, labels)
-    return labels
 
 
 def some_weights(random, n):
@@ -48,32 +45,6 @@ def some_weights(random, n):
     weights = random.integers(1, 4, n) * 1.0 if kind == 1 else 10 ** random.uniform(-8, 2, n)
     weights[1:][random.random(n - 1) < 0.2] = 0
     return weights if kind else None
-
-
-def make_byte_filter(rows, k, groups, cached, random):
-    if not runner.table.HAS_BYTE_DOT:
-        pytest.skip("this instruction set has no byte filter")
-    return ByteFilter(rows, random.permutation(k).astype(np.int32), groups, cached)
-
-
-def wrong_labels(row_filter, rows, passes):
-    """How many, over all passes. Labels go now into a new array, and now over the old ones."""
-    wrong, before = 0, None
-    for number, centers in enumerate(passes):
-        labels = before if number % 3 == 2 else np.full(len(rows.data), -1, np.int32)
-        row_filter.assign(centers, before, labels)
-        wrong += np.count_nonzero(labels != brute_force(rows, centers))
-        before = labels
-    return wrong
-
-
-def check_filter(make_filter, case, n_threads):
-    data, centers, random = case.make()
-    divisors = 2 ** random.uniform(0, 3, case.d) if random.random() < 0.15 else None
-    passes = [centers, *wander(centers, data, random, 6)][:: random.choice([1, -1])]
-    unit = random.random() < 0.15 and all(centers.any(axis=1).all() for centers in passes)
-    rows = rows_of(data if random.random() < 0.8 else data.copy("F"), n_threads, divisors, unit)
-    assert wrong_labels(make_filter(rows, random), rows, passes) == 0
 
 
 @given(TINY, THREADS)
@@ -134,40 +105,9 @@ def test_float_filter_over_several_stripes(case, n_threads):
     check_filter(lambda rows, _: FloatFilter(rows, case.k, True), case, n_threads)
 
 
-@MANY
-@given(
-    cases(n=around(1, 8, 100, 300), d=[1, *WIDE], k=around(1, 8, 16, 32, 64, 160)),
-    st.sampled_from([1, 2, 0, 3, 100]),
-    THREADS,
-)
-@pytest.mark.parametrize("cached", [False, True])
-def test_byte_filter(cached, case, groups, n_threads):
-    check_filter(
-        lambda rows, random: make_byte_filter(rows, case.k, groups, cached, random), case, n_threads
-    )
-
-
-@given(
-    cases(n=around(1024, 2048), d=[6, 20], k=[40])
-    | cases(n=[50], d=[10], k=around(512, 576))
-    | cases(n=[150], d=[2049], k=[3]),
-    st.booleans(),
-)
-def test_byte_filter_over_several_chunks_and_many_groups(case, cached):
-    check_filter(lambda rows, random: make_byte_filter(rows, case.k, 100, cached, random), case, 1)
-
-
-def test_the_widest_rows_overflow_no_byte_sum():
-    random = np.random.default_rng(0)
-    data = np.zeros((27, 60_000), np.float32)
-    data[:4] = np.where(random.random((4, 60_000)) < 0.001, 0.5, 1) * [[1], [1], [-1], [-1]]
-    rows = rows_of(data)
-    assert wrong_labels(make_byte_filter(rows, 5, 1, True, random), rows, [data[4::-1].copy()]) == 0
-
-
 def test_the_filters_spare_work():
     """So the tests above do go through the guesses, the sorted tiles and the bounds."""
-    data, centers, random = Case(blobs, 16000, 3, 400, ("f4", 0, 1), 0).make()
+    data, centers, _ = Case(blobs, 16000, 3, 400, ("f4", 0, 1), 0).make()
     rows, labels = rows_of(data), np.empty(16000, np.int32)
     row_filter = FloatFilter(rows, 400, True)
     row_filter.assign(centers, None, labels)
@@ -175,13 +115,6 @@ def test_the_filters_spare_work():
     row_filter.assign(centers + np.float32(0.2), labels, labels)
     assert 0 < row_filter.examined < 0.7 * 16000
     assert row_filter.filtered < 0.7 * row_filter.examined * 400
-
-    data, centers, random = Case(blobs, 1000, 100, 70, ("f4", 0, 1), 0).make()
-    row_filter, labels = make_byte_filter(rows_of(data), 70, 3, True, random), labels[:1000]
-    row_filter.assign(centers, None, labels)
-    assert row_filter.rechecked < 100
-    row_filter.assign(centers + np.float32(0.1), labels, labels)
-    assert row_filter.examined < 100
 
 
 def test_these_cases_catch_an_error_bound_that_is_too_small():
@@ -258,7 +191,8 @@ def test_no_kernel_reaches_past_its_arrays(case, at_end):
     before, labels = fenced(right, at_end), fenced(right, at_end)
     filters = [FloatFilter(rows, case.k, True)]
     if has_bytes := runner.table.HAS_BYTE_DOT:
-        filters.append(make_byte_filter(rows, case.k, 1, True, random))
+        filters.append(GroupFilter(rows, np.arange(case.k, dtype=np.int32), 1, True))
+        filters += [PairFilter(rows, case.k, case.k), ByteQueries(rows)]
     for row_filter in filters:
         row_filter.assign(centers[::-1].copy(), None, before)
         row_filter.assign(centers, before, labels)
@@ -266,6 +200,7 @@ def test_no_kernel_reaches_past_its_arrays(case, at_end):
     accumulate(rows, weights, centers, before, labels, False)
     rows.own_costs(centers, labels, weights, False)
     rows.nearest(centers, 2, False), filters[0].nearest(centers, 2, False)
+    filters[-1].nearest(centers, 2, False)
     Seeder(rows, weights, 3, has_bytes).seed(0, random.random((2, 3)), Clock())
 
 
@@ -339,10 +274,11 @@ def test_seeding_is_greedy_k_means_plus_plus(case, trials):
     assert len(seeds) == case.k or not costs.any()
 
 
-@given(st.integers(1, 12), st.integers(0, 2**32))
-@pytest.mark.parametrize("k", [12, 24, 25, 70])
+@given(st.sampled_from([1, 2, 7, 12, 40, *around(128), 300]), st.integers(0, 2**32))
+@pytest.mark.parametrize("k", [12, 24, 25, 70, 256, 257, 700])
 def test_ranking_is_a_stable_sort(k, count, seed):
-    costs = np.random.default_rng(seed).integers(5, size=(9, k)) * 1.0
+    random, count = np.random.default_rng(seed), min(count, k)
+    costs = random.integers(random.choice([1, 5, 1000]), size=(9, k)) * 1.0
     closest, least = _core.rank_costs(costs, count, False, 2)
     assert np.array_equal(closest, costs.argsort(kind="stable")[:, :count])
     assert np.array_equal(least, np.sort(costs)[:, :count])
@@ -351,7 +287,7 @@ def test_ranking_is_a_stable_sort(k, count, seed):
 @MANY
 @given(
     cases(n=around(1, 32, 130), d=NARROW + WIDE, k=around(2, 8, 24, 64, 200)),
-    st.sampled_from([2, 1, 5, 64]),
+    st.sampled_from([2, 1, 5, 33, 64, 150]),
     THREADS,
 )
 def test_nearest_centers_by_shortlists_and_by_brute_force(case, count, n_threads):

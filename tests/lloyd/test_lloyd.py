@@ -12,7 +12,8 @@ from samples import bits, noise
 
 import kmeans_fast as kf
 from kmeans_fast._native import machine, runner
-from kmeans_fast._native.filters import ByteFilter, FloatFilter
+from kmeans_fast._native.filters import FloatFilter, GroupFilter, PairFilter
+from kmeans_fast._native.queries import ByteQueries
 from kmeans_fast._rows.assigners import BruteForce
 from kmeans_fast._rows.dense import DenseRows
 
@@ -82,8 +83,9 @@ def test_every_assigner_gives_the_same_bits(case):
     ]
     if runner.table.HAS_BYTE_DOT:
         order = np.arange(case.k, dtype=np.int32)
-        assigners.append(lambda rows, *_: ByteFilter(rows, order, 0, False))
-        assigners.append(lambda rows, *_: ByteFilter(rows, order, 4, True))
+        assigners.append(lambda rows, *_: ByteQueries(rows))
+        assigners.append(lambda rows, *_: PairFilter(rows, case.k, case.k // 3))
+        assigners.append(lambda rows, *_: GroupFilter(rows, order, 4, True))
     usual = bits(kf.kmeans(X, case.k, init=start, max_iter=4))
     for assigner in assigners:
         with pytest.MonkeyPatch.context() as patch:

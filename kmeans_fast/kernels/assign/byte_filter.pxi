@@ -14,9 +14,7 @@ Let x be a row and c a center, and let x' and c' be their quantized forms. Their
 The first is tighter for rows close to their centers, and the second for centers close to the origin.
 Evaluating either in float32 adds an error of at most BYTE_SLACK times the squared lengths.
 
-Centers are stored in an order that suits yinyang.pxi, and a center's place in that order is its slot. Some
-processors need one side of a dot product to be unsigned, so CENTER_BIAS is added to the centers' bytes.
-That adds CENTER_BIAS times the sum of the row's bytes to the product, which is subtracted again.
+byte_dots.pxi computes the integer dot products. A center's place in its arrays is called its slot.
 """
 # Needs: assign/centering.pxi, rows/prefetch.pxi.
 
@@ -26,48 +24,57 @@ cdef extern from *:
     const float MIN_SQUARE "0x1p-100f"  # The rough square root needs a positive, normal number.
 
 cdef enum:
-    ROW_LEVELS = 127  # A row's largest coordinate is rounded to plus or minus this.
-    PANEL = 2 * LANES  # A panel is this many centers, whose dot products with a row are computed at once.
-    PANEL_ROWS = REGISTERS // 4  # The sums of this many rows with a panel fill half the vector registers.
+    ROW_LEVELS = 127  # A row's coordinates are rounded to at most plus or minus this.
+
+cdef struct Headers:
+    # These are the fields of Quantized, for LANES centers.
+    vf step, squared_norm, error, length
 
 
 cdef Quantized quantize(
-    const Centering* centering, const float* centered, Py_ssize_t d, int levels, int8_t* out
+    const Centering* centering, const float* centered, Py_ssize_t d, int levels, int bias, int8_t* out
 ) noexcept nogil:
     """Round a centered point to integers from -levels to levels, and return its step, lengths and error.
 
-    `centered` is padded with zeros, and `out` is written, up to the first whole vector that covers d. The
-    returned error also covers the rounding to float32. It is infinite for a point that is out of range.
+    `centered` is padded with zeros up to the first whole vector that covers d. `out` is written as far, with
+    `bias` added. The returned error also covers the rounding to float32. It is infinite for a point that is
+    out of range.
+
+    Where dot products are summed in runs, the step is also large enough that the 16 integers which fall to
+    one int16 have a length of at most 2 * levels + 1, of which rounding adds at most 2. By Cauchy-Schwarz,
+    a row's and a center's then have a dot product of at most 255 * 127, which fits.
     """
     cdef Quantized header
-    cdef vf largest = f_splat(0)
+    cdef vf largest = f_splat(0), longest_run = f_splat(0)
     cdef vf squares = f_splat(0), errors = f_splat(0)
-    cdef vi total = i_splat(0), whole_squares = i_splat(0)
-    cdef Py_ssize_t j
-    for j from 0 <= j < d by LANES:
-        value = f_load(centered + j)
-        largest = f_max(largest, f_abs(value))
-        squares = squares + value * value
+    cdef vi whole_squares = i_splat(0)
+    cdef Py_ssize_t j, start, run_columns = 4 * RUN_QUADS if RUN_QUADS else d
+    for start from 0 <= start < d by run_columns:
+        run = f_splat(0)
+        for j from start <= j < min(start + run_columns, d) by LANES:
+            value = f_load(centered + j)
+            largest, run = f_max(largest, f_abs(value)), f_fma(value, value, run)
+        squares, longest_run = squares + run, f_max(longest_run, f_run_sums(run))
     if not f_sum(squares) < centering.range_limit:
-        memset(out, 0, d)
-        return Quantized(step=0, squared_norm=0, error=INFINITY, length=0, total=0)
+        memset(out, bias, d)
+        return Quantized(step=0, squared_norm=0, error=INFINITY, length=0)
     header.step = max(f_greatest(largest) / levels, MIN_STEP)
+    if RUN_QUADS:
+        header.step = max(header.step, sqrtf(f_greatest(longest_run)) / (2 * levels - 1))
     step, per_step = f_splat(header.step), f_splat(1 / header.step)
     for j from 0 <= j < d by LANES:
         value = f_load(centered + j)
         whole = i_round(value * per_step)
-        i_store_bytes(out + j, whole)
+        i_store_bytes(out + j, whole + i_splat(bias))
         rounded = f_fma(f_from_ints(whole), step, -value)
         errors = f_fma(rounded, rounded, errors)
-        total = total + whole
         whole_squares = whole_squares + whole * whole
-    header.total = i_sum(total)
     header.length = max(
         sqrtf(f_sum(squares)) * (1 - centering.gamma - 8 * ROUNDOFF) - centering.floor, <float>0
     )
     header.squared_norm = <float>i_sum(whole_squares) * header.step * header.step * (1 - BYTE_SLACK)
     header.error = (
-        sqrtf(f_sum(errors)) * (1 + centering.gamma + 16 * ROUNDOFF)
+        sqrtf(f_sum(errors)) * (1 + centering.gamma + 16 * ROUNDOFF) * centering.error_factor
         + 4 * ROUNDOFF * sqrtf(f_sum(squares)) + centering.floor
     )
     return header
@@ -92,78 +99,11 @@ cdef void quantize_rows(
         if centered == several:
             read_centered(rows, centering, first, picks + p, min(batch, count - p), several, work)
         if i * width + centering.width <= (picks[count - 1] + 1) * width:
-            headers[i] = quantize(centering, centered, rows.d, ROW_LEVELS, out + i * width)
+            headers[i] = quantize(centering, centered, rows.d, ROW_LEVELS, ROW_BIAS, out + i * width)
         else:  # Its last vector could spill into another task's rows, so it goes through a buffer.
-            headers[i] = quantize(centering, centered, rows.d, ROW_LEVELS, last)
+            headers[i] = quantize(centering, centered, rows.d, ROW_LEVELS, ROW_BIAS, last)
             memcpy(out + i * width, last, width)
     give_back(task, kept)
-
-
-cdef void place_bytes(
-    const Centering* centering, const float* centered, Py_ssize_t d, ByteCenters* packed, Py_ssize_t slot
-) noexcept nogil:
-    """Quantize one centered center, and store it at `slot` in every array of `packed`."""
-    cdef int8_t* row = packed.by_row + slot * packed.width
-    cdef Py_ssize_t quads = ceil_div(d, 4)
-    cdef int8_t* column = packed.panels + 4 * ((slot - slot % PANEL) * quads + slot % PANEL)
-    cdef Quantized header = quantize(centering, centered, d, CENTER_LEVELS, row)
-    for j in range(d):
-        row[j] = <int8_t>(row[j] + CENTER_BIAS)
-    for j in range(quads):
-        memcpy(column + 4 * PANEL * j, row + 4 * j, 4)
-    packed.steps[slot], packed.errors[slot] = header.step, header.error
-    packed.norms[slot], packed.lengths[slot] = header.squared_norm, header.length
-
-
-cdef int64_t pack_bytes(ByteScan* job, Task* task) noexcept nogil:
-    """Quantize the centers in the task's range of slots. The result is unused.
-
-    It reads scan.centers, scan.previous and `center_in`, (k,). It writes those slots in every array of
-    job.packed, and those centers' entries in scan.drifts, (k,).
-    """
-    cdef float* centered = <float*>borrow(task, job.scan.centering.width, 4)
-    for slot in range(task.start, task.end):
-        load_center(&job.scan, job.center_in[slot], centered)
-        place_bytes(&job.scan.centering, centered, job.scan.rows.d, &job.packed, slot)
-
-
-cdef inline int32_t dot_one(const int8_t* row, const ByteCenters* packed, Py_ssize_t slot) noexcept nogil:
-    """Return the integer dot product of a quantized row and the center in `slot`, with the bias still in
-    it.
-
-    It reads past the row's end, which adds nothing, since the center is zero there.
-    """
-    cdef const int8_t* center = packed.by_row + slot * packed.width
-    cdef vi total = i_splat(0)
-    cdef Py_ssize_t j
-    for j from 0 <= j < packed.width by 4 * LANES:
-        total = i_dot(total, i_load(center + j), i_load(row + j))
-    return i_sum(total)
-
-
-cdef inline void dot_panel(
-    const int8_t** rows, const int8_t* panel, Py_ssize_t quads, int32_t* dots, Py_ssize_t stride, int vectors
-) noexcept nogil:
-    """Compute the integer dot products of PANEL_ROWS rows with the first one or two vectors of a panel.
-
-    A quad is four columns. Each row is (4 * quads,), `panel` is (quads, PANEL, 4), and `dots` is
-    (PANEL_ROWS, stride).
-    """
-    cdef vi[PANEL_ROWS][2] sums
-    cdef vi[2] centers
-    cdef int32_t quad
-    for i in range(PANEL_ROWS):
-        sums[i][0] = sums[i][1] = i_splat(0)
-    for j in range(quads):
-        for v in range(vectors):
-            centers[v] = i_load(panel + 4 * (j * PANEL + v * LANES))
-        for i in range(PANEL_ROWS):
-            memcpy(&quad, rows[i] + 4 * j, 4)
-            for v in range(vectors):
-                sums[i][v] = i_dot(sums[i][v], centers[v], i_splat(quad))
-    for i in range(PANEL_ROWS):
-        for v in range(vectors):
-            i_store(dots + i * stride + v * LANES, sums[i][v])
 
 
 cdef inline float longest(const Centering* centering, float length) noexcept nogil:
@@ -178,74 +118,104 @@ cdef inline vf root_below(vf squared, vf less) noexcept nogil:
     )
 
 
-cdef inline vf products_of(
-    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, const int32_t* dots
-) noexcept nogil:
-    """Return -2 x'.c' for LANES centers from `slot`, given their integer dot products, `dots`, (LANES,)."""
-    cdef vf whole = f_from_ints(i_load(dots) - i_splat(CENTER_BIAS * row.total))
-    return whole * f_load(packed.steps + slot) * f_splat(-2 * row.step)
+cdef inline Headers headers_at(const ByteCenters* packed, Py_ssize_t slot) noexcept nogil:
+    """Return the headers of LANES consecutive centers, from `slot` on."""
+    cdef const float* fields = packed.fields + slot
+    return Headers(
+        f_load(fields), f_load(fields + packed.slots), f_load(fields + 2 * packed.slots),
+        f_load(fields + 3 * packed.slots),
+    )
 
 
-cdef inline vf by_triangle(
-    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, vf products
-) noexcept nogil:
-    """Return lower bounds on a row's distances to LANES centers from `slot`, by bound 1 above.
-
-    `products` is the result of `products_of`.
-    """
-    cdef vf norms = f_load(packed.norms + slot) + f_splat(row.squared_norm)
-    return root_below(products + norms, f_load(packed.errors + slot) + f_splat(row.error))
+cdef inline Headers listed_headers(const ByteCenters* packed, const int32_t* slots) noexcept nogil:
+    """Return the headers of the centers in `slots`, (LANES,)."""
+    cdef vf[4] fields
+    f_columns(<const float*>packed.headers, slots, 4, fields)
+    return Headers(fields[0], fields[1], fields[2], fields[3])
 
 
-cdef inline vf by_cauchy(
-    const Centering* centering, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, vf products
-) noexcept nogil:
-    """Return lower bounds on a row's distances to LANES centers from `slot`, by bound 2 above.
+cdef inline vf products_of(const Quantized* row, Headers centers, const int32_t* dots) noexcept nogil:
+    """Return -2 x'.c' for LANES centers, given their integer dot products, `dots`, (LANES,)."""
+    return f_from_ints(i_load(dots)) * centers.step * f_splat(-2 * row.step)
+
+
+cdef inline vf by_triangle(const Quantized* row, Headers centers, vf products) noexcept nogil:
+    """Return lower bounds on a row's distances to LANES centers, by bound 1 above."""
+    cdef vf norms = centers.squared_norm + f_splat(row.squared_norm)
+    return root_below(products + norms, centers.error + f_splat(row.error))
+
+
+cdef inline vf by_cauchy(const Quantized* row, Headers centers, vf products, float floor) noexcept nogil:
+    """Return lower bounds on a row's distances to LANES centers, by bound 2 above.
 
     Since |x'| <= |x| + e, the error of the square is at most 2 e |c| + f (2 |x| + 2 e). The code has 2.1
     and 16 in place of those twos, because true lengths can exceed the stored ones, as in `longest`.
     """
-    cdef vf lengths = f_load(packed.lengths + slot)
     cdef vf squared = f_fma(
-        lengths, f_fma(lengths, f_splat(1 - BYTE_SLACK), f_splat(<float>-2.1 * row.error)),
+        centers.length, f_fma(centers.length, f_splat(1 - BYTE_SLACK), f_splat(<float>-2.1 * row.error)),
         f_splat(row.length * row.length * (1 - BYTE_SLACK)),
     )
     cdef vf slack = f_splat(<float>-2.1 * row.length - 16 * row.error)
-    return root_below(
-        f_fma(f_load(packed.errors + slot), slack, squared + products), f_splat(centering.floor)
-    )
+    return root_below(f_fma(centers.error, slack, squared + products), f_splat(floor))
 
 
-cdef inline float product_of(
-    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, int32_t dot
+cdef inline vf lower_bounds(
+    const Quantized* row, Headers centers, const int32_t* dots, float floor
 ) noexcept nogil:
-    """Return -2 x'.c' for the center in `slot`, given the integer dot product."""
-    return <float>(dot - CENTER_BIAS * row.total) * packed.steps[slot] * (-2 * row.step)
+    """Return the better of the two lower bounds for LANES centers. `floor` is the centering's."""
+    cdef vf products = products_of(row, centers, dots)
+    return f_max(by_cauchy(row, centers, products, floor), by_triangle(row, centers, products))
 
 
-cdef inline float one_below(
-    const Quantized* row, const ByteCenters* packed, Py_ssize_t slot, float product
+cdef inline float bound_all(
+    const Centering* centering, Quantized row, const ByteCenters* packed, Py_ssize_t start, Py_ssize_t count,
+    const int32_t* dots, float* lowers, bint both,
 ) noexcept nogil:
-    """Return a lower bound on a row's distance to one center, by bound 1. `product` is -2 x'.c'."""
-    cdef float errors = row.error + packed.errors[slot]
-    return (root(packed.norms[slot] + row.squared_norm + product) * DOWNWARD - errors) * DOWNWARD
+    """Write lower bounds for the `count` slots from `start` to `lowers`, and return the least of them.
+
+    `dots` and `lowers` are (count,), padded to whole vectors. The row must be in range. Unless `both` is
+    set, only bound 1 is used, which takes half the time.
+    """
+    cdef ByteCenters centers = packed[0]  # The compiler knows that no store can change a local copy.
+    cdef vf least = f_splat(INFINITY)
+    cdef float floor = centering.floor
+    cdef Py_ssize_t j
+    for j from 0 <= j < count by LANES:
+        headers = headers_at(&centers, start + j)
+        if both:
+            lower = lower_bounds(&row, headers, dots + j, floor)
+        else:
+            lower = by_triangle(&row, headers, products_of(&row, headers, dots + j))
+        f_store(lowers + j, lower)
+        least = f_min(least, lower)
+    return f_least(least)
+
+
+cdef inline float product_of(const Quantized* row, const Quantized* center, int32_t dot) noexcept nogil:
+    """Return -2 x'.c' for one center, given the integer dot product."""
+    return <float>dot * center.step * (-2 * row.step)
+
+
+cdef inline float one_below(const Quantized* row, const Quantized* center, int32_t dot) noexcept nogil:
+    """Return a lower bound on a row's distance to one center, by bound 1."""
+    cdef float squared = center.squared_norm + row.squared_norm + product_of(row, center, dot)
+    return (root(squared) * DOWNWARD - (row.error + center.error)) * DOWNWARD
 
 
 cdef inline float one_above(
-    const Centering* centering, const Quantized* row, const ByteCenters* packed, Py_ssize_t slot,
-    float product,
+    const Centering* centering, const Quantized* row, const Quantized* center, int32_t dot
 ) noexcept nogil:
     """Return an upper bound on a row's distance to one center: the lesser of bounds 1 and 2.
 
-    `product` is -2 x'.c'. The stored squared norms had BYTE_SLACK taken off, so here it is added instead.
+    The stored squared norms had BYTE_SLACK taken off, so here it is added instead.
     """
-    cdef float norms = (packed.norms[slot] + row.squared_norm) * (1 + 3 * BYTE_SLACK)
-    cdef float error = packed.errors[slot]
-    cdef float row_length = longest(centering, row.length), length = longest(centering, packed.lengths[slot])
-    cdef float slack = (row.error * length + error * (row_length + row.error)) * <float>2.01
+    cdef float product = product_of(row, center, dot)
+    cdef float norms = (center.squared_norm + row.squared_norm) * (1 + 3 * BYTE_SLACK)
+    cdef float row_length = longest(centering, row.length), length = longest(centering, center.length)
+    cdef float slack = (row.error * length + center.error * (row_length + row.error)) * <float>2.01
     cdef float squares = (row_length * row_length + length * length) * (1 + BYTE_SLACK)
     return UPWARD * min(
-        root(norms + product) * UPWARD + (row.error + error),
+        root(norms + product) * UPWARD + (row.error + center.error),
         root(squares + product + slack) + centering.floor,
     )
 

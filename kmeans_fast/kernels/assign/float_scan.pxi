@@ -325,5 +325,5 @@ cdef int64_t float_scan(FloatScan* job, Task* task) noexcept nogil:
     if work.to_sort.count:
         label_by_cluster(&work, in_order.picks)
     add_atomically(&scan.rechecked, work.rechecked)
-    check_assignment(scan, NULL, k, 1, task)
+    check_assignment(scan, NULL, k, 1, NULL, task)
     return work.pairs

@@ -4,11 +4,12 @@ There are n rows, d columns and k centers. "In" marks an array that kernels only
 they write. The terms are explained in centering.pxi and in the file of each algorithm.
 """
 
-from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from kmeans_fast.kernels.distance.jobs cimport Nearest
 from kmeans_fast.kernels.distance.norms cimport Norm
 from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
+from kmeans_fast.kernels.task cimport Stripes
 
 
 cdef struct Centering:
@@ -18,6 +19,7 @@ cdef struct Centering:
     double scale  # This is a power of two, so scaling is exact.
     Py_ssize_t width  # This is d, rounded up to a multiple of MAX_LANES.
     float gamma  # A float32 sum of d products errs by at most this times the sum of their magnitudes.
+    float error_factor  # This multiplies the int8 rounding errors. It is one, except in tests.
     float floor  # This distance covers underflow, in the filters and in the canonical distance.
     float range_limit  # A row whose squared length reaches this is out of range, and is not filtered.
     Norm norm
@@ -68,7 +70,6 @@ cdef struct Quantized:
     float squared_norm  # This is |x'|^2 * (1 - BYTE_SLACK), which allows for float32 errors.
     float error  # This is an upper bound on |x - x'|.
     float length  # This is a tight lower bound on |x|.
-    int32_t total  # This is the sum of the bytes.
 
 cdef struct ByteRows:
     int8_t* bytes  # Out until filled, then in, (n, width). The quantized rows, or NULL for no cache.
@@ -77,23 +78,56 @@ cdef struct ByteRows:
     bint filled  # This says whether the cache holds every row, under the present centering.
 
 cdef struct ByteCenters:
-    # Packing writes these arrays. They are indexed by slot, an order in which neighbors share a group.
-    int8_t* by_row  # The quantized centers, (k, width), padded with zeros to whole vectors.
+    # Packing writes these arrays. They are indexed by slot, of which there are k, and some for padding.
+    int8_t* by_row  # The quantized centers, (k, width), padded with zeros to whole vectors, or NULL.
     Py_ssize_t width
-    int8_t* panels  # The same again, (slots / PANEL, ceil(d / 4), PANEL, 4), where slots is k with padding.
-    float* steps  # Each center's Quantized.step, (slots,).
-    float* norms  # Each center's Quantized.squared_norm, (slots,).
-    float* errors  # Each center's Quantized.error, (slots,).
-    float* lengths  # Each center's Quantized.length, (slots,).
+    int32_t* offsets  # What to add to a dot product with `by_row`, to take out the rows' bias, (k,).
+    int8_t* panels  # The same centers in the layout of byte_dots.pxi, (slots, slot_bytes).
+    Py_ssize_t slot_bytes
+    Quantized* headers  # Their steps, lengths and errors, (slots,).
+    float* fields  # The same numbers, with one array for each field, (4, slots).
+    Py_ssize_t slots
+
+cdef enum:
+    STEP_CLASSES = 48  # A row's pair bounds count in steps of 2**c, for some c below this.
+
+cdef struct PairScale:
+    float base
+    int32_t step_class
+
+cdef struct PairBounds:
+    # elkan.pxi explains these.
+    uint8_t* codes  # In and out, (n, width), or NULL if the bounds are Yinyang's.
+    PairScale* scales  # In and out, (n,).
+    uint8_t* decrements  # Out of pack_bytes, then in, (STEP_CLASSES, width). The drifts, in whole steps.
+    double* remainders  # In and out, (k, STEP_CLASSES). The fractions of a step that are still owed.
+    Py_ssize_t width  # This is k, rounded up to a multiple of CACHE_LINE.
+    Py_ssize_t max_singles  # A row with more centers due than this is measured against all of them.
+    int64_t singles  # Tasks add the number of distances that they computed outside panels.
 
 cdef struct ByteScan:
     Scan scan
     ByteRows cache
     ByteCenters packed
-    const int32_t* center_in  # In, (k,). The center in each slot.
+    const int32_t* center_in  # In, (k,). The center in each slot. Neighbors share a group of slots.
     const int32_t* slot_of  # In, (k,). The slot of each center.
     Py_ssize_t n_groups, group_slots  # Each group is a run of `group_slots` slots. The last may be short.
     float* group_drifts  # In, (n_groups,). The largest drift in each group.
+    PairBounds pairs
+
+cdef struct ByteIndex:
+    # A model's centers, quantized once for all queries. Center c is in slot c.
+    RowsView* stored  # In, (k, d). The centers as they are stored.
+    Centering centering
+    ByteCenters packed
+
+cdef struct QueryJob:
+    ByteIndex* index
+    RowsView* rows  # In, (n, d).
+    Stripes stripes  # These cut the rows. Each stripe has one task for each part of the centers.
+    Py_ssize_t n_parts
+    Nearest ranking  # Out, (n * n_parts, ranking.count). With NULL costs, only the labels are wanted.
+    bint halved  # This asks for `cost_of` unit rows.
 
 cdef struct PriceFilter:
     Centering centering  # Only its origin, scale and width are set.

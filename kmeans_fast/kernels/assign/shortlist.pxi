@@ -12,6 +12,7 @@ shortlist, which is then ranked by the canonical distance.
 
 cdef enum:
     BUCKETS_PER_RANK = 8  # With fewer, near centers would often share a bucket, which lengthens the list.
+    MAX_SORTED = 32  # Finding the n-th least takes quadratic time, so a larger n is split into such shares.
 
 cdef struct Shortlists:
     float* scores  # Each center's score for each row, (k + TILE_CENTERS, TILE_ROWS).
@@ -51,15 +52,22 @@ cdef void score_tile(const FloatScan* job, const Tile* tile, Shortlists* lists) 
 
 
 cdef inline vf nth_least(const float* buckets, Py_ssize_t n_buckets, Py_ssize_t n) noexcept nogil:
-    """Return the n-th least bucket minimum for one vector of rows. n is from 1 to MAX_INSERTED."""
-    cdef vf[MAX_INSERTED] least
-    for rank in range(n):
-        least[rank] = f_splat(INFINITY)
-    for bucket in range(n_buckets):
-        offer = f_load(buckets + bucket * TILE_ROWS)
-        for rank in range(n):
-            least[rank], offer = f_min(least[rank], offer), f_max(least[rank], offer)
-    return least[n - 1]
+    """Return a score that at least n bucket minima do not exceed, for one vector of rows.
+
+    The buckets are dealt into groups, each of which supplies an equal share of the n.
+    """
+    cdef Py_ssize_t n_groups = ceil_div(n, MAX_SORTED), share = ceil_div(n, n_groups), bucket
+    cdef vf greatest = f_splat(-INFINITY)
+    cdef vf[MAX_SORTED] least
+    for group in range(n_groups):
+        for rank in range(share):
+            least[rank] = f_splat(INFINITY)
+        for bucket from group <= bucket < n_buckets by n_groups:
+            offer = f_load(buckets + bucket * TILE_ROWS)
+            for rank in range(share):
+                least[rank], offer = f_min(least[rank], offer), f_max(least[rank], offer)
+        greatest = f_max(greatest, least[share - 1])
+    return greatest
 
 
 cdef void fill_shortlists(

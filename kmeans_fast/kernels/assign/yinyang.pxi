@@ -1,10 +1,11 @@
-"""One pass that labels rows with the int8 filter, using Yinyang's bounds to skip groups of centers.
+"""Yinyang's bounds, by which the int8 filter skips groups of centers.
 
-The centers are split into groups that lie close together (Ding and others, "Yinyang k-means", 2015). Each
-row keeps an upper bound on the distance to its own center. For each group it keeps a lower bound on the
-distances to that group's centers, its own center aside. By the triangle inequality, a center's move
-changes a distance by no more than the length of the move, its drift. So the bounds stay true if the upper
-one grows by the own center's drift, and each lower one shrinks by the largest drift in its group.
+They serve where there is no memory for a bound for each pair. The centers are split into groups that lie
+close together (Ding and others, "Yinyang k-means", 2015). Each row keeps an upper bound on the distance to
+its own center. For each group it keeps a lower bound on the distances to that group's centers, its own center
+aside. By the triangle inequality, a center's move changes a distance by no more than the length of the move,
+its drift. So the bounds stay true if the upper one grows by the own center's drift, and each lower one
+shrinks by the largest drift in its group.
 
 Rows are taken a chunk at a time, and each chunk goes through four steps:
 
@@ -13,145 +14,35 @@ Rows are taken a chunk at a time, and each chunk goes through four steps:
      each group whose lower bound is not above that. A row without bounds is queued for every group.
   3. Each group is measured against its queue by byte_filter.pxi. A center whose lower bound is below the
      row's upper bound becomes a candidate. The least lower bound of the rest is the group's new bound.
-  4. If a row has several candidates left, the canonical distance decides, and the losers go back into
-     their groups' bounds.
-
-Throughout, `i` is a row's index within its chunk.
+  4. candidates.pxi chooses among the candidates.
 """
-# Needs: assign/byte_filter.pxi, assign/centering.pxi, assign/checks.pxi, distance/canonical.pxi,
-#   rows/prefetch.pxi, rows/read.pxi.
+# Needs: assign/byte_dots.pxi, assign/byte_filter.pxi, assign/candidates.pxi, assign/centering.pxi,
+#   rows/prefetch.pxi.
 
 cdef enum:
-    CHUNK_BYTES = 458752  # A chunk has at most this many bytes of rows, so that it stays in the L2 cache.
     SPAN = 256  # This many centers are filtered together, so that their bounds stay in the L1 cache.
-    MAX_CANDIDATES = 14  # With this many, a Candidates struct is about the size of two cache lines.
-
-cdef struct Candidates:
-    # These are the centers that may still be one row's nearest, with a lower bound for each.
-    float upper  # This is an upper bound on the distance to the nearest center.
-    int32_t own  # This is the slot of the old label, which is a candidate from the start, or else -1.
-    int32_t count
-    int32_t[MAX_CANDIDATES] slots
-    float[MAX_CANDIDATES] lowers
-
-cdef struct Chunk:
-    ByteScan* job
-    Py_ssize_t first, size  # These are the chunk's first row, and the most rows that it can hold.
-    const int8_t* bytes  # The quantized rows, (size, cache.width).
-    const Quantized* headers  # Their steps, lengths and errors, (size,).
-    Candidates* candidates  # Each row's candidates, (size,).
-    float* lower  # The groups' lower bounds, (size, n_groups).
-    int32_t* queues  # The rows to measure against each group, (n_groups, size).
-    int32_t* queue_lengths  # The number of rows in each queue, (n_groups,).
-    double* exact  # One row in float64, (rows.width,).
-    int64_t pairs, rechecked  # These count the int8 distances and the canonical ones.
 
 
-cdef inline void drop_candidate(Chunk* chunk, Py_ssize_t i, int32_t slot, float lower) noexcept nogil:
-    """Make the bound of the slot's group cover a candidate that has lost, whose own bound is `lower`."""
-    cdef float* bound = chunk.lower + i * chunk.job.n_groups + slot // <int32_t>chunk.job.group_slots
-    bound[0] = min(bound[0], lower)
-
-
-cdef inline void drop_beaten(Chunk* chunk, Py_ssize_t i) noexcept nogil:
-    """Remove row i's candidates whose lower bounds are above its upper bound."""
-    cdef Candidates* candidates = chunk.candidates + i
-    cdef int32_t kept = 0
-    for c in range(candidates.count):
-        if candidates.lowers[c] > candidates.upper:
-            drop_candidate(chunk, i, candidates.slots[c], candidates.lowers[c])
-        else:
-            candidates.slots[kept], candidates.lowers[kept] = candidates.slots[c], candidates.lowers[c]
-            kept += 1
-    candidates.count = kept
-
-
-cdef void recheck_candidates(Chunk* chunk, Py_ssize_t i) noexcept nogil:
-    """Keep only row i's nearest candidate, by the canonical distance. Ties go to the lowest center."""
-    cdef ByteScan* job = chunk.job
-    cdef Candidates* candidates = chunk.candidates + i
-    cdef int32_t winner = 0
-    cdef double least = INFINITY
-    read_exact(job.scan.rows, chunk.first + i, NULL, 1, chunk.exact)
-    for c in range(candidates.count):
-        if candidates.lowers[c] > candidates.upper:
-            continue
-        center = job.center_in[candidates.slots[c]]
-        squared = to_center(chunk.exact, &job.scan.centers, center)
-        candidates.lowers[c] = at_most(&job.scan.centering, squared)
-        chunk.rechecked += 1
-        if squared < least or squared == least and center < job.center_in[candidates.slots[winner]]:
-            winner, least = c, squared
-            candidates.upper = min(candidates.upper, at_least(&job.scan.centering, squared))
-    for c in range(candidates.count):
-        if c != winner:
-            drop_candidate(chunk, i, candidates.slots[c], candidates.lowers[c])
-    candidates.slots[0], candidates.lowers[0] = candidates.slots[winner], candidates.lowers[winner]
-    candidates.count = 1
-
-
-cdef inline void add_candidate(
-    Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot, float lower
+cdef inline float bound_span(
+    const Chunk* chunk, Py_ssize_t i, Py_ssize_t start, Py_ssize_t count, const int32_t* dots, float* lowers
 ) noexcept nogil:
-    """Add the center in `slot` to row i's candidates, and tighten the row's upper bound with it.
+    """Write row i's lower bounds for the `count` slots from `start` to `lowers`, and return the least.
 
-    `dot` is their integer dot product, and `lower` a lower bound on their distance. A full list first
-    loses its beaten candidates. If it is then still over half full, the canonical distance cuts it to one.
+    `dots` and `lowers` are (SPAN,). The row's old center is already a candidate, so its bound is set to
+    infinity, which keeps it from being added again.
     """
-    cdef Candidates* candidates = chunk.candidates + i
-    cdef float product = product_of(chunk.headers + i, &chunk.job.packed, slot, dot)
-    cdef float upper = one_above(
-        &chunk.job.scan.centering, chunk.headers + i, &chunk.job.packed, slot, product
-    )
-    if candidates.count == MAX_CANDIDATES:
-        drop_beaten(chunk, i)
-        if candidates.count > MAX_CANDIDATES // 2:
-            recheck_candidates(chunk, i)
-    candidates.slots[candidates.count], candidates.lowers[candidates.count] = slot, lower
-    candidates.count += 1
-    candidates.upper = min(candidates.upper, upper)
-
-
-cdef struct RowPanel:
-    # These rows are measured against a span together. If there are too few, the last one is repeated.
-    const int8_t* bytes[PANEL_ROWS]
-    Quantized[PANEL_ROWS] headers  # These are copies, so the compiler knows that no store changes them.
-    int32_t[PANEL_ROWS] own_slots
-    vf[PANEL_ROWS] least_bounds  # These are the least lower bounds so far, lane by lane.
-
-
-cdef inline void bound_panel(
-    RowPanel* rows, const ByteCenters* packed, Py_ssize_t slot, Py_ssize_t quads, int vectors, int32_t* dots,
-    float* lowers,
-) noexcept nogil:
-    """Compute the rows' dot products with the panel that starts at `slot`, and the lower bounds they give.
-
-    The results fill vectors * LANES columns of `dots` and `lowers`, both (PANEL_ROWS, SPAN). A row's old
-    center is already a candidate, so its bound is set to infinity, which keeps it from being added again.
-    """
-    cdef Py_ssize_t lane
-    dot_panel(rows.bytes, packed.panels + 4 * slot * quads, quads, dots, SPAN, vectors)
-    for r in range(PANEL_ROWS):
-        for lane from 0 <= lane < vectors * LANES by LANES:
-            lower = products_of(rows.headers + r, packed, slot + lane, dots + r * SPAN + lane)
-            lower = by_triangle(rows.headers + r, packed, slot + lane, lower)
-            lower = f_select(
-                i_equal(i_count_from(slot + lane), i_splat(rows.own_slots[r])), f_splat(INFINITY), lower
-            )
-            f_store(lowers + r * SPAN + lane, lower)
-            rows.least_bounds[r] = f_min(rows.least_bounds[r], lower)
-
-
-cdef inline Py_ssize_t position_of(float value, const float* values, Py_ssize_t count) noexcept nogil:
-    """Return an index at which `values`, padded to whole vectors, holds its minimum, `value`.
-
-    It uses no branch that depends on the data, since the processor could not predict one.
-    """
-    cdef vf place = f_splat(count)
+    cdef ByteCenters packed = chunk.job.packed  # The compiler knows that no store can change local copies.
+    cdef Quantized row = chunk.headers[i]
+    cdef vi own = i_splat(chunk.candidates[i].own)
+    cdef vf least = f_splat(INFINITY)
     cdef Py_ssize_t j
     for j from 0 <= j < count by LANES:
-        place = f_select(f_less(f_splat(value), f_load(values + j)), place, f_from_ints(i_count_from(j)))
-    return <Py_ssize_t>f_least(place)
+        centers = headers_at(&packed, start + j)
+        lower = by_triangle(&row, centers, products_of(&row, centers, dots + j))
+        lower = f_select(i_equal(i_count_from(start + j), own), f_splat(INFINITY), lower)
+        f_store(lowers + j, lower)
+        least = f_min(least, lower)
+    return f_least(least)
 
 
 cdef float find_candidates(
@@ -161,7 +52,7 @@ cdef float find_candidates(
     """Add the centers of a span that may be nearest to row i, and return a lower bound for the others.
 
     The span is `count` slots from `start`. `dots` and `lowers`, both (SPAN,), are the row's results from
-    `bound_panel`, and `least` is the minimum of `lowers`. Where those bounds from the triangle inequality
+    `bound_span`, and `least` is the minimum of `lowers`. Where those bounds from the triangle inequality
     do not rule a center out, the Cauchy-Schwarz bound is tried as well.
     """
     cdef ByteScan* job = chunk.job
@@ -177,9 +68,9 @@ cdef float find_candidates(
     for j from 0 <= j < count by LANES:
         lower = f_select(i_equal(i_count_from(j), i_splat(closest)), f_splat(INFINITY), f_load(lowers + j))
         if bits(f_less(lower, f_splat(candidates.upper))):
-            bound = products_of(chunk.headers + i, &job.packed, start + j, dots + j)
-            bound = by_cauchy(&job.scan.centering, chunk.headers + i, &job.packed, start + j, bound)
-            lower = f_max(bound, lower)
+            centers = headers_at(&job.packed, start + j)
+            products = products_of(chunk.headers + i, centers, dots + j)
+            lower = f_max(by_cauchy(chunk.headers + i, centers, products, job.scan.centering.floor), lower)
             within = f_less(lower, f_splat(candidates.upper))
             rivals = bits(within) & ((1 << min(LANES, count - j)) - 1)
             f_store(sharper, lower)
@@ -201,27 +92,16 @@ cdef void filter_span(
     bounds.
     """
     cdef ByteScan* job = chunk.job
-    cdef Py_ssize_t quads = job.cache.width // 4, slot, i
-    cdef ByteCenters packed = job.packed
-    cdef RowPanel rows
+    cdef const int8_t* rows[PANEL_ROWS]
     cdef int32_t[PANEL_ROWS * SPAN] dots
-    cdef float[PANEL_ROWS * SPAN] lowers
-    cdef float least
-    for r in range(PANEL_ROWS):
-        i = queue[min(r, count - 1)]
-        rows.bytes[r], rows.headers[r] = chunk.bytes + i * job.cache.width, chunk.headers[i]
-        rows.own_slots[r], rows.least_bounds[r] = chunk.candidates[i].own, f_splat(INFINITY)
-    for slot from start <= slot < end by PANEL:
-        if end - slot > LANES:
-            bound_panel(&rows, &packed, slot, quads, 2, dots + slot - start, lowers + slot - start)
-        else:
-            bound_panel(&rows, &packed, slot, quads, 1, dots + slot - start, lowers + slot - start)
+    cdef float[SPAN] lowers
     for r in range(count):
-        least = f_least(rows.least_bounds[r])
+        rows[r] = chunk.bytes + queue[r] * job.cache.width
+    dot_block(rows, count, job.scan.rows.d, &job.packed, start, end, dots, SPAN)
+    for r in range(count):
+        least = bound_span(chunk, queue[r], start, end - start, dots + r * SPAN, lowers)
         if least < chunk.candidates[queue[r]].upper:
-            least = find_candidates(
-                chunk, queue[r], start, end - start, dots + r * SPAN, lowers + r * SPAN, least
-            )
+            least = find_candidates(chunk, queue[r], start, end - start, dots + r * SPAN, lowers, least)
         bound = chunk.lower + queue[r] * job.n_groups + group
         bound[0] = min(bound[0], least)
 
@@ -292,17 +172,17 @@ cdef inline void start_search(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     cdef float* lower = chunk.lower + i * job.n_groups
     cdef Py_ssize_t g
     cdef uint32_t due
-    cdef float product
     candidates.upper, candidates.own, candidates.count = INFINITY, -1, 0
     if not chunk.headers[i].error < INFINITY:
+        memset(lower, 0, job.n_groups * 4)
         return
     if job.scan.before != NULL:
         candidates.upper = job.scan.upper[chunk.first + i]
         candidates.own = job.slot_of[job.scan.before[chunk.first + i]]
-        dot = dot_one(chunk.bytes + i * job.cache.width, &job.packed, candidates.own)
-        product = product_of(chunk.headers + i, &job.packed, candidates.own, dot)
+        dot = dot_one(chunk.bytes + i * job.cache.width, job.scan.rows.d, &job.packed, candidates.own)
         add_candidate(
-            chunk, i, candidates.own, dot, one_below(chunk.headers + i, &job.packed, candidates.own, product)
+            chunk, i, candidates.own, dot,
+            one_below(chunk.headers + i, job.packed.headers + candidates.own, dot),
         )
         chunk.pairs += 1
     for g from 0 <= g < job.n_groups by LANES:
@@ -318,79 +198,18 @@ cdef inline void start_search(Chunk* chunk, Py_ssize_t i) noexcept nogil:
             chunk.queue_lengths[group] += 1
 
 
-cdef void finish_searches(Chunk* chunk, int32_t* picks, Py_ssize_t count) noexcept nogil:
-    """Do step 4 for the `count` picked rows, and store their labels and upper bounds."""
-    cdef Scan* scan = &chunk.job.scan
-    cdef Py_ssize_t i, n_open = 0, lead = scan.rows.lead
-    cdef int32_t* still_open = chunk.queues
-    for p in range(count):
-        if chunk.candidates[picks[p]].count > 1:
-            drop_beaten(chunk, picks[p])
-            still_open[n_open] = picks[p]
-            n_open += chunk.candidates[picks[p]].count > 1
-    prefetch_rows(scan.rows, chunk.first, still_open, min(lead, n_open))
-    for p in range(n_open):
-        prefetch_rows(scan.rows, chunk.first, still_open + p + lead, p + lead < n_open)
-        recheck_candidates(chunk, still_open[p])
-    for p in range(count):
-        i = picks[p]
-        candidates = chunk.candidates + i
-        if candidates.count == 1:
-            scan.labels[chunk.first + i] = chunk.job.center_in[candidates.slots[0]]
-        else:  # A row that is out of range has no candidates, so it is labeled by brute force.
-            read_exact(scan.rows, chunk.first + i, NULL, 1, chunk.exact)
-            scan.labels[chunk.first + i] = nearest_exactly(scan.rows, chunk.exact, &scan.centers)
-            memset(chunk.lower + i * chunk.job.n_groups, 0, chunk.job.n_groups * 4)
-        if scan.upper != NULL:
-            scan.upper[chunk.first + i] = candidates.upper
-
-
-cdef int64_t byte_scan(ByteScan* job, Task* task) noexcept nogil:
-    """Label the task's stripe of rows, and return how many int8 distances that took.
-
-    It reads scan.rows, scan.centers, `packed`, scan.before, (n,), scan.drifts, (k,), and `group_drifts`,
-    (n_groups,). It writes the stripe's part of scan.labels, (n,), and updates that of scan.upper, (n,),
-    and scan.lower, (n, n_groups), if they are kept. If there is a cache, it reads it, or else fills it if
-    it is not filled yet. It adds its counts to scan.examined and scan.rechecked.
-    """
-    cdef Scan* scan = &job.scan
-    cdef ByteRows* cache = &job.cache
-    cdef Py_ssize_t length = task.length, done
-    cdef Py_ssize_t size = min(length, max(PANEL_ROWS, min(1024, CHUNK_BYTES // cache.width)))
-    cdef Py_ssize_t lead = 1 + LEAD_BYTES // cache.width
-    cdef bint kept = cache.bytes != NULL, bounded = scan.upper != NULL
-    cdef int8_t* rounded = <int8_t*>borrow(task, 0 if kept else size, cache.width)
-    cdef Quantized* headers = <Quantized*>borrow(task, size, sizeof(Quantized))
-    cdef int32_t* picks = <int32_t*>borrow(task, size, 4)
-    cdef Chunk chunk
-    chunk.job, chunk.size, chunk.pairs, chunk.rechecked = job, size, 0, 0
-    chunk.candidates = <Candidates*>borrow(task, size, sizeof(Candidates))
-    chunk.lower = <float*>borrow(task, 0 if bounded else size * job.n_groups, 4)
-    chunk.queues = <int32_t*>borrow(task, size * job.n_groups, 4)
-    chunk.queue_lengths = <int32_t*>borrow(task, job.n_groups, 4)
-    chunk.exact = <double*>borrow(task, scan.rows.width, 8)
-    for done from 0 <= done < length by size:
-        chunk.first, count = task.start + done, min(size, length - done)
-        if bounded:
-            chunk.lower = scan.lower + chunk.first * job.n_groups
-        if kept:
-            rounded, headers = cache.bytes + chunk.first * cache.width, cache.headers + chunk.first
-        chunk.bytes, chunk.headers = rounded, headers
-        found = find_unsettled(&chunk, count, picks)
-        if not cache.filled:
-            quantize_rows(
-                scan.rows, &scan.centering, chunk.first, picks, found, rounded, cache.width, headers, task
-            )
-        memset(chunk.queue_lengths, 0, job.n_groups * 4)
-        for p in range(found):
-            if cache.filled and p + lead < found:
-                prefetch_bytes(rounded + picks[p + lead] * cache.width, cache.width)
-            start_search(&chunk, picks[p])
-        for p in range(job.n_groups):
-            filter_group(&chunk, p, task)
-        stop_if_cancelled(task)
-        finish_searches(&chunk, picks, found)
-        add_atomically(&scan.examined, found)
-    add_atomically(&scan.rechecked, chunk.rechecked)
-    check_assignment(scan, job.slot_of, job.group_slots, job.n_groups, task)
-    return chunk.pairs
+cdef Py_ssize_t search_groups(Chunk* chunk, Py_ssize_t count, Task* task) noexcept nogil:
+    """Do steps 1 to 3 for the chunk's `count` rows, and return how many it left in chunk.picks."""
+    cdef ByteScan* job = chunk.job
+    cdef Py_ssize_t width = job.cache.width, lead = 1 + LEAD_BYTES // width
+    chunk.lower = job.scan.lower + chunk.first * job.n_groups
+    found = find_unsettled(chunk, count, chunk.picks)
+    quantize_picks(chunk, found, task)
+    memset(chunk.queue_lengths, 0, job.n_groups * 4)
+    for p in range(found):
+        if job.cache.filled and p + lead < found:
+            prefetch_bytes(chunk.bytes + chunk.picks[p + lead] * width, width)
+        start_search(chunk, chunk.picks[p])
+    for group in range(job.n_groups):
+        filter_group(chunk, group, task)
+    return found

@@ -7,22 +7,34 @@ room for one more vector at its end.
 # Needs: distance/costs.pxi.
 
 cdef enum:
-    MAX_COUNTED = 24  # Up to this many costs are ranked by counting, which is quadratic but never branches.
+    # Ranking by counting is quadratic, but never branches. It suits few costs, and also a few hundred if at
+    # least half of them are wanted.
+    FEW_COSTS = 24
+    MAX_COUNTED = 256
+    MAX_INSERTED = 128  # Up to this many are kept in a sorted list. A heap is quicker for more.
 
 
-cdef inline void rank_by_counting(const double* costs, Py_ssize_t n_costs, int32_t* places) noexcept nogil:
-    """Write the indices that sort `costs`, (n_costs,), to `places`, (n_costs,).
+cdef inline void rank_by_counting(
+    const double* costs, Py_ssize_t n_costs, Py_ssize_t count, int32_t* places
+) noexcept nogil:
+    """Do what `rank_places` does, for at most MAX_COUNTED costs.
 
     A cost's rank is the number of lower costs, plus the number of equal ones that come earlier.
     """
-    cdef Py_ssize_t j
-    cdef uint32_t lower, higher, present = (1 << n_costs) - 1
+    cdef Py_ssize_t last = (n_costs - 1) // DOUBLE_LANES * DOUBLE_LANES, lower, j
+    cdef uint32_t present = (1 << (n_costs - last)) - 1
+    cdef uint8_t[MAX_COUNTED] ties, ranked
+    for j from 0 <= j < n_costs by 4 * LANES:  # NaN costs can leave some ranks unwritten.
+        i_store(ties + j, i_splat(0))
+        i_store(ranked + j, i_splat(0))
     for i in range(n_costs):
-        lower = higher = 0
-        for j from 0 <= j < n_costs by DOUBLE_LANES:
-            lower |= d_less_bits(d_load(costs + j), d_splat(costs[i])) << j
-            higher |= d_less_bits(d_splat(costs[i]), d_load(costs + j)) << j
-        places[count_bits(lower & present | ~higher & ((1 << i) - 1))] = i
+        lower = count_bits(d_less_bits(d_load(costs + last), d_splat(costs[i])) & present)
+        for j from 0 <= j < last by DOUBLE_LANES:
+            lower += count_bits(d_less_bits(d_load(costs + j), d_splat(costs[i])))
+        ranked[lower + ties[lower]] = i
+        ties[lower] += 1
+    for rank in range(count):
+        places[rank] = ranked[rank]
 
 
 cdef inline Py_ssize_t first_within(const double* values, Py_ssize_t count, double bound) noexcept nogil:
@@ -49,25 +61,58 @@ cdef inline void insert_place(
     places[rank] = place
 
 
-cdef void rank_by_insertion(
+cdef inline bint ranks_after(const double* costs, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return (costs[a] > costs[b]) | ((costs[a] == costs[b]) & (a > b))
+
+
+cdef inline void sift_down(
+    const double* costs, int32_t* heap, Py_ssize_t size, Py_ssize_t hole, int32_t place
+) noexcept nogil:
+    """Put `place` at or below `hole` in `heap`, (size,), in which each parent ranks after its children."""
+    cdef Py_ssize_t child = 2 * hole + 1
+    while child < size:
+        child += ranks_after(costs, heap[min(child + 1, size - 1)], heap[child])
+        if not ranks_after(costs, heap[child], place):
+            break
+        heap[hole], hole, child = heap[child], child, 2 * child + 1
+    heap[hole] = place
+
+
+cdef void rank_places(
     const double* costs, Py_ssize_t n_costs, Py_ssize_t count, int32_t* places
 ) noexcept nogil:
     """Write the indices of the `count` least of `costs`, (n_costs,), to `places`, (count,), in order.
 
-    This is an insertion sort that skips, a vector at a time, the costs that are too high to enter the list.
+    The least so far are kept in a sorted list, or in a heap if they are many. Costs that are too high to
+    enter are skipped a vector at a time.
     """
+    cdef bint in_heap = count > MAX_INSERTED
+    cdef int32_t* last = places if in_heap else places + count - 1
     cdef Py_ssize_t start
     cdef uint32_t lower
+    if n_costs <= max(FEW_COSTS, min(2 * count, MAX_COUNTED)):
+        rank_by_counting(costs, n_costs, count, places)
+        return
     for place in range(count):
-        insert_place(costs, places, place, place)
+        if in_heap:
+            sift_down(costs, places, count, count - 1 - place, count - 1 - place)
+        else:
+            insert_place(costs, places, place, place)
     for start from count <= start < n_costs by DOUBLE_LANES:
-        lower = d_less_bits(d_load(costs + start), d_splat(costs[places[count - 1]]))
+        lower = d_less_bits(d_load(costs + start), d_splat(costs[last[0]]))
         lower &= (1 << min(DOUBLE_LANES, n_costs - start)) - 1
         while lower:
             place = start + lowest_bit(lower)
             lower &= lower - 1
-            if costs[place] < costs[places[count - 1]]:
+            if not costs[place] < costs[last[0]]:
+                continue
+            if in_heap:
+                sift_down(costs, places, count, 0, place)
+            else:
                 insert_place(costs, places, count - 1, place)
+    for size in range(count - 1 if in_heap else 0, 0, -1):
+        place, places[size] = places[size], places[0]
+        sift_down(costs, places, size, 0, place)
 
 
 cdef inline void keep_nearest(
@@ -78,16 +123,11 @@ cdef inline void keep_nearest(
     `costs`, (n_costs,), belongs to the candidates `centers`, (n_costs,), which are in increasing order. If
     `centers` is NULL, every center is a candidate.
     """
-    cdef Py_ssize_t count = ranking.count
-    cdef int32_t[MAX_INSERTED] places
-    if n_costs <= MAX_COUNTED:
-        memset(places, 0, MAX_COUNTED * 4)  # NaN costs share a rank, which leaves some places unwritten.
-        rank_by_counting(costs, n_costs, places)
-    else:
-        rank_by_insertion(costs, n_costs, count, places)
-    for rank in range(count):
-        ranking.centers[row * count + rank] = places[rank] if centers == NULL else centers[places[rank]]
-        ranking.costs[row * count + rank] = costs[places[rank]]
+    cdef int32_t* places = ranking.centers + row * ranking.count
+    rank_places(costs, n_costs, ranking.count, places)
+    for rank in range(ranking.count):
+        ranking.costs[row * ranking.count + rank] = costs[places[rank]]
+        places[rank] = places[rank] if centers == NULL else centers[places[rank]]
 
 
 cdef inline void finish_ranking(const Nearest* ranking, Py_ssize_t first, Py_ssize_t count) noexcept nogil:

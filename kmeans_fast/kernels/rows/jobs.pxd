@@ -11,7 +11,6 @@ from kmeans_fast.kernels.distance.norms cimport Norm
 cdef enum:
     CANONICAL_LANES = 8  # Rows of float64 are padded with zeros to a multiple of this.
     MAX_LANES = 16  # Rows of float32 are padded to a multiple of this.
-    MAX_INSERTED = 64  # The kernels rank at most this many nearest centers, since it takes quadratic time.
     LEAD_BYTES = 4096  # Rows are prefetched this far ahead, which doubles the rate that memory delivers.
 
 cdef enum Number:

@@ -7,8 +7,8 @@ to the seeds, and runs `add_seed`.
 Gains are sums of canonical distances, taken in the order of the rows. The triangle inequality and the byte
 filter only skip terms that are zero, so they cannot change which rows are drawn.
 """
-# Needs: assign/byte_filter.pxi, assign/centering.pxi, distance/canonical.pxi, rows/prefetch.pxi,
-#   rows/read.pxi.
+# Needs: assign/byte_dots.pxi, assign/byte_filter.pxi, assign/centering.pxi, distance/canonical.pxi,
+#   rows/prefetch.pxi, rows/read.pxi.
 
 
 cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
@@ -35,7 +35,10 @@ cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
             job.by_column[j * MAX_TRIALS + trial] = job.trials.values[trial * width + j]
     for trial in range(job.trials.k if job.cache.bytes != NULL else 0):
         center_doubles(&job.centering, <char*>(job.trials.values + trial * width), job.rows.d, centered)
-        place_bytes(&job.centering, centered, job.rows.d, &job.packed, trial)
+        place_bytes(
+            &job.centering, centered, job.rows.d, &job.packed, trial,
+            job.packed.by_row + trial * job.packed.width,
+        )
 
 
 cdef Py_ssize_t filter_trials(
@@ -54,25 +57,19 @@ cdef Py_ssize_t filter_trials(
     cdef uint32_t beyond, all_trials = (<uint64_t>1 << job.trials.k) - 1
     for done from 0 <= done < count by PANEL_ROWS:
         size = min(PANEL_ROWS, count - done)
-        for r in range(PANEL_ROWS):
-            rows[r] = bytes + picks[done + min(r, size - 1)] * width
+        for r in range(size):
+            rows[r] = bytes + picks[done + r] * width
             if done + lead + r < count:
                 prefetch_bytes(bytes + picks[done + lead + r] * width, width)
-        if job.trials.k > LANES:
-            dot_panel(rows, job.packed.panels, width // 4, dots, PANEL, 2)
-        else:
-            dot_panel(rows, job.packed.panels, width // 4, dots, PANEL, 1)
+        dot_block(rows, size, job.rows.d, &job.packed, 0, job.trials.k, dots, PANEL)
         for r in range(size):
             row = first + picks[done + r]
             header = job.cache.headers + row
             reach = f_splat(at_least(&job.centering, job.costs[row]))
             beyond = 0
             for slot from 0 <= slot < job.trials.k by LANES:
-                products = products_of(header, &job.packed, slot, dots + r * PANEL + slot)
-                lower = f_max(
-                    by_cauchy(&job.centering, header, &job.packed, slot, products),
-                    by_triangle(header, &job.packed, slot, products),
-                )
+                centers = headers_at(&job.packed, slot)
+                lower = lower_bounds(header, centers, dots + r * PANEL + slot, job.centering.floor)
                 beyond |= bits(f_less(reach, lower)) << slot
             job.closer_trials[row] = all_trials & ~beyond
             picks[kept] = picks[done + r]

@@ -1,7 +1,7 @@
 /* This file implements the kernels' vector operations for each instruction set.
  *
- * The types vf, vd and vi hold floats, doubles and 32-bit integers, and + - * / work on them lane
- * by lane. The docstring of vector.pxd says what the functions do.
+ * The types vf, vd, vi and vb hold floats, doubles, 32-bit integers and unsigned bytes, and + - * /
+ * work on them lane by lane. The docstring of vector.pxd says what the functions do.
  */
 #pragma once
 #include <math.h>
@@ -29,15 +29,19 @@
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef double vd __attribute__((vector_size(4 * LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));
+typedef uint8_t vb __attribute__((vector_size(4 * LANES)));
 typedef long long words __attribute__((vector_size(4 * LANES)));
 typedef float half_vf __attribute__((vector_size(2 * LANES)));
 
 WORD vf f_load(const void *p) { vf v; memcpy(&v, p, sizeof v); return v; }
 WORD vd d_load(const void *p) { vd v; memcpy(&v, p, sizeof v); return v; }
 WORD vi i_load(const void *p) { vi v; memcpy(&v, p, sizeof v); return v; }
+WORD vb b_load(const void *p) { vb v; memcpy(&v, p, sizeof v); return v; }
 WORD void f_store(void *p, vf v) { memcpy(p, &v, sizeof v); }
 WORD void d_store(void *p, vd v) { memcpy(p, &v, sizeof v); }
 WORD void i_store(void *p, vi v) { memcpy(p, &v, sizeof v); }
+WORD void b_store(void *p, vb v) { memcpy(p, &v, sizeof v); }
+WORD vb b_subtract(vb a, vb b) { return (a - b) & (vb)(a > b); }
 WORD vf f_splat(float x) { return x - (vf){0}; }
 WORD vd d_splat(double x) { return x - (vd){0}; }
 WORD vi i_splat(int32_t x) { return x - (vi){0}; }
@@ -49,7 +53,8 @@ WORD vd d_abs(vd v) { return (vd)((words)v & INT64_MAX); }
 WORD void d_store_floats(float *p, vd v) { half_vf h = __builtin_convertvector(v, half_vf); memcpy(p, &h, sizeof h); }
 WORD vd d_widen(vf v) { half_vf h; memcpy(&h, &v, sizeof h); return __builtin_convertvector(h, vd); }
 WORD void prefetch(const void *p) { __builtin_prefetch(p); }
-WORD int lowest_bit(uint32_t bits) { return __builtin_ctz(bits); }
+WORD int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+WORD vf f_swap(vf v, int step) { vf w; EACH(LANES) w[l] = v[l ^ step]; return w; }
 
 /* ---------------------------------------------------------------------------------- AVX-512 */
 #if defined(__AVX512F__)
@@ -77,7 +82,8 @@ WORD uint32_t d_less_bits(vd a, vd b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_
 WORD vd d_sqrt(vd v) { return _mm512_sqrt_pd(v); }
 WORD vf f_select(mask m, vf yes, vf no) { return _mm512_mask_mov_ps(no, m, yes); }
 WORD vi i_round(vf v) { return (vi)_mm512_cvtps_epi32(v); }
-WORD void i_store_bytes(void *p, vi v) { _mm_storeu_si128(p, _mm512_cvtsepi32_epi8((__m512i)v)); }
+WORD void i_store_bytes(void *p, vi v) { _mm_storeu_si128(p, _mm512_cvtepi32_epi8((__m512i)v)); }
+WORD uint64_t b_at_most_bits(vb v, uint8_t limit) { return _mm512_cmple_epu8_mask((__m512i)v, _mm512_set1_epi8(limit)); }
 WORD float f_least(vf v) { return _mm512_reduce_min_ps(v); }
 WORD float f_sum(vf v) { return _mm512_reduce_add_ps(v); }
 WORD int32_t i_sum(vi v) { return _mm512_reduce_add_epi32((__m512i)v); }
@@ -117,7 +123,7 @@ WORD vf f_rough_sqrt(vf v) { return v * _mm256_rsqrt_ps(v); }
 WORD vf f_select(mask m, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)m); }
 WORD void i_store_bytes(void *p, vi v) {
     __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)v), _mm256_extracti128_si256((__m256i)v, 1));
-    _mm_storel_epi64(p, _mm_packs_epi16(shorts, shorts));
+    _mm_storel_epi64(p, _mm_shuffle_epi8(shorts, _mm_set1_epi64x(0x0e0c0a0806040200)));
 }
 WORD double d_fold(vd v) { return (v[0] + v[2]) + (v[1] + v[3]); }
 WORD vf quads(const void *a, const void *b, const void *c, const void *d) { return _mm256_loadu2_m128(b, a); }
@@ -147,6 +153,10 @@ WORD vd d_sqrt(vd v) { return vsqrtq_f64(v); }
 WORD uint32_t d_less_bits(vd a, vd b) { return (a[0] < b[0]) | (a[1] < b[1]) << 1; }
 WORD vi i_round(vf v) { return vcvtnq_s32_f32(v); }
 WORD uint32_t bits(mask m) { return vaddvq_s32(m & (vi){1, 2, 4, 8}); }
+WORD uint64_t b_at_most_bits(vb v, uint8_t limit) {
+    uint8x16_t set = (uint8x16_t)((words)(v <= limit) & (long long)0x8040201008040201);
+    return vaddv_u8(vget_low_u8(set)) | vaddv_u8(vget_high_u8(set)) << 8;
+}
 WORD void interleave(vf a, vf b, vf *low, vf *high) { *low = vzip1q_f32(a, b), *high = vzip2q_f32(a, b); }
 WORD void d_interleave(vd a, vd b, vd *low, vd *high) { *low = vzip1q_f64(a, b), *high = vzip2q_f64(a, b); }
 #else
@@ -172,6 +182,7 @@ WORD vd d_sqrt(vd v) { return X86(sqrt_pd)(v); }
 WORD uint32_t d_less_bits(vd a, vd b) { return X86(movemask_pd)((vd)(a < b)); }
 WORD vi i_round(vf v) { return (vi)X86(cvtps_epi32)(v); }
 WORD uint32_t bits(mask m) { return X86(movemask_ps)((vf)m); }
+WORD uint64_t b_at_most_bits(vb v, uint8_t limit) { return (uint32_t)X86(movemask_epi8)((words)(v <= limit)); }
 #endif
 
 #if LANES == 4
@@ -190,7 +201,6 @@ WORD vf f_load_halves_first(const void *p, int n) {
     vi rebased = (magnitude << 13) + ((112 + (subnormal & 1) + (special & 112)) << 23);
     return (vf)((vi)((vf)rebased - (vf)(subnormal & 113 << 23)) | ((half > 0x7fff) & INT32_MIN));
 }
-WORD vf f_swap(vf v, int step) { vf w; EACH(LANES) w[l] = v[l ^ step]; return w; }
 WORD float f_least(vf v) { v = f_min(v, f_swap(v, LANES / 2)); if (LANES == 8) v = f_min(v, f_swap(v, 2)); return f_min(v, f_swap(v, 1))[0]; }
 WORD float f_sum(vf v) { v += f_swap(v, LANES / 2); if (LANES == 8) v += f_swap(v, 2); return v[0] + v[1]; }
 WORD int32_t i_sum(vi v) { uint32_t sum = 0; EACH(LANES) sum += v[l]; return sum; }
@@ -227,6 +237,15 @@ WORD void transpose(vf v0, vf v1, vf v2, vf v3, vf *out) {
     interleave(b, d, out + 2, out + 3);
 }
 
+/* Store the sums of the four vectors in out[0..3]. This takes far fewer shuffles than four of i_sum. */
+WORD vi add_interleaved(vi a, vi b) { vf low, high; interleave((vf)a, (vf)b, &low, &high); return (vi)low + (vi)high; }
+WORD void i_store_four_sums(int32_t *out, const vi *v) {
+    vi sums = add_interleaved(add_interleaved(v[0], v[2]), add_interleaved(v[1], v[3]));
+    if (LANES > 8) sums += (vi)f_swap((vf)sums, LANES / 2);
+    if (LANES > 4) sums += (vi)f_swap((vf)sums, 4 % LANES);
+    memcpy(out, &sums, 16);
+}
+
 /* f_columns loads four columns of the rows at p + at[lane] * stride, with one row in each lane. */
 #define ROW(lane) (p + at[(lane) % LANES] * stride)
 #define ROWS(lane) quads(ROW(lane), ROW(lane + 4), ROW(lane + 8), ROW(lane + 12))
@@ -247,41 +266,73 @@ WORD void d_rows_first(const char *p, intptr_t step, int n, vd *rows) {
     for (int i = 0; i < 4 && n < DOUBLE_LANES; i++) rows[i] = (vd)((vi)rows[i] & (i_count_from(0) < 2 * n));
 }
 
-/* i_dot adds four products of bytes to each lane. A row's bytes lie between -127 and 127. A
- * center's lie between -CENTER_LEVELS and CENTER_LEVELS, and are stored with CENTER_BIAS added.
- * CENTER_LEVELS is 0 where the instruction set has no such operation. */
-#if defined(__AVX512VNNI__)
-enum { CENTER_LEVELS = 127, CENTER_BIAS = 128 };
-WORD vi i_dot(vi sum, vi centers, vi rows) {
+/* i_dot adds four products of bytes to each lane. A row's bytes lie between -127 and 127, and are
+ * stored with ROW_BIAS added. A center's lie between -CENTER_LEVELS and CENTER_LEVELS, which is 0
+ * where the instruction set has no such operation.
+ *
+ * Without VNNI, it is quicker to sum in int16 for a run of RUN_QUADS steps of i_dot_run, and only
+ * then to widen by i_end_run. Each int16 takes two of the four products, and wraps around.
+ * Elsewhere RUN_QUADS is 0, and one run spans the whole row. */
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+enum { CENTER_LEVELS = 127, ROW_BIAS = 128 };
+WORD vi i_dot(vi sum, vi rows, vi centers) {
     /* With the intrinsic, gcc 12 copies every accumulator on every step. */
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(centers), "v"(rows));
+#if LANES == 16
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(centers));
+#else
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(rows), "x"(centers));
+#endif
     return sum;
 }
 #elif defined(__AVX2__)
-enum { CENTER_LEVELS = 63, CENTER_BIAS = 64 }; /* With seven bits, a sum of two products fits in int16. */
-WORD vi i_dot(vi sum, vi centers, vi rows) {
-    return sum + (vi)X86(madd_epi16)(X86(maddubs_epi16)((words)centers, (words)rows), X86(set1_epi16)(1));
+enum { CENTER_LEVELS = 63, ROW_BIAS = 128 }; /* With seven bits, a sum of two products fits in int16. */
+#define RUN_QUADS 8
+WORD vi i_dot_run(vi run, vi rows, vi centers) {
+    /* With the intrinsic, gcc 12 reorders the additions, and runs out of registers. */
+    __asm__("vpaddw %1, %0, %0" : "+v"(run) : "v"(X86(maddubs_epi16)((words)rows, (words)centers)));
+    return run;
 }
+WORD vi i_end_run(vi run) { return (vi)X86(madd_epi16)((words)run, X86(set1_epi16)(1)); }
+WORD vi i_dot(vi sum, vi rows, vi centers) { return sum + i_end_run((vi)X86(maddubs_epi16)((words)rows, (words)centers)); }
 #elif defined(__ARM_FEATURE_DOTPROD)
-enum { CENTER_LEVELS = 127, CENTER_BIAS = 0 };
-WORD vi i_dot(vi sum, vi centers, vi rows) { return vdotq_s32(sum, (int8x16_t)centers, (int8x16_t)rows); }
+enum { CENTER_LEVELS = 127, ROW_BIAS = 0 };
+WORD vi i_dot(vi sum, vi rows, vi centers) { return vdotq_s32(sum, (int8x16_t)rows, (int8x16_t)centers); }
 #else
-enum { CENTER_LEVELS = 0, CENTER_BIAS = 0 };
-WORD vi i_dot(vi sum, vi centers, vi rows) { return sum; }
+enum { CENTER_LEVELS = 0, ROW_BIAS = 0 };
+WORD vi i_dot(vi sum, vi rows, vi centers) { return sum; }
 #endif
+
+#ifndef RUN_QUADS
+#define RUN_QUADS 0
+WORD vi i_dot_run(vi run, vi rows, vi centers) { return i_dot(run, rows, centers); }
+WORD vi i_end_run(vi run) { return run; }
+#endif
+
+/* Give each lane the sum of all lanes whose columns fall to the same int16 of a run. */
+WORD vf f_run_sums(vf v) {
+    if (LANES > 8) v += f_swap(v, LANES / 2);
+    if (LANES > 4) v += f_swap(v, 4 % LANES);
+    return v + f_swap(v, 1);
+}
 
 /* The relative error of f_rough_sqrt on positive normal numbers is below this. */
 #define ROUGH_SQRT_ERROR (LANES == 8 ? 0x1p-11f : 0x1p-13f)
 
 /* These say whether the processor and the operating system can run each instruction set. */
 #if defined(__x86_64__)
+#include <cpuid.h>
 #define HAS(feature) __builtin_cpu_supports(feature)
 WORD int runs_avx2(void) { return HAS("avx2") && HAS("fma") && HAS("popcnt"); }
+WORD int runs_avxvnni(void) { /* Many compilers do not know this feature by name. */
+    unsigned a, b, c, d;
+    return runs_avx2() && __get_cpuid_count(7, 1, &a, &b, &c, &d) && a >> 4 & 1;
+}
 WORD int runs_avx512bw(void) { return runs_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"); }
 WORD int runs_avx512vnni(void) { return runs_avx512bw() && HAS("avx512vnni"); }
 WORD int runs_neondot(void) { return 0; }
 #else
 WORD int runs_avx2(void) { return 0; }
+WORD int runs_avxvnni(void) { return 0; }
 WORD int runs_avx512bw(void) { return 0; }
 WORD int runs_avx512vnni(void) { return 0; }
 #if defined(__linux__)

@@ -1,9 +1,9 @@
 """The vector operations of vector.h, declared for Cython.
 
-A `vf` holds LANES floats, a `vd` holds DOUBLE_LANES doubles, and a `vi` holds LANES 32-bit integers. They are
-declared as scalars, so that Cython passes + - * / through to C, where they work lane by lane. A `mask` holds
-one truth value for each lane. The prefixes f_, d_ and i_ say which type a function works on. Loads and stores
-need no alignment. These are the functions whose names do not say it all:
+A `vf` holds LANES floats, a `vd` DOUBLE_LANES doubles, a `vi` LANES 32-bit integers, and a `vb` 4 * LANES
+unsigned bytes. They are declared as scalars, so that Cython passes + - * / through to C, where they work lane
+by lane. A `mask` holds one truth value for each lane. The prefixes f_, d_, i_ and b_ say which type a
+function works on. Loads and stores need no alignment. These are the functions whose names do not say it all:
 
 - A function that ends in `_first` reads only n numbers from memory, and sets the other lanes to zero.
   `halves` are float16 and `bytes` are uint8. `gather` reads numbers that lie a given number of bytes apart.
@@ -15,6 +15,8 @@ need no alignment. These are the functions whose names do not say it all:
   ROUGH_SQRT_ERROR.
 - `f_least`, `f_greatest`, `f_sum`, `i_sum` and `d_fold` reduce a vector to one number. `d_fold` sums in a
   fixed order: it adds the upper half of the lanes to the lower half until one lane is left.
+- `i_store_bytes` stores the low byte of each lane, whose value must be from -128 to 255. `b_subtract` stops
+  at zero.
 - `d_widen` converts the lower half of a `vf` to doubles.
 - `select(mask, yes, no)` chooses lane by lane. `bits` turns a mask into an integer with one bit for each
   lane, and `d_less_bits(a, b)` returns such an integer for a < b.
@@ -24,16 +26,17 @@ need no alignment. These are the functions whose names do not say it all:
   bytes. vector.h has their details.
 """
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "vector.h" nogil:
-    enum: LANES, DOUBLE_LANES, REGISTERS, CENTER_LEVELS, CENTER_BIAS
+    enum: LANES, DOUBLE_LANES, REGISTERS, CENTER_LEVELS, ROW_BIAS, RUN_QUADS
     const float ROUGH_SQRT_ERROR
 
     ctypedef float vf
     ctypedef double vd
     ctypedef int vi
+    ctypedef int vb
     ctypedef int mask
 
     vf f_load(const void*)
@@ -58,6 +61,7 @@ cdef extern from "vector.h" nogil:
     float f_least(vf)
     float f_greatest(vf)
     float f_sum(vf)
+    vf f_run_sums(vf)
 
     vd d_load(const void*)
     vd d_load_first(const void*, int)
@@ -85,16 +89,25 @@ cdef extern from "vector.h" nogil:
     vi i_count_from(int32_t)
     vi i_round(vf)
     vi i_dot(vi, vi, vi)
+    vi i_dot_run(vi, vi, vi)
+    vi i_end_run(vi)
     vi i_select(mask, vi, vi)
     mask i_equal(vi, vi)
     int32_t i_sum(vi)
+    void i_store_four_sums(int32_t*, const vi*)
     int i_append(int32_t*, vi, uint32_t)
 
+    vb b_load(const void*)
+    void b_store(void*, vb)
+    vb b_subtract(vb, vb)
+    uint64_t b_at_most_bits(vb, uint8_t)
+
     uint32_t bits(mask)
-    int lowest_bit(uint32_t)
+    int lowest_bit(uint64_t)
     void prefetch(const void*)
 
     bint runs_avx512vnni()
     bint runs_avx512bw()
+    bint runs_avxvnni()
     bint runs_avx2()
     bint runs_neondot()

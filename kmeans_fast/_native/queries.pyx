@@ -1,0 +1,166 @@
+"""Queries against centers that are quantized once. The algorithm is in kernels/assign/queries.pxi."""
+
+cimport cython
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+
+from kmeans_fast._core cimport DensePoints, open_ranking
+from kmeans_fast._native.filters cimport make_byte_centers, make_centering, scale_centering
+from kmeans_fast._native.runner cimport grain, kernels, run
+from kmeans_fast.kernels.assign.jobs cimport ByteIndex, QueryJob
+from kmeans_fast.kernels.distance.jobs cimport Nearest
+from kmeans_fast.kernels.rows.jobs cimport MAX_LANES
+from kmeans_fast.kernels.task cimport ceil_div, stripes_of
+
+import numpy as np
+
+from kmeans_fast._core import rank_costs
+from kmeans_fast._native import runner
+
+
+cdef enum:
+    FETCH_ROWS = 12  # Fetching a center from memory takes as long as its dot products with this many rows.
+    RANK_PAIRS = 100  # Ranking one more center takes as long as this many int8 distances.
+
+
+@cython.final
+cdef class PreparedCenters:
+    """The quantized form of some centers, (k, d). It never changes, so any threads may share it."""
+
+    cdef ByteIndex index
+    cdef DensePoints stored
+    cdef list memory
+
+    def __init__(self, centers, DensePoints rows):
+        cdef ByteIndex* index = &self.index
+        cdef DensePoints stored = DensePoints(centers, rows.coordinates, rows.n_threads)
+        cdef Py_ssize_t k = stored.view.n, d = stored.view.d
+        cdef const double[:, :] extremes = stored.extremes()
+        cdef double extent = 0, moved = 0
+        self.stored, self.memory, index.stored = stored, [], &stored.view
+        make_centering(&index.centering, stored, self.memory)
+        for j in range(d):
+            origin = index.centering.origin[j]
+            extent = max(extent, fabs(extremes[0, j] - origin), fabs(extremes[1, j] - origin))
+            moved = max(moved, fabs(index.centering.float_origin[j] - origin))
+        # float32 rows can be centered quickly only about an origin that float32 holds exactly.
+        if moved <= extent / 16:
+            for j in range(d):
+                index.centering.origin[j] = index.centering.float_origin[j]
+        else:
+            index.centering.float_origin = NULL
+        scale_centering(&index.centering, d, extent)
+        make_byte_centers(&index.packed, k, d, False, self.memory)
+        run(kernels.pack_index, index, stored.share(k, 64.0 * d), stored.n_threads)
+        stored.coordinates = None  # Without this reference cycle, the memory is freed at once.
+
+
+@cython.final
+cdef class Queried:
+    """Some centers, how often they have been queried, and their quantized form once there is one."""
+
+    cdef object centers
+    cdef object table  # The quantized form belongs to this instruction set.
+    cdef Py_ssize_t calls
+    cdef PreparedCenters prepared
+
+
+cdef Queried record_of(DensePoints rows, centers):
+    """Return the record of these centers, which replaces any other that the rows' coordinates hold."""
+    cdef Queried record = rows.coordinates.queried
+    if record is None or record.centers is not centers or record.table is not runner.table:
+        record = Queried.__new__(Queried)
+        record.centers, record.table = centers, runner.table
+        rows.coordinates.queried = record
+    return record
+
+
+def setup_share(DensePoints rows not None, centers):
+    """Count one more query, and return the share of the cost of preparing `centers` that it should bear.
+
+    Centers that have been queried many times will probably be queried as often again.
+    """
+    cdef Queried record = record_of(rows, centers)
+    record.calls += 1
+    return 1.0 / record.calls if record.prepared is None else 0.0
+
+
+@cython.final
+cdef class ByteQueries:
+    """Finds the nearest centers of `rows`, (n, d), with the int8 filter.
+
+    The rows' coordinates keep the last centers in quantized form, so a model prepares them only once.
+    `rechecked` is the number of canonical distances in the last call.
+    """
+
+    cdef DensePoints rows
+    cdef readonly int64_t rechecked
+
+    def __init__(self, DensePoints rows not None):
+        self.rows = rows
+
+    def assign(self, centers, before, int32_t[::1] labels not None):
+        """Write the index of each row's nearest of `centers`, (k, d), to `labels`, int32 of shape (n,).
+
+        `before` is ignored, since no bounds are kept.
+        """
+        if labels.shape[0] != self.rows.view.n:
+            raise ValueError("this assigner was made for another shape")
+        if self.best_parts(len(centers), 1) > 1:
+            np.asarray(labels)[:] = self.rank(centers, 1, False, False)[0][:, 0]
+        else:
+            self.answer(centers, Nearest(&labels[0], NULL, 1, False), 1, False)
+
+    def nearest(self, centers, Py_ssize_t count, bint rooted):
+        """Return each row's `count` nearest of `centers`, (k, d), as `DensePoints.nearest` does."""
+        return self.rank(centers, count, self.rows.view.unit, rooted)
+
+    cdef tuple rank(self, centers, Py_ssize_t count, bint halved, bint rooted):
+        """Rank each part of the centers, and merge the rankings. See `DistanceJob` for the two flags."""
+        cdef Py_ssize_t n = self.rows.view.n, n_parts = self.best_parts(len(centers), count)
+        cdef Nearest ranking
+        found = open_ranking(&ranking, n * n_parts, len(centers), count)
+        ranking.rooted = rooted and n_parts == 1
+        self.answer(centers, ranking, n_parts, halved)
+        if n_parts == 1:
+            return found
+        merged = rank_costs(found[1].reshape(n, -1), count, rooted, 1)
+        cdef int32_t[:, ::1] closest = merged[0]
+        for i in range(n):
+            for j in range(count):
+                closest[i, j] = ranking.centers[i * n_parts * count + closest[i, j]]
+        return merged
+
+    cdef int threads_for(self, Py_ssize_t k, Py_ssize_t count) noexcept:
+        """Return how many threads the work can keep busy."""
+        cdef double n = self.rows.view.n, pairs = (n + FETCH_ROWS) * k + RANK_PAIRS * n * count
+        return <int>max(1, min(self.rows.n_threads, pairs * self.rows.view.d / (3 * grain)))
+
+    cdef Py_ssize_t best_parts(self, Py_ssize_t k, Py_ssize_t count) noexcept:
+        """Return the number of parts of the centers with which each thread has least to do.
+
+        With more parts, a thread fetches fewer centers, but must rank its part for more rows.
+        """
+        cdef Py_ssize_t n_threads = self.threads_for(k, count), best = 1
+        cdef double least = 0
+        for n_parts in range(1, 1 + max(1, min(n_threads, k // (count + 4 * MAX_LANES)))):
+            n_rows = ceil_div(self.rows.view.n, n_threads // n_parts)
+            pairs = <double>(n_rows + FETCH_ROWS) * k / n_parts + <double>RANK_PAIRS * n_rows * count
+            if n_parts == 1 or pairs < least:
+                best, least = n_parts, pairs
+        return best
+
+    cdef answer(self, centers, Nearest ranking, Py_ssize_t n_parts, bint halved):
+        """Run the kernel, which fills `ranking` with one row for each row and each part of the centers."""
+        cdef DensePoints rows = self.rows
+        cdef Queried record = record_of(rows, centers)
+        cdef PreparedCenters prepared = record.prepared or PreparedCenters(centers, rows)
+        record.prepared = prepared
+        cdef Py_ssize_t n = rows.view.n, k = prepared.stored.view.n
+        if prepared.stored.view.d != rows.view.d:
+            raise ValueError("the rows and the centres differ in width")
+        cdef int n_threads = self.threads_for(k, ranking.count)
+        stripes = stripes_of(n, min(ceil_div(n, n_threads // n_parts), rows.share(n, 1e3, 1024).length))
+        cdef QueryJob job = QueryJob(&prepared.index, &rows.view, stripes, n_parts, ranking, halved)
+        tasks = stripes_of(stripes.count * n_parts, 1)
+        self.rechecked = run(kernels.answer_queries, &job, tasks, rows.n_threads if n_threads > 1 else 1)

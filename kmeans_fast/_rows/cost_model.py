@@ -1,0 +1,79 @@
+"""What each method of labelling dense rows costs, by counted work and by the processor's speeds.
+
+A cost is in nanoseconds for one row, on one core of the processor on which the speeds were
+measured. Only their ratios matter. Nothing is timed during a fit, so a fit always takes the same
+course. There are k centers and d columns, and the doubts are a row's canonical distances.
+"""
+
+from typing import NamedTuple
+
+
+class Speeds(NamedTuple):
+    """The times of one instruction set's steps. All but the last are for each column."""
+
+    lanes: int  # A vector holds this many floats.
+    float_dot: float  # The float32 filter measures a pair.
+    byte_dot: float  # The int8 filter measures a pair within a panel.
+    single_dot: float  # The int8 filter measures a pair on its own.
+    exact: float  # A pair gets the canonical distance.
+    read: float  # A row is read and centered.
+    quantize: float  # A row is read, centered and rounded to bytes.
+    bound: float  # An int8 dot product is turned into a bound.
+
+    def brute_pass(self, k: int, d: int) -> float:
+        return self.read * d + k * (self.exact * d / 2 + EXACT_PAIR)
+
+    def doubts(self, count: float, d: int) -> float:
+        return count * (self.exact * d + DOUBT)
+
+    def float_pass(self, d: int, examined: float, work: float) -> float:
+        """Return the cost if a share of the rows is examined, with `work` multiply-adds a row."""
+        return examined * (FLOAT_ROW + self.read * d) + work * self.float_dot
+
+    def panels(self, k: int, d: int) -> float:
+        """Return the cost of measuring a quantized row against all centers."""
+        return -(-k // self.lanes) * self.lanes * (self.byte_dot * d + self.bound)
+
+    def query_pass(self, k: int, d: int) -> float:
+        return BYTE_ROW + self.quantize * d + self.panels(k, d)
+
+    def single(self, d: int) -> float:
+        return self.single_dot * d + SINGLE
+
+    def pair_pass(self, k: int, d: int, in_panels: float, singly: float) -> float:
+        """Return the cost under Elkan's bounds, given the shares of the pairs that are measured."""
+        measuring = in_panels * self.panels(k, d) + singly * k * self.single(d)
+        return BYTE_ROW + STREAMED_BYTE * (d + k) + measuring
+
+    def group_pass(self, k: int, d: int, in_panels: float, is_cached: bool) -> float:
+        """Return the cost under Yinyang's bounds, given the share of the pairs that is measured."""
+        reading = (STREAMED_BYTE if is_cached else self.quantize) * d
+        return BYTE_ROW / 2 + reading + in_panels * (self.panels(k, d) + k * GROUP_PAIR)
+
+
+# The x86 speeds were measured on a Zen 5. Arm's are estimates, from the width of its vectors.
+SPEEDS = {
+    "avx512vnni": Speeds(16, 0.0078, 0.0025, 0.006, 0.11, 0.22, 0.15, 0.11),
+    "avx512bw": Speeds(16, 0.0078, 0.0031, 0.007, 0.11, 0.22, 0.19, 0.11),
+    "avxvnni": Speeds(8, 0.0156, 0.0050, 0.008, 0.13, 0.27, 0.25, 0.20),
+    "avx2": Speeds(8, 0.0156, 0.0056, 0.009, 0.13, 0.27, 0.30, 0.20),
+    "neondot": Speeds(4, 0.0312, 0.0090, 0.016, 0.25, 0.45, 0.60, 0.50),
+    "baseline": Speeds(4, 0.0400, float("inf"), float("inf"), 0.25, 0.45, 0.60, 0.50),
+}
+# These steps wait on branches or on memory, so they take the same time on any instruction set.
+FLOAT_ROW = 10  # The float32 filter examines a row.
+BYTE_ROW = 70  # The int8 filter picks a row's candidates.
+EXACT_PAIR = 1.5  # Brute force compares one distance.
+DOUBT = 20  # A doubtful center is found and fetched.
+SINGLE = 2.5  # A due center is listed, and its bound is stored.
+GROUP_PAIR = 0.3  # Yinyang's queues and bounds add this much for each pair that is measured.
+STREAMED_BYTE = 0.04  # A byte comes from main memory.
+PACKED_VALUE = 0.5  # One coordinate of a center is prepared for a filter.
+FILTER_CALL = 3000  # A filter is set up, however few the rows and centers.
+
+# In the average pass of a run, the methods do these shares of a full pass's work. They are the
+# middle of what was counted over 20 iterations on images and on embeddings.
+USUAL_EXAMINED = 0.7  # Hamerly's bounds leave this share of the rows.
+USUAL_IN_GROUPS = 0.4  # Yinyang's leave this share of the pairs.
+USUAL_IN_PANELS, USUAL_SINGLY = 0.12, 0.04  # Elkan's leave these.
+USUAL_DOUBTS = 0.3  # This share of the first pass's doubts comes up.

@@ -1,0 +1,94 @@
+"""The choice of a method. A wrong one changes no label, so only these tests can notice it."""
+
+import numpy as np
+import pytest
+from kernel_checks import brute_force, rows_of
+
+from kmeans_fast._core import Coordinates, DensePoints
+from kmeans_fast._native import runner
+from kmeans_fast._native.filters import FloatFilter, GroupFilter, PairFilter
+from kmeans_fast._native.queries import ByteQueries
+from kmeans_fast._rows.assigners import BruteForce, SinglePass, choose_assigner
+from kmeans_fast._rows.cost_model import SPEEDS
+
+
+@pytest.fixture(autouse=True)
+def _with_byte_dots(instruction_set):
+    assert SPEEDS[runner.table.NAME].lanes == runner.table.VECTOR_LANES
+    if not runner.table.HAS_BYTE_DOT:
+        pytest.skip("this instruction set has only the float32 filter")
+
+
+def noise(n, d):
+    return np.random.default_rng(d).standard_normal((n, d), np.float32)
+
+
+def crowded(centers):
+    """Centers that differ by less than the int8 filter can see, apart from two."""
+    return np.vstack([centers[:2] * 3, centers[2] + centers[2:] / 1000])
+
+
+def methods(X, passes, max_memory=None):
+    """The filter that makes each pass."""
+    rows, used, before = rows_of(X), [], None
+    assigner = choose_assigner(rows, len(passes[0]), max_memory)
+    for centers in passes:
+        assigner.assign(centers, before, labels := np.empty(len(X), np.int32))
+        used.append(type(assigner.filter))
+        before = labels
+    assert np.array_equal(before, brute_force(rows, passes[-1]))
+    return used
+
+
+@pytest.mark.parametrize(
+    ("d", "k", "max_memory", "expected"),
+    [
+        (384, 500, None, PairFilter),
+        (384, 500, 4000 * 600, GroupFilter),
+        (384, 500, 4000 * 20, GroupFilter),
+        (8, 500, None, FloatFilter),
+        (64, 4, None, FloatFilter),
+    ],
+)
+def test_each_regime_gets_its_method(d, k, max_memory, expected):
+    X = noise(4000, d)
+    assert methods(X, [X[:k]], max_memory) == [expected]
+
+
+def test_many_doubts_in_the_first_pass_do_not_end_int8():
+    """Word vectors have a crowd of near copies, of which a random start draws several."""
+    X = noise(4000, 256)
+    X[:15] = X[:15] / 1000
+    start = X[:400].copy()
+    assert set(methods(X, [start, start / 2, start / 3, start / 4])) == {PairFilter}
+
+
+def test_the_method_changes_in_both_directions():
+    X = noise(3000, 256)
+    clear = [X[i : i + 300].copy() for i in range(25)]
+    used = methods(X, [*clear[:2], *map(crowded, clear[2:5]), *clear[5:]])
+    assert (used[0], used[4], used[-1]) == (PairFilter, FloatFilter, PairFilter)
+
+
+def test_a_sample_shows_that_int8_would_be_loose():
+    X = noise(13_000, 128)
+    centers, single = X[:300].copy(), SinglePass(rows_of(X), 300)
+    assert methods(X, [crowded(centers)]) == [FloatFilter]
+    assert isinstance(single.method(crowded(centers), 1), FloatFilter)
+    assert isinstance(single.method(centers, 1), ByteQueries)
+
+
+@pytest.mark.parametrize("count", [1, 64, 65, 500])
+def test_centers_that_are_queried_again_get_prepared_for_any_batch(count):
+    centers = noise(4096, 128)
+    coordinates = Coordinates(None, False)
+
+    def method(n):
+        rows = DensePoints(centers[:n], coordinates, 1)
+        SinglePass(rows, 4096).nearest(centers, count, False)
+        return SinglePass(rows, 4096).method(centers, count, is_ranking=True)
+
+    assert isinstance(method(1), BruteForce)
+    for _ in range(10):
+        method(1)
+    assert all(isinstance(method(n), ByteQueries) for n in (1, 5, 6, 50))
