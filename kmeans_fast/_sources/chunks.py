@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import reduce
 from queue import Queue
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,18 +18,25 @@ from kmeans_fast._inputs.matrices import stacked
 from kmeans_fast._inputs.weights import read_weights
 from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows import make_rows
+from kmeans_fast._rows.assigners import Bounded
 from kmeans_fast._rows.base import Resources
+from kmeans_fast._sources.array import DISK_BUDGET
 from kmeans_fast._sources.assignment import Assignment, Snapshot
 from kmeans_fast._sources.source import Collected, Combine, Result, Source
 
 MAX_VALUES_IN_HAND = 1 << 25  # The blocks that are computed at once hold no more than this.
+CENTER_VALUE_BYTES, CENTER_BYTES = 8, 512  # A filter takes at most this for each value and center.
+
+
+class Kept(NamedTuple):
+    """What is kept of a block between passes: its labels, and perhaps its bounds, but no rows."""
+
+    snapshot: Snapshot = Snapshot()
+    bounded: Bounded | None = None
 
 
 class ChunkSource(Source):
-    """Its state is a `Snapshot` for each block, by the block's first row.
-
-    Caches and bounds would keep a block's rows alive, so each pass is a full scan.
-    """
+    """Its state is a `Kept` for each block, by the block's first row."""
 
     def __init__(
         self,
@@ -58,26 +65,47 @@ class ChunkSource(Source):
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
         return self.layout.dtype
 
-    def collect(self, state: dict[int, Snapshot], name: Collected) -> Any:
-        return stacked([getattr(state[start], name) for start in sorted(state)])
+    def collect(self, state: dict[int, Kept], name: Collected) -> Any:
+        return stacked([getattr(state[start].snapshot, name) for start in sorted(state)])
+
+    def forget_bounds(self, state: dict[int, Kept]) -> None:
+        state.update({start: Kept(kept.snapshot) for start, kept in state.items()})
 
     def visit_blocks(
         self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any
-    ) -> tuple[Result, dict[int, Snapshot]]:
-        snapshots = state or {}
+    ) -> tuple[Result, dict[int, Kept]]:
+        kept = state or {}
         n_workers, n_threads = self.count_workers(), self.resources.n_threads
-        resources = Resources(n_threads // n_workers, max_memory=0)
 
         def visit(data: Any, start: int) -> Result:
             weights = None if self.weights is None else self.weights[start : start + data.shape[0]]
-            assignment = Assignment(make_rows(data, weights, resources, start), self.metric)
-            result = function(assignment.restore(snapshots.get(start, Snapshot())))
-            snapshots[start] = assignment.snapshot()
+            snapshot, bounded = kept.get(start, Kept())
+            resources = Resources(n_threads // n_workers, self.budget_for(snapshot))
+            rows = make_rows(data, weights, resources, start)
+            assignment = Assignment(rows, self.metric).restore(snapshot)
+            if bounded:
+                bounded.move_to(self.metric.dense_points(rows))
+                assignment.assigner = bounded
+            result = function(assignment)
+            if bounded := assignment.assigner if isinstance(assignment.assigner, Bounded) else None:
+                bounded.move_to(None)
+            kept[start] = Kept(assignment.snapshot(), bounded)
             return result
 
         results = visit_while_reading(self.blocks(), visit, n_workers if n_threads > 1 else 0)
         with closing(results):
-            return reduce(combine, results), snapshots
+            return reduce(combine, results), kept
+
+    def budget_for(self, snapshot: Snapshot) -> int:
+        """Return the bytes for a block's bounds: its share, less its filter's copy of the centers.
+
+        A block that has no labels yet gets none. The first update would undo its bounds anyway.
+        """
+        if snapshot.centers is None or snapshot.labels is None:
+            return 0
+        budget = DISK_BUDGET if self.resources.max_memory is None else self.resources.max_memory
+        copy = len(snapshot.centers) * (CENTER_VALUE_BYTES * self.d + CENTER_BYTES)
+        return max(0, budget * len(snapshot.labels) // self.n - copy)
 
     def count_workers(self) -> int:
         """Return how many blocks to compute at once. That uses threads better than sharing one."""

@@ -20,6 +20,7 @@ from streams import OPTIONS, assert_empty_answers, assert_same_answers, assert_s
 
 import kmeans_fast as kf
 from kmeans_fast._inputs import chunk_reader
+from kmeans_fast._rows.assigners import Bounded
 from kmeans_fast._sources import array
 from kmeans_fast._sources.chunks import visit_while_reading
 
@@ -338,3 +339,36 @@ def test_a_memory_map_gives_the_same_bits_within_its_budget(tmp_path, monkeypatc
     assert_array_equal(fit.distances, expected.distances)
     assert fit.history == expected.history
     assert peak < rows.nbytes / 8
+
+
+@pytest.mark.parametrize("d", [6, 200])
+def test_bounds_last_between_passes_within_the_budget_and_hold_no_rows(d, monkeypatch):
+    monkeypatch.setattr(chunk_reader, "MIN_ROWS", 3000)
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(60, d)).repeat(200, axis=0) * 3 + random.normal(size=(12_000, d))
+    rows, examined, assign = random.permutation(rows), [], Bounded.assign
+
+    def counting(self, *arguments):
+        assign(self, *arguments)
+        examined.append(self.filter.examined / self.n)
+
+    def held_between_passes(max_memory):
+        held = []
+        tracemalloc.start()
+        fit = kf.kmeans(
+            kf.Chunks(lambda: np.array_split(rows, 7)),
+            50,
+            init=rows[:50],
+            max_memory=max_memory,
+            callback=lambda _: held.append(tracemalloc.get_traced_memory()[0]),
+        )
+        tracemalloc.stop()
+        assert_array_equal(fit.labels, expected.labels)
+        return max(held)
+
+    expected = kf.kmeans(rows, 50, init=rows[:50])
+    monkeypatch.setattr(Bounded, "assign", counting)
+    without = held_between_passes(0)
+    assert not examined
+    assert held_between_passes(rows.nbytes // 2) - without < rows.nbytes // 2
+    assert examined[-1] < 0.7
