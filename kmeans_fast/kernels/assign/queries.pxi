@@ -148,14 +148,15 @@ cdef void prune(Shortlist* listed, float limit) noexcept nogil:
 
 
 cdef double measure_between(Query* query, const Shortlist* listed, float low, float high) noexcept nogil:
-    """Find the canonical costs of the listed centers with low < lower bound <= high, and return the greatest.
+    """Find the canonical costs of the listed centers with low < lower bound <= high.
 
-    It reads query.row, and writes query.costs at those centers' places.
+    It reads query.row, and writes query.costs at those centers' places. If they are at least m, it returns a
+    squared distance that m of them do not exceed.
     """
     cdef RowsView* stored = query.job.index.stored
     cdef Py_ssize_t count = 0, done
     cdef double[BLOCK_ROWS] costs
-    cdef double greatest = 0
+    cdef double least = INFINITY, greatest = 0
     for place in range(listed.count):
         query.picks[count], query.places[count] = listed.slots[place], place
         count += (not listed.lowers[place] <= low) & (listed.lowers[place] <= high)
@@ -164,20 +165,22 @@ cdef double measure_between(Query* query, const Shortlist* listed, float low, fl
         size = min(BLOCK_ROWS, count - done)
         prefetch_rows(stored, 0, query.picks + done + size, min(BLOCK_ROWS, count - done - size))
         read_exact(stored, 0, query.picks + done, size, query.centers)
-        to_block(query.centers, query.row, stored.width, L2, 1, costs, 1)
+        if size == BLOCK_ROWS:
+            to_block(query.centers, query.row, stored.width, L2, 1, costs, 1)
         for c in range(size):
+            if size < BLOCK_ROWS:
+                costs[c] = canonical(query.centers + c * stored.width, query.row, stored.width)
             query.costs[query.places[done + c]] = cost_of(costs[c], query.job.halved)
-            greatest = max(greatest, costs[c])
+            least, greatest = min(least, costs[c]), max(greatest, costs[c])
     query.measured += count
-    return greatest
+    return least if query.m == 1 else greatest
 
 
 cdef void measure_list(Query* query, Py_ssize_t row, Shortlist* listed) noexcept nogil:
     """Fill query.costs for a shortlist, and drop the centers that prove not to need them."""
-    cdef float bar = mth_least(listed.lowers, listed.count, query.m)
-    read_validated(query.job.rows, row, 1, query.row)
-    cdef double greatest = measure_between(query, listed, NAN, bar)
-    cdef float limit = max(bar, at_least(&query.job.index.centering, greatest))
+    cdef float bar = mth_least(listed.lowers, listed.count, round_up(query.m, BLOCK_ROWS))
+    read_exact(query.job.rows, row, NULL, 1, query.row)
+    limit = max(bar, at_least(&query.job.index.centering, measure_between(query, listed, NAN, bar)))
     measure_between(query, listed, bar, limit)
     cdef Py_ssize_t kept = 0
     for place in range(listed.count):
@@ -284,7 +287,7 @@ cdef int64_t answer_queries(QueryJob* job, Task* task) noexcept nogil:
     cdef Shortlist[QUERY_ROWS] lists
     cdef int32_t[QUERY_ROWS] picks
     query.row = <double*>borrow(task, (1 + BLOCK_ROWS) * job.rows.width + room, 8)
-    query.centers = <double*>memset(query.row + job.rows.width, 0, BLOCK_ROWS * job.rows.width * 8)
+    query.centers = query.row + job.rows.width
     query.costs = query.centers + BLOCK_ROWS * job.rows.width
     query.picks = <int32_t*>borrow(task, 2 * room, 4)
     query.places = query.picks + room
