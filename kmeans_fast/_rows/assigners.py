@@ -140,8 +140,8 @@ class Bounded(Shape):
 
     def choose(self, centers: Centers) -> None:
         """Take the cheaper filter. The present one is judged by the work of its last pass."""
-        usual, work = model.USUAL_EXAMINED, self.full_work
-        by_bytes = at_best = min(self.by_groups, self.by_pairs)
+        usual, work, first = model.USUAL_EXAMINED, self.full_work, self.query_cost()
+        by_bytes = at_best = min(self.by_groups, self.by_pairs) + first / model.USUAL_PASSES
         is_open = by_bytes < self.float_cost(1, work)
         if is_open and (self.filter or self.n >= PROBE_RATIO * PROBED_ROWS // 4):
             work, doubts = self.probe(centers)
@@ -153,7 +153,7 @@ class Bounded(Shape):
             by_bytes = self.last_cost(self.filter)
         in_float = by_float <= by_bytes
         self.rival_cost = (at_best if is_open else inf) if in_float else by_float
-        restart = 2 * (self.query_cost() if in_float else self.float_cost(1, work))
+        restart = 2 * (first if in_float else self.float_cost(1, work))
         self.regret, self.patience = 0, max(2 * self.patience, restart)
         if self.filter is None or in_float != isinstance(self.filter, FloatFilter):
             self.filter = None  # This frees its memory before the next filter takes any.

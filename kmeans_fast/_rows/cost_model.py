@@ -48,7 +48,7 @@ class Speeds(NamedTuple):
     def group_pass(self, k: int, d: int, in_panels: float, is_cached: bool) -> float:
         """Return the cost under Yinyang's bounds, given the share of the pairs that is measured."""
         reading = (STREAMED_BYTE if is_cached else self.quantize) * d
-        return BYTE_ROW / 2 + reading + in_panels * (self.panels(k, d) + k * GROUP_PAIR)
+        return BYTE_ROW + reading + in_panels * (self.panels(k, d) + k * GROUP_PAIR)
 
 
 # The x86 speeds were measured on a Zen 5. Arm's are estimates, from the width of its vectors.
@@ -73,7 +73,8 @@ FILTER_CALL = 3000  # A filter is set up, however few the rows and centers.
 
 # In the average pass of a run, the methods do these shares of a full pass's work. They are the
 # middle of what was counted over 20 iterations on images and on embeddings.
-USUAL_EXAMINED = 0.7  # Hamerly's bounds leave this share of the rows.
+USUAL_PASSES = 20
+USUAL_EXAMINED = 0.6  # Hamerly's bounds leave this share of the rows.
 USUAL_IN_GROUPS = 0.4  # Yinyang's leave this share of the pairs.
 USUAL_IN_PANELS, USUAL_SINGLY = 0.12, 0.04  # Elkan's leave these.
 USUAL_DOUBTS = 0.3  # This share of the first pass's doubts comes up.
