@@ -6,7 +6,7 @@ say "clang"
 enter_copy clang
 CC=clang LDSHARED="clang -shared" build_in_place
 python -c "from kmeans_fast._native import runner; assert runner.has_openmp()"
-python -m pytest -q tests/kernels/test_kernels.py
+python -m pytest -q tests/kernels/test_{kernels,byte_filters}.py
 
 say "Without OpenMP"
 enter_copy no-openmp

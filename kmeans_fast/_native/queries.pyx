@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport DensePoints, open_ranking
 from kmeans_fast._native.filters cimport make_byte_centers, make_centering, scale_centering
@@ -18,7 +18,10 @@ from kmeans_fast._core import rank_costs
 from kmeans_fast._native import runner
 
 
+cdef double DOUBT_DECAY = 0.95  # A filter that was ten times too loose is tried again after 45 queries.
+
 cdef enum:
+    BYTE_SPEEDUP = 3  # This many int8 multiply-adds make one unit of `grain`.
     FETCH_ROWS = 12  # Fetching a center from memory takes as long as its dot products with this many rows.
     RANK_PAIRS = 100  # Ranking one more center takes as long as this many int8 distances.
 
@@ -57,32 +60,38 @@ cdef class PreparedCenters:
 
 @cython.final
 cdef class Queried:
-    """Some centers, how often they have been queried, and their quantized form once there is one."""
+    """Some centers, what their queries have cost so far, and their quantized form once there is one."""
 
     cdef object centers
     cdef object table  # The quantized form belongs to this instruction set.
     cdef Py_ssize_t calls
+    cdef double doubts  # The last query took this many canonical distances per row, beyond those it returned.
     cdef PreparedCenters prepared
 
 
 cdef Queried record_of(DensePoints rows, centers):
-    """Return the record of these centers, which replaces any other that the rows' coordinates hold."""
-    cdef Queried record = rows.coordinates.queried
-    if record is None or record.centers is not centers or record.table is not runner.table:
-        record = Queried.__new__(Queried)
-        record.centers, record.table = centers, runner.table
-        rows.coordinates.queried = record
+    """Return the record of these centers, which replaces any other that the rows' coordinates hold.
+
+    New centers usually come from a step of the old ones, so they are expected to leave as many doubts.
+    """
+    cdef Queried old = rows.coordinates.queried
+    if old is not None and old.centers is centers and old.table is runner.table:
+        return old
+    cdef Queried record = Queried.__new__(Queried)
+    record.centers, record.table, record.doubts = centers, runner.table, 0 if old is None else old.doubts
+    rows.coordinates.queried = record
     return record
 
 
-def setup_share(DensePoints rows not None, centers):
-    """Count one more query, and return the share of the cost of preparing `centers` that it should bear.
+def forecast(DensePoints rows not None, centers):
+    """Count one more query. Return its share of the cost of preparing `centers`, and its doubts per row.
 
-    Centers that have been queried many times will probably be queried as often again.
+    Centers that have been queried many times will probably be queried as often again. The doubts fade with
+    each query, so that an int8 filter that was loose is tried again some day.
     """
     cdef Queried record = record_of(rows, centers)
-    record.calls += 1
-    return 1.0 / record.calls if record.prepared is None else 0.0
+    record.calls, record.doubts = record.calls + 1, record.doubts * DOUBT_DECAY
+    return 1.0 / record.calls if record.prepared is None else 0.0, record.doubts
 
 
 @cython.final
@@ -90,11 +99,11 @@ cdef class ByteQueries:
     """Finds the nearest centers of `rows`, (n, d), with the int8 filter.
 
     The rows' coordinates keep the last centers in quantized form, so a model prepares them only once.
-    `rechecked` is the number of canonical distances in the last call.
+    `doubts` is the number of canonical distances per row in the last call, beyond those that it returned.
     """
 
     cdef DensePoints rows
-    cdef readonly int64_t rechecked
+    cdef readonly double doubts
 
     def __init__(self, DensePoints rows not None):
         self.rows = rows
@@ -134,7 +143,7 @@ cdef class ByteQueries:
     cdef int threads_for(self, Py_ssize_t k, Py_ssize_t count) noexcept:
         """Return how many threads the work can keep busy."""
         cdef double n = self.rows.view.n, pairs = (n + FETCH_ROWS) * k + RANK_PAIRS * n * count
-        return <int>max(1, min(self.rows.n_threads, pairs * self.rows.view.d / (3 * grain)))
+        return <int>max(1, min(self.rows.n_threads, pairs * self.rows.view.d / (BYTE_SPEEDUP * grain)))
 
     cdef Py_ssize_t best_parts(self, Py_ssize_t k, Py_ssize_t count) noexcept:
         """Return the number of parts of the centers with which each thread has least to do.
@@ -163,4 +172,6 @@ cdef class ByteQueries:
         stripes = stripes_of(n, min(ceil_div(n, n_threads // n_parts), rows.share(n, 1e3, 1024).length))
         cdef QueryJob job = QueryJob(&prepared.index, &rows.view, stripes, n_parts, ranking, halved)
         tasks = stripes_of(stripes.count * n_parts, 1)
-        self.rechecked = run(kernels.answer_queries, &job, tasks, rows.n_threads if n_threads > 1 else 1)
+        n_threads = rows.n_threads if n_threads > 1 else 1  # OpenMP keeps its threads for a constant team.
+        cdef double measured = run(kernels.answer_queries, &job, tasks, n_threads)
+        self.doubts = record.doubts = measured / n - (ranking.costs != NULL) * ranking.count * n_parts

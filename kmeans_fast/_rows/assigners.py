@@ -15,7 +15,7 @@ from kmeans_fast._base.types import Centers, Labels, Ranking
 from kmeans_fast._core import L2, DensePoints
 from kmeans_fast._native import runner
 from kmeans_fast._native.filters import Filter, FloatFilter, GroupFilter, PairFilter
-from kmeans_fast._native.queries import ByteQueries, setup_share
+from kmeans_fast._native.queries import ByteQueries, forecast
 from kmeans_fast._rows import cost_model as model
 from kmeans_fast._rows.base import Assigner
 from kmeans_fast._rows.center_order import order_in_groups
@@ -29,8 +29,10 @@ MAX_SHORTLIST_CENTERS = 1 << 18  # In float32, each center takes 256 bytes in ea
 BYTES_PER_ELEMENT, BYTES_PER_ROW, MAX_MATCHED_BYTES = 1.5, 16, 1 << 30
 CACHE_OVERHEAD = 19  # The int8 cache takes d bytes for a row, and this many for padding and header.
 MIN_BOUNDED_ROWS = 4  # With fewer rows for each center, keeping bounds costs more than a scan.
-# A sample has this many rows, and is drawn only for this many times as much work.
-PROBED_ROWS, PROBE_RATIO = 64, 200
+# A sample has MIN_PROBED_ROWS to MAX_PROBED_ROWS rows. It is drawn only if the pass itself has
+# PROBE_RATIO times as many, and takes that many times as long as setting up a filter.
+MIN_PROBED_ROWS, MAX_PROBED_ROWS, PROBE_RATIO = 4, 64, 100
+MIN_SORTED_ROWS = 8  # With fewer rows for each center, the float32 filter skips no centers.
 
 
 class BruteForce(NamedTuple):
@@ -47,7 +49,7 @@ class Shape:
         self.points, self.k, self.speeds = points, k, model.SPEEDS[runner.table.NAME]
         self.n: int = len(points.data)
         self.d: int = points.data.shape[1]
-        self.full_work = k * (self.d + 5.0)  # The float32 filter skips none of the centers.
+        self.full_work: float = k * (self.d + 5.0)  # The float32 filter skips none of the centers.
 
     def float_cost(self, examined: float, work: float) -> float:
         """Return a row's cost in a float32 pass. The filter takes two vectors of rows at a time."""
@@ -64,14 +66,23 @@ class Shape:
         setup = model.FILTER_CALL + self.k * self.d * model.PACKED_VALUE * setup_share
         return self.speeds.query_pass(self.k, self.d) + setup / self.n
 
-    def probe(self, centers: Centers) -> tuple[float, float]:
-        """Return the float32 filter's work for a row, and the cost of the int8 filter's doubts."""
+    def repays_a_probe(self, cost: float) -> bool:
+        """Whether a pass in which a row has this cost is long enough to try a sample first."""
+        return min(self.n / MIN_PROBED_ROWS, self.n * cost / model.FILTER_CALL) >= PROBE_RATIO
+
+    def probed_doubts(self, centers: Centers, count: int = 1) -> float:
+        """Return how many doubts the int8 filter leaves for each row of a sample."""
         points = self.points
-        sample = points.data[:: max(1, self.n // PROBED_ROWS)]
+        sample = points.data[:: max(PROBE_RATIO, self.n // MAX_PROBED_ROWS)]
         queries = ByteQueries(DensePoints(sample, points.coordinates, points.n_threads))
-        queries.assign(centers, None, np.empty(len(sample), np.int32))
-        work = FloatFilter(points, self.k, False).expected_work(centers)
-        return work, self.speeds.doubts(queries.rechecked / len(sample), self.d)
+        queries.nearest(centers, count, False)
+        return queries.doubts
+
+    def probed_work(self, centers: Centers) -> float:
+        """Return the float32 filter's multiply-adds for a row, given the centers it can skip."""
+        if self.n < MIN_SORTED_ROWS * self.k:
+            return self.full_work
+        return FloatFilter(self.points, self.k, False).expected_work(centers)
 
 
 class SinglePass(Shape):
@@ -89,14 +100,15 @@ class SinglePass(Shape):
         self, centers: Centers, count: int, is_ranking: bool = False
     ) -> BruteForce | FloatFilter | ByteQueries:
         points, k, d = self.points, self.k, self.d
-        by_float = self.float_cost(1, self.full_work)
-        by_bytes = self.query_cost(setup_share(points, centers))
-        if by_bytes < by_float and self.n >= PROBE_RATIO * PROBED_ROWS:
-            work, doubts = self.probe(centers)
-            by_float = by_float if is_ranking else self.float_cost(1, work)
-            by_bytes += doubts * count
+        setup_share, doubts = forecast(points, centers)
+        by_float, by_bytes = self.float_cost(1, self.full_work), self.query_cost(setup_share)
         if is_ranking and (points.coordinates.norm != L2 or k > MAX_SHORTLIST_CENTERS):
             by_float = inf
+        if by_bytes < by_float < inf and self.repays_a_probe(by_bytes):
+            doubts = self.probed_doubts(centers, count)
+            if not is_ranking:
+                by_float = self.float_cost(1, self.probed_work(centers))
+        by_bytes += self.speeds.doubts(doubts, d)
         ranking = self.speeds.doubts(count, d) if is_ranking else 0
         if self.speeds.brute_pass(k, d) <= min(by_float, by_bytes) + ranking:
             return BruteForce(points)
@@ -143,8 +155,9 @@ class Bounded(Shape):
         usual, work, first = model.USUAL_EXAMINED, self.full_work, self.query_cost()
         by_bytes = at_best = min(self.by_groups, self.by_pairs) + first / model.USUAL_PASSES
         is_open = by_bytes < self.float_cost(1, work)
-        if is_open and (self.filter or self.n >= PROBE_RATIO * PROBED_ROWS // 4):
-            work, doubts = self.probe(centers)
+        if is_open and (self.filter or self.repays_a_probe(first)):
+            work = self.probed_work(centers)
+            doubts = self.speeds.doubts(self.probed_doubts(centers), self.d)
             by_bytes += doubts * (1 if self.filter else model.USUAL_DOUBTS)
         by_float = self.float_cost(usual, usual * work)
         if isinstance(self.filter, FloatFilter):

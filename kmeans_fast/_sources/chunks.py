@@ -25,7 +25,8 @@ from kmeans_fast._sources.assignment import Assignment, Snapshot
 from kmeans_fast._sources.source import Collected, Combine, Result, Source
 
 MAX_VALUES_IN_HAND = 1 << 25  # The blocks that are computed at once hold no more than this.
-CENTER_VALUE_BYTES, CENTER_BYTES = 8, 512  # A filter takes at most this for each value and center.
+# A filter takes at most this many bytes for each value and each center, and pads the centers.
+CENTER_VALUE_BYTES, CENTER_BYTES, PADDING_CENTERS = 8, 512, 32
 
 
 class Kept(NamedTuple):
@@ -104,7 +105,9 @@ class ChunkSource(Source):
         if snapshot.centers is None or snapshot.labels is None:
             return 0
         budget = DISK_BUDGET if self.resources.max_memory is None else self.resources.max_memory
-        copy = len(snapshot.centers) * (CENTER_VALUE_BYTES * self.d + CENTER_BYTES)
+        copy = (len(snapshot.centers) + PADDING_CENTERS) * (
+            CENTER_VALUE_BYTES * self.d + CENTER_BYTES
+        )
         return max(0, budget * len(snapshot.labels) // self.n - copy)
 
     def count_workers(self) -> int:

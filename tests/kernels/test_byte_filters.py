@@ -9,7 +9,7 @@ from kernel_checks import MANY, THREADS, WIDE, brute_force, check_filter, rows_o
 
 from kmeans_fast._native import filters, runner
 from kmeans_fast._native.filters import GroupFilter, PairFilter
-from kmeans_fast._native.queries import ByteQueries, setup_share
+from kmeans_fast._native.queries import ByteQueries, forecast
 
 USUAL = cases(n=around(1, 8, 100, 300), d=[1, *WIDE], k=around(1, 8, 16, 32, 64, 160))
 LARGE = (
@@ -86,7 +86,7 @@ def test_a_query_with_a_bad_value_is_flagged_without_measuring_every_center(valu
     queries = ByteQueries(rows := rows_of(data))
     queries.nearest(centers, 3, False)
     assert rows.may_be_out_of_range
-    assert queries.rechecked == 30
+    assert queries.doubts == 0
 
 
 @pytest.mark.parametrize("d", [32, 100, 60_000])
@@ -103,10 +103,11 @@ def test_the_bounds_spare_work():
     data, centers, _ = Case(blobs, 1000, 100, 70, ("f4", 0, 1), 0).make()
     *bounded, queries = each_filter(rows_of(data), 70)
     labels = np.empty(1000, np.int32)
-    for row_filter in (queries, *bounded):
+    queries.assign(centers, None, labels)
+    assert queries.doubts < 0.1
+    for row_filter in bounded:
         row_filter.assign(centers, None, labels)
         assert row_filter.rechecked < 100
-    for row_filter in bounded:
         row_filter.assign(centers + np.float32(0.1), labels, labels)
         assert row_filter.examined < 100
 
@@ -169,10 +170,10 @@ def test_codes_hold_where_the_triangle_inequality_has_no_slack(landscape):
 def test_centers_are_prepared_once():
     data, centers, _ = Case(blobs, 5, 40, 100, ("f4", 0, 1), 0).make()
     rows, labels = rows_of(data), np.empty(5, np.int32)
-    assert [setup_share(rows, centers) for _ in range(2)] == [1, 1 / 2]
+    assert [forecast(rows, centers)[0] for _ in range(2)] == [1, 1 / 2]
     ByteQueries(rows).assign(centers, None, labels)
-    assert setup_share(rows, centers) == 0
+    assert forecast(rows, centers)[0] == 0
     others = centers[::-1].copy()
-    assert setup_share(rows, others) == 1
+    assert forecast(rows, others)[0] == 1
     ByteQueries(rows).assign(others, None, labels)
     assert np.array_equal(labels, brute_force(rows, others))

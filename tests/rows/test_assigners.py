@@ -71,7 +71,7 @@ def test_the_method_changes_in_both_directions():
 
 
 def test_a_sample_shows_that_int8_would_be_loose():
-    X = noise(13_000, 128)
+    X = noise(4000, 256)
     centers, single = X[:300].copy(), SinglePass(rows_of(X), 300)
     assert methods(X, [crowded(centers)]) == [FloatFilter]
     assert isinstance(single.method(crowded(centers), 1), FloatFilter)
@@ -92,3 +92,15 @@ def test_centers_that_are_queried_again_get_prepared_for_any_batch(count):
     for _ in range(10):
         method(1)
     assert all(isinstance(method(n), ByteQueries) for n in (1, 5, 6, 50))
+
+
+def test_small_queries_learn_that_int8_is_loose():
+    X = noise(400, 256)
+    X[::2, 0] += 1000
+    single, centers = SinglePass(rows_of(X[:100]), 300), X[100:]
+    used = []
+    for _ in range(10):
+        used.append(type(method := single.method(centers, 1)))
+        method.assign(centers, None, np.empty(100, np.int32))
+    assert used.count(ByteQueries) == 1
+    assert used[-1] is FloatFilter

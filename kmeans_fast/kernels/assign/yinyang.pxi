@@ -1,6 +1,6 @@
 """Yinyang's bounds, by which the int8 filter skips groups of centers.
 
-They serve where there is no memory for a bound for each pair. The centers are split into groups that lie
+They serve few centers, or too little memory for elkan.pxi. The centers are split into groups that lie
 close together (Ding and others, "Yinyang k-means", 2015). Each row keeps an upper bound on the distance to
 its own center. For each group it keeps a lower bound on the distances to that group's centers, its own center
 aside. By the triangle inequality, a center's move changes a distance by no more than the length of the move,
