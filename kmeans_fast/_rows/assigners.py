@@ -51,20 +51,22 @@ class Shape:
         self.d: int = points.data.shape[1]
         self.full_work: float = k * (self.d + 5.0)  # The float32 filter skips none of the centers.
 
+    def setup_cost(self, share: float = 1) -> float:
+        """Return a row's part in starting a pass, with this share of packing the centers."""
+        return (model.FILTER_CALL + self.k * self.d * model.PACKED_VALUE * share) / self.n
+
     def float_cost(self, examined: float, work: float) -> float:
         """Return a row's cost in a float32 pass. The filter takes two vectors of rows at a time."""
         if not (1 < self.k < MAX_FILTER_CENTERS and self.d <= MAX_FLOAT_FILTER_COLUMNS):
             return inf
-        setup = model.FILTER_CALL + self.k * self.d * model.PACKED_VALUE
-        padding = self.speeds.lanes * work * self.speeds.float_dot
-        return self.speeds.float_pass(self.d, examined, work) + (setup + padding) / self.n
+        padding = self.speeds.lanes * work * self.speeds.float_dot / self.n
+        return self.speeds.float_pass(self.d, examined, work) + self.setup_cost() + padding
 
     def query_cost(self, setup_share: float = 1) -> float:
         """Return a row's cost in an int8 pass without bounds, apart from its doubts."""
         if self.points.coordinates.norm != L2 or self.d > MAX_BYTE_FILTER_COLUMNS:
             return inf
-        setup = model.FILTER_CALL + self.k * self.d * model.PACKED_VALUE * setup_share
-        return self.speeds.query_pass(self.k, self.d) + setup / self.n
+        return self.speeds.query_pass(self.k, self.d) + self.setup_cost(setup_share)
 
     def repays_a_probe(self, cost: float) -> bool:
         """Whether a pass in which a row has this cost is long enough to try a sample first."""
@@ -109,8 +111,8 @@ class SinglePass(Shape):
             if not is_ranking:
                 by_float = self.float_cost(1, self.probed_work(centers))
         by_bytes += self.speeds.doubts(doubts, d)
-        ranking = self.speeds.doubts(count, d) if is_ranking else 0
-        if self.speeds.brute_pass(k, d) <= min(by_float, by_bytes) + ranking:
+        ranking = self.speeds.doubts(count, d) - self.speeds.brute_ranking(k, count)
+        if self.speeds.brute_pass(k, d) <= min(by_float, by_bytes) + is_ranking * ranking:
             return BruteForce(points)
         return ByteQueries(points) if by_bytes < by_float else FloatFilter(points, k, False)
 
@@ -153,7 +155,8 @@ class Bounded(Shape):
     def choose(self, centers: Centers) -> None:
         """Take the cheaper filter. The present one is judged by the work of its last pass."""
         usual, work, first = model.USUAL_EXAMINED, self.full_work, self.query_cost()
-        by_bytes = at_best = min(self.by_groups, self.by_pairs) + first / model.USUAL_PASSES
+        by_bytes = min(self.by_groups, self.by_pairs) + first / model.USUAL_PASSES
+        by_bytes = at_best = by_bytes + self.setup_cost()
         is_open = by_bytes < self.float_cost(1, work)
         if is_open and (self.filter or self.repays_a_probe(first)):
             work = self.probed_work(centers)
@@ -167,6 +170,7 @@ class Bounded(Shape):
         in_float = by_float <= by_bytes
         self.rival_cost = (at_best if is_open else inf) if in_float else by_float
         restart = 2 * (first if in_float else self.float_cost(1, work))
+        restart += model.FILTER_CHANGE / self.n
         self.regret, self.patience = 0, max(2 * self.patience, restart)
         if self.filter is None or in_float != isinstance(self.filter, FloatFilter):
             self.filter = None  # This frees its memory before the next filter takes any.
@@ -192,11 +196,12 @@ class Bounded(Shape):
             # Most of what it rechecks is in float32 too, one pair at a time.
             work = (filter.filtered + 4 * filter.rechecked) * (d + 5) / n
             return self.float_cost(filter.examined / n, work)
-        share, doubts = filter.filtered / (n * k), speeds.doubts(filter.rechecked / n, d)
+        share = filter.filtered / (n * k)
+        rest = speeds.doubts(filter.rechecked / n, d) + self.setup_cost()
         if isinstance(filter, PairFilter):
             singly = filter.singles / (n * k)
-            return speeds.pair_pass(k, d, share - singly, singly) + doubts
-        return speeds.group_pass(k, d, share, self.is_cached) + doubts
+            return speeds.pair_pass(k, d, share - singly, singly) + rest
+        return speeds.group_pass(k, d, share, self.is_cached) + rest
 
 
 def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:

@@ -5,6 +5,7 @@ measured. Only their ratios matter. Nothing is timed during a fit, so a fit alwa
 course. There are k centers and d columns, and the doubts are a row's canonical distances.
 """
 
+from math import log
 from typing import NamedTuple
 
 
@@ -22,6 +23,10 @@ class Speeds(NamedTuple):
 
     def brute_pass(self, k: int, d: int) -> float:
         return self.read * d + k * (self.exact * d / 2 + EXACT_PAIR)
+
+    def brute_ranking(self, k: int, count: int) -> float:
+        """Return the cost of the centers that enter a row's list of nearest, and drop out again."""
+        return count * log(k / count) * INSERTION * count.bit_length()
 
     def doubts(self, count: float, d: int) -> float:
         return count * (self.exact * d + DOUBT)
@@ -48,7 +53,7 @@ class Speeds(NamedTuple):
     def group_pass(self, k: int, d: int, in_panels: float, is_cached: bool) -> float:
         """Return the cost under Yinyang's bounds, given the share of the pairs that is measured."""
         reading = (STREAMED_BYTE if is_cached else self.quantize) * d
-        return BYTE_ROW + reading + in_panels * (self.panels(k, d) + k * GROUP_PAIR)
+        return GROUP_ROW + reading + in_panels * (self.panels(k, d) + k * GROUP_PAIR)
 
 
 # The x86 speeds were measured on a Zen 5. Arm's are estimates, from the width of its vectors.
@@ -63,13 +68,16 @@ SPEEDS = {
 # These steps wait on branches or on memory, so they take the same time on any instruction set.
 FLOAT_ROW = 10  # The float32 filter examines a row.
 BYTE_ROW = 70  # The int8 filter picks a row's candidates.
+GROUP_ROW = 52  # It does so under Yinyang's bounds, which list no centers.
 EXACT_PAIR = 1.5  # Brute force compares one distance.
+INSERTION = 6  # A center enters a sorted list. This is for each doubling of its length.
 DOUBT = 20  # A doubtful center is found and fetched.
 SINGLE = 2.5  # A due center is listed, and its bound is stored.
 GROUP_PAIR = 0.3  # Yinyang's queues and bounds add this much for each pair that is measured.
 STREAMED_BYTE = 0.04  # A byte comes from main memory.
 PACKED_VALUE = 0.5  # One coordinate of a center is prepared for a filter.
 FILTER_CALL = 3000  # A filter is set up, however few the rows and centers.
+FILTER_CHANGE = 200_000  # A run changes its filter: it probes, allocates and orders the centers.
 
 # In the average pass of a run, the methods do these shares of a full pass's work. They are the
 # middle of what was counted over 20 iterations on images and on embeddings.

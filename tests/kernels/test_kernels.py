@@ -274,8 +274,8 @@ def test_seeding_is_greedy_k_means_plus_plus(case, trials):
     assert len(seeds) == case.k or not costs.any()
 
 
-@given(st.sampled_from([1, 2, 7, 12, 40, *around(128), 300]), st.integers(0, 2**32))
-@pytest.mark.parametrize("k", [12, 24, 25, 70, 256, 257, 700])
+@given(st.sampled_from([1, 2, 7, 12, 40, *around(128), 400]), st.integers(0, 2**32))
+@pytest.mark.parametrize("k", [12, 24, 25, 70, 256, 257, 700, 1100])
 def test_ranking_is_a_stable_sort(k, count, seed):
     random, count = np.random.default_rng(seed), min(count, k)
     costs = random.integers(random.choice([1, 5, 1000]), size=(9, k)) * 1.0

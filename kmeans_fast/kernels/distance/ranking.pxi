@@ -7,10 +7,10 @@ room for one more vector at its end.
 # Needs: distance/costs.pxi.
 
 cdef enum:
-    # Ranking by counting is quadratic, but never branches. It suits few costs, and also a few hundred if at
-    # least half of them are wanted.
+    # Ranking by counting is quadratic, but never branches. It suits few costs, and also some hundreds if at
+    # least a third of them are wanted.
     FEW_COSTS = 24
-    MAX_COUNTED = 256
+    MAX_COUNTED = 64 * LANES
     MAX_INSERTED = 128  # Up to this many are kept in a sorted list. A heap is quicker for more.
 
 
@@ -23,8 +23,8 @@ cdef inline void rank_by_counting(
     """
     cdef Py_ssize_t last = (n_costs - 1) // DOUBLE_LANES * DOUBLE_LANES, lower, j
     cdef uint32_t present = (1 << (n_costs - last)) - 1
-    cdef uint8_t[MAX_COUNTED] ties, ranked
-    for j from 0 <= j < n_costs by 4 * LANES:  # NaN costs can leave some ranks unwritten.
+    cdef uint16_t[MAX_COUNTED] ties, ranked
+    for j from 0 <= j < n_costs by 2 * LANES:  # NaN costs can leave some ranks unwritten.
         i_store(ties + j, i_splat(0))
         i_store(ranked + j, i_splat(0))
     for i in range(n_costs):
@@ -90,7 +90,7 @@ cdef void rank_places(
     cdef int32_t* last = places if in_heap else places + count - 1
     cdef Py_ssize_t start
     cdef uint32_t lower
-    if n_costs <= max(FEW_COSTS, min(2 * count, MAX_COUNTED)):
+    if n_costs <= max(FEW_COSTS, min(3 * count, MAX_COUNTED)):
         rank_by_counting(costs, n_costs, count, places)
         return
     for place in range(count):
