@@ -347,17 +347,7 @@ cdef class ByteFilter(Filter):
         return self.job.pairs.singles
 
     def assign(self, centers, before, int32_t[::1] labels not None):
-        """Write the index of each row's nearest center to `labels`.
-
-        Parameters
-        ----------
-        centers : ndarray of shape (k, d)
-            The centers. They must not be changed in place afterwards.
-        before : int32 ndarray of shape (n,), or None
-            The labels that the last call wrote. With None, the bounds are not used.
-        labels : int32 ndarray of shape (n,)
-            The output.
-        """
+        """Write each row's nearest center to `labels`. The arguments are those of `FloatFilter.assign`."""
         cdef ByteScan* job = &self.job
         cdef Scan* scan = self.scan
         cdef Py_ssize_t k = scan.centers.k, d = scan.rows.d, slot, group
