@@ -4,7 +4,7 @@ import numpy as np
 
 import kmeans_fast as kf
 from kmeans_fast._core import Coordinates, DensePoints
-from kmeans_fast._rows.assigners import Filtered, choose_assigner
+from kmeans_fast._rows.assigners import Bounded, choose_assigner
 
 from .data import WORKLOADS, in_units, iterate, seed, workload
 
@@ -69,6 +69,21 @@ class Predict:
         self.model.predict(self.X)
 
 
+class Queries:
+    """The nearest of many wide centers, for a batch of queries."""
+
+    params = ((4096, 65_536), (1, 8, 512), (1, 100))
+    param_names = ("centers", "queries", "neighbors")
+
+    def setup(self, k, n_queries, count):
+        rows = np.random.default_rng(0).standard_normal((k + n_queries, 384), np.float32)
+        self.model, self.queries = kf.KMeansModel(rows[:k]), rows[k:]
+        self.model.predict(rows[:64])  # This makes the model prepare its centers.
+
+    def time_nearest_centers(self, k, n_queries, count):
+        self.model.nearest_centers(self.queries, count)
+
+
 class Distances:
     """The work of labelling over a run. Unlike times, these counts have no noise."""
 
@@ -81,11 +96,11 @@ class Distances:
         iterate(X, X[:k], callback=steps.append)
         # A fit drops its assigner, so a new one is led through the same centers.
         assigner = choose_assigner(DensePoints(X, Coordinates(None, False), 1), k, None)
-        assert isinstance(assigner, Filtered)
+        assert isinstance(assigner, Bounded)
         labels, counts = np.empty(len(X), np.int32), np.zeros(3)
         for step in steps:
-            filter = assigner.filter = assigner.filter or assigner.first_filter(step.centers)
             assigner.assign(step.centers, labels if step.iteration else None, labels)
+            filter = assigner.filter
             counts += filter.examined, filter.filtered, filter.rechecked
         self.examined, self.filtered, self.rechecked = counts / (len(X) * len(steps))
 
