@@ -47,6 +47,16 @@ def line(random, n, d, k):
     return np.outer(steps, direction), np.outer(random.permutation(k), direction)
 
 
+def flat(random, n, d, k):
+    """Near ties in a few directions, with little or nothing in the others, as in images."""
+    basis = np.linalg.qr(random.normal(size=(d, min(d, 12))))[0].T
+    blur = 10 ** random.uniform(-12, -1)
+    return tuple(
+        points @ basis + blur * random.normal(size=(len(points), d))
+        for points in bisectors(random, n, len(basis), k)
+    )
+
+
 def byte_grid(random, n, d, k):
     """Points that the byte filter rounds without error, about an origin of zero."""
     rows, centers = (random.integers(-2, 3, size=(count, d)) * 1.0 for count in (n, k))
@@ -85,7 +95,7 @@ def huge_center(random, n, d, k):
 
 LANDSCAPES = [
     *(bisectors, near_duplicates, line, lattice, byte_grid, islands, mixed_columns),
-    *(huge_rows, huge_center, heavy_tails, blobs, noise),
+    *(huge_rows, huge_center, heavy_tails, flat, blobs, noise),
 ]
 # A type, an offset and a factor.
 PLACES = [

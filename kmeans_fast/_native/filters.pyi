@@ -1,7 +1,7 @@
 from kmeans_fast._base.types import Centers, Labels, Ranking
 from kmeans_fast._core import DensePoints
 
-def set_error_factor(factor: float) -> None: ...
+def set_error_factors(of_floats: float = 1, of_bytes: float = 1) -> None: ...
 
 class Filter:
     passes: int

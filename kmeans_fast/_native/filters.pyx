@@ -37,14 +37,14 @@ cdef enum:
     SORTING_COST = 500  # Sorting a row takes as long as this many multiply-adds.
     SORTING_COST_PER_COLUMN = 8  # Each column of the row adds this many more.
 
-# This multiplies gamma and the int8 rounding errors. Tests set it to zero, to show that they would notice.
-cdef double error_factor = 1
+# These multiply gamma and the int8 rounding errors. Tests set them to zero, to show that they would notice.
+cdef double float_factor = 1, byte_factor = 1
 
 
-def set_error_factor(double factor):
-    """Multiply those errors by `factor` in the filters that are made from now on. This is only for tests."""
-    global error_factor
-    error_factor = factor
+def set_error_factors(double of_floats=1, double of_bytes=1):
+    """Multiply those errors in the filters that are made from now on. This is only for tests."""
+    global float_factor, byte_factor
+    float_factor, byte_factor = of_floats, of_bytes
 
 
 cdef make_centering(Centering* centering, DensePoints rows, list owner):
@@ -58,8 +58,8 @@ cdef make_centering(Centering* centering, DensePoints rows, list owner):
     centering.width = round_up(rows.view.d, MAX_LANES)
     centering.origin = <double*>allocate(owner, centering.width, 8)
     centering.float_origin = <float*>allocate(owner, centering.width, 4)
-    centering.gamma = error_factor * ldexp(1.1 * (rows.view.d + 4), -24)
-    centering.scale, centering.norm, centering.error_factor = 0, rows.view.norm, error_factor
+    centering.gamma = float_factor * ldexp(1.1 * (rows.view.d + 4), -24)
+    centering.scale, centering.norm, centering.error_factor = 0, rows.view.norm, byte_factor
     run(kernels.find_origin, &job, stripes_of(1, 1), 1)
 
 
@@ -91,12 +91,11 @@ cdef make_byte_rows(ByteRows* cache, DensePoints rows, bint cached, list owner):
         cache.headers = <Quantized*>allocate(owner, rows.view.n, sizeof(Quantized))
 
 
-cdef make_byte_centers(ByteCenters* packed, Py_ssize_t k, Py_ssize_t d, bint by_row, list owner):
-    """Allocate the arrays for k quantized centers, and `by_row` only if asked. `owner` keeps the memory."""
+cdef make_byte_centers(ByteCenters* packed, Py_ssize_t k, Py_ssize_t d, list owner):
+    """Allocate the arrays for k quantized centers. `owner` keeps the memory."""
     packed.slots, packed.width = round_up(k, 2 * MAX_LANES), round_up(d, 4 * MAX_LANES)
     packed.slot_bytes = ceil_div(d, RUN_COLUMNS) * (RUN_COLUMNS + 4)
-    if by_row:
-        packed.by_row = <int8_t*>allocate_zeros(owner, k, packed.width)
+    packed.by_row = <int8_t*>allocate_zeros(owner, k, packed.width)
     packed.panels = <int8_t*>allocate_zeros(owner, packed.slots, packed.slot_bytes)
     packed.fields = <float*>allocate_zeros(owner, packed.slots, 2 * sizeof(Quantized) + 4)
     packed.headers = <Quantized*>packed.fields + packed.slots
@@ -339,7 +338,8 @@ cdef class ByteFilter(Filter):
             center_in[slot], center_in[k + order[slot]] = order[slot], slot
         job.group_drifts = <float*>allocate(self.memory, job.n_groups, 4)
         make_byte_rows(&job.cache, rows, cached, self.memory)
-        make_byte_centers(&job.packed, k, rows.view.d, True, self.memory)
+        make_byte_centers(&job.packed, k, rows.view.d, self.memory)
+        job.centered = <float*>allocate(self.memory, k * job.scan.centering.width, 4)
 
     @property
     def singles(self):

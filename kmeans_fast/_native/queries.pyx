@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t
 
 from kmeans_fast._core cimport DensePoints, open_ranking
 from kmeans_fast._native.filters cimport make_byte_centers, make_centering, scale_centering
-from kmeans_fast._native.runner cimport grain, kernels, run
-from kmeans_fast.kernels.assign.jobs cimport ByteIndex, QueryJob
+from kmeans_fast._native.runner cimport allocate, grain, kernels, run
+from kmeans_fast.kernels.assign.jobs cimport ByteIndex, Components, QueryJob
 from kmeans_fast.kernels.distance.jobs cimport Nearest
 from kmeans_fast.kernels.rows.jobs cimport MAX_LANES
 from kmeans_fast.kernels.task cimport ceil_div, stripes_of
@@ -24,15 +24,48 @@ cdef enum:
     BYTE_SPEEDUP = 3  # This many int8 multiply-adds make one unit of `grain`.
     FETCH_ROWS = 12  # Fetching a center from memory takes as long as its dot products with this many rows.
     RANK_PAIRS = 100  # Ranking one more center takes as long as this many int8 distances.
+    SKETCHED_TOGETHER = 8  # A task sums this many components, which should stay in the L1 cache.
+    MAX_COMPONENTS = 256  # The error bound of heads.pxi is proven for no more than these.
+
+cdef float reach_factor = 1
+
+
+def set_reach_factor(float factor):
+    """Multiply the reaches of heads.pxi by `factor` from now on. This is only for tests."""
+    global reach_factor
+    reach_factor = factor
+
+
+@cython.final
+cdef class LeadingComponents:
+    """A basis of leading principal components for some quantized centers, and the centers' heads in it."""
+
+    cdef Components job
+    cdef list memory
+
+    cdef fit(self, const ByteIndex* index, Py_ssize_t count, DensePoints rows):
+        """Find `count` components of the index's centers, with the threads of `rows`."""
+        cdef Components* job = &self.job
+        if not 0 < count <= MAX_COMPONENTS or count % (2 * MAX_LANES):
+            raise ValueError(f"cannot filter on {count} components")
+        job.centering, job.centers, job.reach_factor = &index.centering, &index.packed, reach_factor
+        job.k, job.d, job.count, self.memory = index.stored.n, index.stored.d, count, []
+        job.vectors = <double*>allocate(self.memory, count * index.centering.width, 8)
+        make_byte_centers(&job.basis, count, job.d, self.memory)
+        make_byte_centers(&job.heads, job.k, count, self.memory)
+        run(kernels.sketch_components, job, stripes_of(count, SKETCHED_TOGETHER), rows.n_threads)
+        run(kernels.pack_components, job, stripes_of(1, 1), 1)
+        run(kernels.pack_heads, job, rows.share(job.k, <double>count * job.d), rows.n_threads)
 
 
 @cython.final
 cdef class PreparedCenters:
-    """The quantized form of some centers, (k, d). It never changes, so any threads may share it."""
+    """The quantized form of some centers, (k, d). No part changes once made, so threads may share it."""
 
     cdef ByteIndex index
     cdef DensePoints stored
     cdef list memory
+    cdef dict components  # These are its LeadingComponents, by their number.
 
     def __init__(self, centers, DensePoints rows):
         cdef ByteIndex* index = &self.index
@@ -40,7 +73,7 @@ cdef class PreparedCenters:
         cdef Py_ssize_t k = stored.view.n, d = stored.view.d
         cdef const double[:, :] extremes = stored.extremes()
         cdef double extent = 0, moved = 0
-        self.stored, self.memory, index.stored = stored, [], &stored.view
+        self.stored, self.memory, self.components, index.stored = stored, [], {}, &stored.view
         make_centering(&index.centering, stored, self.memory)
         for j in range(d):
             origin = index.centering.origin[j]
@@ -53,20 +86,41 @@ cdef class PreparedCenters:
         else:
             index.centering.float_origin = NULL
         scale_centering(&index.centering, d, extent)
-        make_byte_centers(&index.packed, k, d, False, self.memory)
+        make_byte_centers(&index.packed, k, d, self.memory)
         run(kernels.pack_index, index, stored.share(k, 64.0 * d), stored.n_threads)
         stored.coordinates = None  # Without this reference cycle, the memory is freed at once.
+
+    cdef const Components* leading(self, Py_ssize_t count, DensePoints rows) except NULL:
+        """Return `count` leading components, which are found on first use and last as long as this object."""
+        cdef LeadingComponents found = self.components.get(count)
+        if found is None:
+            found = LeadingComponents.__new__(LeadingComponents)
+            found.fit(&self.index, count, rows)
+            found = self.components.setdefault(count, found)
+        return &found.job
 
 
 @cython.final
 cdef class Queried:
-    """Some centers, what their queries have cost so far, and their quantized form once there is one."""
+    """Some centers, what their queries have cost so far, and their quantized form once there is one.
+
+    `doubts` and `singles` are those of `ByteQueries`, for the last query that had any.
+    """
 
     cdef object centers
     cdef object table  # The quantized form belongs to this instruction set.
     cdef Py_ssize_t calls
-    cdef double doubts  # The last query took this many canonical distances per row, beyond those it returned.
+    cdef readonly double doubts, singles
     cdef PreparedCenters prepared
+
+    def setup_share(self, Py_ssize_t n_components=0):
+        """Return a query's share of the cost of preparing the centers, or else this many components.
+
+        Centers that have been queried many times will probably be queried as often again.
+        """
+        if self.prepared is not None and (not n_components or n_components in self.prepared.components):
+            return 0.0
+        return 1.0 / self.calls
 
 
 cdef Queried record_of(DensePoints rows, centers):
@@ -78,20 +132,22 @@ cdef Queried record_of(DensePoints rows, centers):
     if old is not None and old.centers is centers and old.table is runner.table:
         return old
     cdef Queried record = Queried.__new__(Queried)
-    record.centers, record.table, record.doubts = centers, runner.table, 0 if old is None else old.doubts
+    record.centers, record.table = centers, runner.table
+    if old is not None:
+        record.doubts, record.singles = old.doubts, old.singles
     rows.coordinates.queried = record
     return record
 
 
 def forecast(DensePoints rows not None, centers):
-    """Count one more query. Return its share of the cost of preparing `centers`, and its doubts per row.
+    """Count one more query, and return the record of `centers`.
 
-    Centers that have been queried many times will probably be queried as often again. The doubts fade with
-    each query, so that an int8 filter that was loose is tried again some day.
+    Its doubts and singles fade with each query, so that a filter that was loose is tried again some day.
     """
     cdef Queried record = record_of(rows, centers)
     record.calls, record.doubts = record.calls + 1, record.doubts * DOUBT_DECAY
-    return 1.0 / record.calls if record.prepared is None else 0.0, record.doubts
+    record.singles *= DOUBT_DECAY
+    return record
 
 
 @cython.final
@@ -99,14 +155,18 @@ cdef class ByteQueries:
     """Finds the nearest centers of `rows`, (n, d), with the int8 filter.
 
     The rows' coordinates keep the last centers in quantized form, so a model prepares them only once.
-    `doubts` is the number of canonical distances per row in the last call, beyond those that it returned.
+    If `n_components` is not zero, that many leading components filter first, when one center is wanted.
+
+    For the last call, `doubts` is the number of rechecked distances per row, beyond those that it returned.
+    `singles` is the number of centers per row that the components did not rule out.
     """
 
     cdef DensePoints rows
-    cdef readonly double doubts
+    cdef readonly Py_ssize_t n_components
+    cdef readonly double doubts, singles
 
-    def __init__(self, DensePoints rows not None):
-        self.rows = rows
+    def __init__(self, DensePoints rows not None, Py_ssize_t n_components=0):
+        self.rows, self.n_components = rows, n_components
 
     def assign(self, centers, before, int32_t[::1] labels not None):
         """Write the index of each row's nearest of `centers`, (k, d), to `labels`, int32 of shape (n,).
@@ -170,8 +230,12 @@ cdef class ByteQueries:
             raise ValueError("the rows and the centres differ in width")
         cdef int n_threads = self.threads_for(k, ranking.count)
         stripes = stripes_of(n, min(ceil_div(n, n_threads // n_parts), rows.share(n, 1e3, 1024).length))
-        cdef QueryJob job = QueryJob(&prepared.index, &rows.view, stripes, n_parts, ranking, halved)
+        cdef QueryJob job = QueryJob(&prepared.index, &rows.view, stripes, n_parts, ranking, halved, NULL, 0)
+        if self.n_components and ranking.count == 1:
+            job.components = prepared.leading(self.n_components, rows)
         tasks = stripes_of(stripes.count * n_parts, 1)
         n_threads = rows.n_threads if n_threads > 1 else 1  # OpenMP keeps its threads for a constant team.
         cdef double measured = run(kernels.answer_queries, &job, tasks, n_threads)
+        if job.components != NULL:
+            self.singles = record.singles = <double>job.singles / n
         self.doubts = record.doubts = measured / n - (ranking.costs != NULL) * ranking.count * n_parts

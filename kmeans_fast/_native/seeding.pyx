@@ -57,7 +57,7 @@ cdef class Seeder:
         if filtered and has_dot_product(rows.view.norm):
             make_centering(&job.centering, rows, self.memory)
             make_byte_rows(&job.cache, rows, True, self.memory)
-            make_byte_centers(&job.packed, MAX_TRIALS, rows.view.d, True, self.memory)
+            make_byte_centers(&job.packed, MAX_TRIALS, rows.view.d, self.memory)
         elif width <= MAX_WIDTH_TOGETHER:
             job.by_column = <double*>allocate_zeros(self.memory, MAX_TRIALS * width, 8)
 

@@ -15,7 +15,7 @@ from kmeans_fast._base.types import Centers, Labels, Ranking
 from kmeans_fast._core import L2, DensePoints
 from kmeans_fast._native import runner
 from kmeans_fast._native.filters import Filter, FloatFilter, GroupFilter, PairFilter
-from kmeans_fast._native.queries import ByteQueries, forecast
+from kmeans_fast._native.queries import ByteQueries, Queried, forecast
 from kmeans_fast._rows import cost_model as model
 from kmeans_fast._rows.base import Assigner
 from kmeans_fast._rows.center_order import order_in_groups
@@ -32,6 +32,10 @@ MIN_BOUNDED_ROWS = 4  # With fewer rows for each center, keeping bounds costs mo
 # A sample has MIN_PROBED_ROWS to MAX_PROBED_ROWS rows. It is drawn only if the pass itself has
 # PROBE_RATIO times as many, and takes that many times as long as setting up a filter.
 MIN_PROBED_ROWS, MAX_PROBED_ROWS, PROBE_RATIO = 4, 64, 100
+# These numbers of leading components are tried in turn. The first suits images, and the others
+# sentence embeddings. One is tried only if its basis costs at most this share of the work that it
+# may save, and if the one before left less than this share of the centers.
+COMPONENT_COUNTS, MAX_BASIS_SHARE, MAX_LEFT_SHARE = (32, 96, 256), 1 / 8, 0.9
 MIN_SORTED_ROWS = 8  # With fewer rows for each center, the float32 filter skips no centers.
 
 
@@ -72,13 +76,15 @@ class Shape:
         """Whether a pass in which a row has this cost is long enough to try a sample first."""
         return min(self.n / MIN_PROBED_ROWS, self.n * cost / model.FILTER_CALL) >= PROBE_RATIO
 
-    def probed_doubts(self, centers: Centers, count: int = 1) -> float:
-        """Return how many doubts the int8 filter leaves for each row of a sample."""
+    def probe(self, centers: Centers, count: int = 1, n_components: int = 0) -> ByteQueries:
+        """Return the int8 filter after a query on a sample, with the counts of its work."""
         points = self.points
         sample = points.data[:: max(PROBE_RATIO, self.n // MAX_PROBED_ROWS)]
-        queries = ByteQueries(DensePoints(sample, points.coordinates, points.n_threads))
+        queries = ByteQueries(
+            DensePoints(sample, points.coordinates, points.n_threads), n_components
+        )
         queries.nearest(centers, count, False)
-        return queries.doubts
+        return queries
 
     def probed_work(self, centers: Centers) -> float:
         """Return the float32 filter's multiply-adds for a row, given the centers it can skip."""
@@ -102,19 +108,43 @@ class SinglePass(Shape):
         self, centers: Centers, count: int, is_ranking: bool = False
     ) -> BruteForce | FloatFilter | ByteQueries:
         points, k, d = self.points, self.k, self.d
-        setup_share, doubts = forecast(points, centers)
-        by_float, by_bytes = self.float_cost(1, self.full_work), self.query_cost(setup_share)
+        record = forecast(points, centers)
+        doubts, n_components = record.doubts, 0
+        by_float = self.float_cost(1, self.full_work)
+        by_bytes = self.query_cost(record.setup_share())
         if is_ranking and (points.coordinates.norm != L2 or k > MAX_SHORTLIST_CENTERS):
             by_float = inf
         if by_bytes < by_float < inf and self.repays_a_probe(by_bytes):
-            doubts = self.probed_doubts(centers, count)
+            doubts = self.probe(centers, count).doubts
             if not is_ranking:
                 by_float = self.float_cost(1, self.probed_work(centers))
+            if count == 1 and self.speeds.doubts(doubts, d) < by_float:
+                n_components, saving = self.best_components(centers, record)
+                by_bytes -= saving
         by_bytes += self.speeds.doubts(doubts, d)
         ranking = self.speeds.doubts(count, d) - self.speeds.brute_ranking(k, count)
         if self.speeds.brute_pass(k, d) <= min(by_float, by_bytes) + is_ranking * ranking:
             return BruteForce(points)
-        return ByteQueries(points) if by_bytes < by_float else FloatFilter(points, k, False)
+        if by_bytes < by_float:
+            return ByteQueries(points, n_components)
+        return FloatFilter(points, k, False)
+
+    def best_components(self, centers: Centers, record: Queried) -> tuple[int, float]:
+        """Return how many leading components to filter on, if any, and what a row then saves."""
+        speeds, k, d = self.speeds, self.k, self.d
+        plain = speeds.panels(k, d)
+        best, least, expected = 0, plain, record.singles
+        for count in COMPONENT_COUNTS:
+            basis = speeds.finding_components(k, d, count) * record.setup_share(count) / self.n
+            hope = speeds.by_heads(k, d, count, expected) + basis
+            if basis > MAX_BASIS_SHARE * plain or hope >= least:
+                break
+            singles, expected = self.probe(centers, 1, count).singles, 0
+            if (cost := speeds.by_heads(k, d, count, singles)) < least:
+                best, least = count, cost
+            if singles > MAX_LEFT_SHARE * k:
+                break
+        return best, plain - least
 
 
 class Bounded(Shape):
@@ -160,7 +190,7 @@ class Bounded(Shape):
         is_open = by_bytes < self.float_cost(1, work)
         if is_open and (self.filter or self.repays_a_probe(first)):
             work = self.probed_work(centers)
-            doubts = self.speeds.doubts(self.probed_doubts(centers), self.d)
+            doubts = self.speeds.doubts(self.probe(centers).doubts, self.d)
             by_bytes += doubts * (1 if self.filter else model.USUAL_DOUBTS)
         by_float = self.float_cost(usual, usual * work)
         if isinstance(self.filter, FloatFilter):

@@ -2,7 +2,7 @@
 
 A cost is in nanoseconds for one row, on one core of the processor on which the speeds were
 measured. Only their ratios matter. Nothing is timed during a fit, so a fit always takes the same
-course. There are k centers and d columns, and the doubts are a row's canonical distances.
+course. There are k centers and d columns, and the doubts are the distances that a row has rechecked.
 """
 
 from math import log
@@ -45,6 +45,16 @@ class Speeds(NamedTuple):
     def single(self, d: int) -> float:
         return self.single_dot * d + SINGLE
 
+    def by_heads(self, k: int, d: int, n_components: int, singles: float) -> float:
+        """Return the cost of what leading components do in place of `panels`."""
+        head = HEAD_ROW + self.panels(n_components, d) + self.quantize * n_components
+        return head + self.panels(k, n_components) + singles * self.single(d)
+
+    def finding_components(self, k: int, d: int, count: int) -> float:
+        """Return the whole cost of a basis: its sketch, Gram-Schmidt, and the centers' heads."""
+        sketch = min(k, 8 * count) * 4 * self.float_dot
+        return FILTER_CALL + count * d * (sketch + count * self.exact + k * self.byte_dot)
+
     def pair_pass(self, k: int, d: int, in_panels: float, singly: float) -> float:
         """Return the cost under Elkan's bounds, given the shares of the pairs that are measured."""
         measuring = in_panels * self.panels(k, d) + singly * k * self.single(d)
@@ -68,6 +78,7 @@ SPEEDS = {
 # These steps wait on branches or on memory, so they take the same time on any instruction set.
 FLOAT_ROW = 10  # The float32 filter examines a row.
 BYTE_ROW = 70  # The int8 filter picks a row's candidates.
+HEAD_ROW = 80  # Leading components find a row's guess, and list the centers that are left.
 GROUP_ROW = 52  # It does so under Yinyang's bounds, which list no centers.
 EXACT_PAIR = 1.5  # Brute force compares one distance.
 INSERTION = 6  # A center enters a sorted list. This is for each doubling of its length.

@@ -38,6 +38,9 @@ cdef struct Kernels:
     int64_t (*pack_bytes)(ByteScan*, Task*) noexcept nogil
     int64_t (*byte_scan)(ByteScan*, Task*) noexcept nogil
     int64_t (*pack_index)(ByteIndex*, Task*) noexcept nogil
+    int64_t (*sketch_components)(Components*, Task*) noexcept nogil
+    int64_t (*pack_components)(Components*, Task*) noexcept nogil
+    int64_t (*pack_heads)(Components*, Task*) noexcept nogil
     int64_t (*answer_queries)(QueryJob*, Task*) noexcept nogil
     int64_t (*choose_cheapest)(PriceJob*, Task*) noexcept nogil
     int64_t (*listed_costs)(PriceJob*, Task*) noexcept nogil
@@ -79,6 +82,7 @@ ctypedef fused Job:
     ShortlistJob
     ByteScan
     ByteIndex
+    Components
     QueryJob
     PriceJob
     RelaxJob

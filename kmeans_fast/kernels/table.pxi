@@ -43,6 +43,9 @@ include "assign/float_scan.pxi"
 include "assign/shortlist.pxi"
 include "assign/byte_filter.pxi"
 include "assign/byte_dots.pxi"
+include "assign/float_recheck.pxi"
+include "assign/components.pxi"
+include "assign/heads.pxi"
 include "assign/candidates.pxi"
 include "assign/elkan.pxi"
 include "assign/yinyang.pxi"
@@ -69,7 +72,8 @@ cdef Kernels kernels = Kernels(
     pair_stripe=pair_stripe, pair_parts=pair_parts, find_origin=find_origin, pack_floats=pack_floats,
     bound_neighborhoods=bound_neighborhoods, probe_neighbors=probe_neighbors, float_scan=float_scan,
     rank_shortlists=rank_shortlists, pack_bytes=pack_bytes, byte_scan=byte_scan,
-    pack_index=pack_index, answer_queries=answer_queries,
+    pack_index=pack_index, sketch_components=sketch_components, pack_components=pack_components,
+    pack_heads=pack_heads, answer_queries=answer_queries,
     choose_cheapest=choose_cheapest, listed_costs=listed_costs, relax=relax, sum_rows=sum_rows,
     merge_sums=merge_sums, move_to_means=move_to_means, find_medians=find_medians,
     prepare_trials=prepare_trials, score_trials=score_trials, add_seed=add_seed, power_iterate=power_iterate,

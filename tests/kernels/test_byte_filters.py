@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from hard_cases import Case, around, blobs, cases, lattice, line, noise
+from hard_cases import Case, around, blobs, flat, cases, lattice, line, noise
 from hypothesis import given
 from hypothesis import strategies as st
 from kernel_checks import MANY, THREADS, WIDE, brute_force, check_filter, rows_of, wrong_labels
 
 from kmeans_fast._native import filters, runner
 from kmeans_fast._native.filters import GroupFilter, PairFilter
-from kmeans_fast._native.queries import ByteQueries, forecast
+from kmeans_fast._native.queries import ByteQueries, forecast, set_reach_factor
 
 USUAL = cases(n=around(1, 8, 100, 300), d=[1, *WIDE], k=around(1, 8, 16, 32, 64, 160))
 LARGE = (
@@ -53,6 +53,16 @@ def test_pair_bounds(case, max_singles, n_threads):
 @given(USUAL, THREADS)
 def test_labels_of_queries(case, n_threads):
     check_filter(lambda rows, _: ByteQueries(rows), case, n_threads)
+
+
+@MANY
+@given(
+    USUAL | cases(n=[3, 65], d=[33, 300], k=around(1024, 2500)),
+    st.sampled_from([32, 32, 96, 256]),
+    THREADS,
+)
+def test_leading_components(case, n_components, n_threads):
+    check_filter(lambda rows, _: ByteQueries(rows, n_components), case, n_threads)
 
 
 @given(LARGE, st.booleans())
@@ -152,11 +162,45 @@ def notices(find_wrong):
 def test_these_cases_catch_rounding_errors_that_are_understated(which):
     data, centers, _ = Case(noise, 2000, 8, 64, ("f4", 0, 1), 0).make()
     rows = rows_of(data)
-    filters.set_error_factor(0)
+    filters.set_error_factors(of_bytes=0)
     try:
         assert notices(lambda: wrong_labels(each_filter(rows, 64)[which], rows, [centers]))
     finally:
-        filters.set_error_factor(1)
+        filters.set_error_factors()
+
+
+def test_leading_components_leave_few_centers_of_flat_data():
+    data, centers, _ = Case(flat, 500, 200, 300, ("f4", 0, 1), 0).make()
+    queries = ByteQueries(rows := rows_of(data), 32)
+    assert wrong_labels(queries, rows, [centers]) == 0
+    assert 1 <= queries.singles < 10
+
+
+def test_these_cases_catch_reaches_that_are_understated():
+    data, centers, _ = Case(noise, 2000, 100, 200, ("f4", 0, 1), 0).make()
+    rows = rows_of(data)
+    assert wrong_labels(ByteQueries(rows, 32), rows, [centers]) == 0
+    set_reach_factor(0.5)
+    try:
+        assert notices(lambda: wrong_labels(ByteQueries(rows, 32), rows, [centers.copy()]))
+    finally:
+        set_reach_factor(1)
+
+
+@pytest.mark.parametrize("which", range(3), ids=["pairs", "groups", "queries"])
+def test_the_float_recheck_allows_for_terms_that_its_sums_swallow(which):
+    """Each small term of center 0 is under half a last digit of the sum, so it seems the nearer."""
+    near = np.zeros((2, 2**15), np.float32)
+    near[0], near[0, :64], near[1, :64] = 0.95 * 2**-12, 1, 1 + 2**-17
+    rows, centers = rows_of(np.zeros_like(near)), np.vstack([near, -2 * near, [0 * near[0]]])
+    centers[4, :64] = 3
+    assert list(brute_force(rows, centers)) == [1, 1]
+    assert wrong_labels(each_filter(rows, 5)[which], rows, [centers]) == 0
+    filters.set_error_factors(of_floats=0)
+    try:
+        assert notices(lambda: wrong_labels(each_filter(rows, 5)[which], rows, [centers.copy()]))
+    finally:
+        filters.set_error_factors()
 
 
 @pytest.mark.parametrize("landscape", [line, lattice])
@@ -170,10 +214,10 @@ def test_codes_hold_where_the_triangle_inequality_has_no_slack(landscape):
 def test_centers_are_prepared_once():
     data, centers, _ = Case(blobs, 5, 40, 100, ("f4", 0, 1), 0).make()
     rows, labels = rows_of(data), np.empty(5, np.int32)
-    assert [forecast(rows, centers)[0] for _ in range(2)] == [1, 1 / 2]
+    assert [forecast(rows, centers).setup_share() for _ in range(2)] == [1, 1 / 2]
     ByteQueries(rows).assign(centers, None, labels)
-    assert forecast(rows, centers)[0] == 0
+    assert forecast(rows, centers).setup_share() == 0
     others = centers[::-1].copy()
-    assert forecast(rows, others)[0] == 1
+    assert forecast(rows, others).setup_share() == 1
     ByteQueries(rows).assign(others, None, labels)
     assert np.array_equal(labels, brute_force(rows, others))

@@ -120,7 +120,7 @@ def test_the_filters_spare_work():
 def test_these_cases_catch_an_error_bound_that_is_too_small():
     data, centers, _ = Case(bisectors, 500, 16, 16, ("f8", 0, 1), 0).make()
     rows = rows_of(data)
-    filters.set_error_factor(0)
+    filters.set_error_factors(of_floats=0)
     try:
         if runner.is_checked:
             with pytest.raises(AssertionError, match="the one that brute force gives"):
@@ -128,7 +128,7 @@ def test_these_cases_catch_an_error_bound_that_is_too_small():
         else:
             assert wrong_labels(FloatFilter(rows, 16, False), rows, [centers]) > 0
     finally:
-        filters.set_error_factor(1)
+        filters.set_error_factors()
 
 
 def far_pairs(spread, gap):

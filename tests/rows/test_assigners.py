@@ -78,6 +78,13 @@ def test_a_sample_shows_that_int8_would_be_loose():
     assert isinstance(single.method(centers, 1), ByteQueries)
 
 
+@pytest.mark.parametrize(("rank", "expected"), [(20, 32), (768, 0)])
+def test_leading_components_are_used_where_the_data_has_them(rank, expected):
+    X = noise(12_000, rank) @ np.linalg.qr(noise(768, 768))[0][:rank]
+    method = SinglePass(rows_of(X), 500).method(X[:500].copy(), 1)
+    assert method.n_components == expected
+
+
 @pytest.mark.parametrize("count", [1, 64, 65, 500])
 def test_centers_that_are_queried_again_get_prepared_for_any_batch(count):
     centers = noise(4096, 128)

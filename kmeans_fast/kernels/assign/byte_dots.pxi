@@ -19,13 +19,10 @@ cdef enum:
 
 
 cdef void place_bytes(
-    const Centering* centering, const float* centered, Py_ssize_t d, ByteCenters* packed, Py_ssize_t slot,
-    int8_t* row,
+    const Centering* centering, const float* centered, Py_ssize_t d, ByteCenters* packed, Py_ssize_t slot
 ) noexcept nogil:
-    """Quantize one centered center into `row`, (packed.width,), and store it at `slot` in `packed`.
-
-    The padding of `row` must hold zeros. It is the slot's row of `by_row`, or else scratch space.
-    """
+    """Quantize one centered center, and store it at `slot` in every array of `packed`."""
+    cdef int8_t* row = packed.by_row + slot * packed.width
     cdef Py_ssize_t quads = ceil_div(d, 4), run_quads = RUN_QUADS if RUN_QUADS else quads, first
     cdef int32_t* out = <int32_t*>(packed.panels + (slot - slot % PANEL) * packed.slot_bytes) + slot % PANEL
     cdef Quantized header = quantize(centering, centered, d, CENTER_LEVELS, 0, row)
@@ -40,9 +37,21 @@ cdef void place_bytes(
         out[0] = <int32_t>(<uint16_t>low | <uint32_t>high << 16) if RUN_QUADS else low + high
         packed.offsets[slot] += low + high
         out += (run_quads + 1) * PANEL
+    store_header(packed, slot, header)
+
+
+cdef inline void store_header(ByteCenters* packed, Py_ssize_t slot, Quantized header) noexcept nogil:
     packed.headers[slot] = header
     for field in range(4):
         packed.fields[field * packed.slots + slot] = (<float*>&header)[field]
+
+
+cdef inline const int8_t* as_row(const ByteCenters* packed, Py_ssize_t slot, int8_t* row) noexcept nogil:
+    """Copy the center in `slot` to `row`, (packed.width,), with the bias of a row, and return that."""
+    cdef const int8_t* center = packed.by_row + slot * packed.width
+    for j in range(packed.width):
+        row[j] = <int8_t>(center[j] + ROW_BIAS)
+    return row
 
 
 cdef inline int32_t dot_one(
@@ -74,6 +83,29 @@ cdef inline void dot_four(
     i_store_four_sums(sums, totals)
     for c in range(4):
         dots[c] = sums[c] + packed.offsets[slots[c]]
+
+
+cdef inline float measure_listed(
+    const int8_t* bytes, Quantized row, Py_ssize_t d, const ByteCenters* centers, float floor, int32_t* slots,
+    Py_ssize_t count, int32_t* dots, float* lowers,
+) noexcept nogil:
+    """Measure a quantized row against `count` centers one by one, and return the least lower bound.
+
+    It reads `slots`, and writes `dots` and `lowers`. All are (count + LANES,), and `count` is at least one.
+    The lower bounds are padded with infinity.
+    """
+    cdef ByteCenters packed = centers[0]  # The compiler knows that no store can change a local copy.
+    cdef vf least = f_splat(INFINITY)
+    cdef Py_ssize_t j
+    i_store(slots + count, i_splat(slots[0]))
+    for j in range(0, count, 4):
+        dot_four(bytes, d, &packed, slots + j, dots + j)
+    for j from 0 <= j < count by LANES:
+        lower = lower_bounds(&row, listed_headers(&packed, slots + j), dots + j, floor)
+        lower = f_select(f_less(f_from_ints(i_count_from(j)), f_splat(count)), lower, f_splat(INFINITY))
+        f_store(lowers + j, lower)
+        least = f_min(least, lower)
+    return f_least(least)
 
 
 cdef inline void dot_panel(

@@ -11,13 +11,13 @@ cdef int64_t pack_bytes(ByteScan* job, Task* task) noexcept nogil:
     """Quantize the centers in the task's range of slots. The result is unused.
 
     It reads scan.centers, scan.previous and `center_in`, (k,). It writes those slots in every array of
-    job.packed, those centers' entries in scan.drifts, (k,), and their decrements in job.pairs.
+    job.packed and in job.centered, those centers' entries in scan.drifts, (k,), and their decrements in
+    job.pairs.
     """
-    cdef float* centered = <float*>borrow(task, job.scan.centering.width, 4)
     for slot in range(task.start, task.end):
+        centered = job.centered + slot * job.scan.centering.width
         load_center(&job.scan, job.center_in[slot], centered)
-        row = job.packed.by_row + slot * job.packed.width
-        place_bytes(&job.scan.centering, centered, job.scan.rows.d, &job.packed, slot, row)
+        place_bytes(&job.scan.centering, centered, job.scan.rows.d, &job.packed, slot)
         if job.pairs.codes != NULL and job.scan.before != NULL:
             count_steps(&job.pairs, slot, job.scan.drifts[slot])
 
@@ -42,6 +42,7 @@ cdef int64_t byte_scan(ByteScan* job, Task* task) noexcept nogil:
     chunk.candidates = <Candidates*>borrow(task, size, sizeof(Candidates))
     chunk.queues = <int32_t*>borrow(task, size * job.n_groups, 4)
     chunk.queue_lengths = <int32_t*>borrow(task, job.n_groups, 4)
+    chunk.centered = <float*>borrow(task, scan.centering.width, 4)
     chunk.exact = <double*>borrow(task, scan.rows.width, 8)
     for first from task.start <= first < task.end by size:
         chunk.first, count = first, min(size, task.end - first)

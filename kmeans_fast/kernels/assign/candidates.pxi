@@ -1,14 +1,14 @@
 """The centers that the int8 filter could not rule out for a row, and the choice among them.
 
 A pass takes the rows a chunk at a time. yinyang.pxi or elkan.pxi gives each row in doubt its candidates: the
-centers whose lower bounds are below the row's upper bound. If several are left at the end, the canonical
-distance decides. Those rows are handled together, so that they can be prefetched. What is learned about the
-losers goes back into the row's bounds.
+centers whose lower bounds are below the row's upper bound. If several are left at the end, float32 decides,
+or failing that the canonical distance. Those rows are handled together, so that they can be prefetched. What
+is learned about the losers goes back into the row's bounds.
 
 Throughout, `i` is a row's index within its chunk.
 """
-# Needs: assign/byte_filter.pxi, assign/centering.pxi, assign/pair_codes.pxi, distance/canonical.pxi,
-#   rows/prefetch.pxi, rows/read.pxi.
+# Needs: assign/byte_filter.pxi, assign/centering.pxi, assign/float_recheck.pxi, assign/pair_codes.pxi,
+#   distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
     MAX_CANDIDATES = 14  # With this many, a Candidates struct is about the size of two cache lines.
@@ -31,8 +31,9 @@ cdef struct Chunk:
     int32_t* queues  # The rows to measure against each group, (n_groups, size).
     int32_t* queue_lengths  # The number of rows in each queue, (n_groups,).
     int32_t* picks  # The rows that their bounds did not settle, (size,).
+    float* centered  # One row in float32, (centering.width,).
     double* exact  # One row in float64, (rows.width,).
-    int64_t pairs, rechecked  # These count the int8 distances and the canonical ones.
+    int64_t pairs, rechecked  # These count the int8 distances and those that were rechecked.
 
 
 cdef inline void quantize_picks(Chunk* chunk, Py_ssize_t count, Task* task) noexcept nogil:
@@ -69,7 +70,7 @@ cdef inline void drop_beaten(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     candidates.count = kept
 
 
-cdef void recheck_candidates(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+cdef void decide_exactly(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     """Keep only row i's nearest candidate, by the canonical distance. Ties go to the lowest center."""
     cdef ByteScan* job = chunk.job
     cdef Candidates* candidates = chunk.candidates + i
@@ -93,13 +94,32 @@ cdef void recheck_candidates(Chunk* chunk, Py_ssize_t i) noexcept nogil:
     candidates.count = 1
 
 
+cdef void recheck_candidates(Chunk* chunk, Py_ssize_t i) noexcept nogil:
+    """Keep only row i's nearest candidate. The canonical distance is used if float32 cannot tell."""
+    cdef ByteScan* job = chunk.job
+    cdef const Centering* centering = &job.scan.centering
+    cdef Candidates* candidates = chunk.candidates + i
+    cdef float[MAX_LANES] gaps
+    memset(gaps, 0, sizeof(gaps))
+    read_centered(job.scan.rows, centering, chunk.first + i, NULL, 1, chunk.centered, chunk.exact)
+    for c in range(candidates.count):
+        center = job.centered + candidates.slots[c] * centering.width
+        gaps[c] = squared_gap(chunk.centered, center, job.scan.rows.d)
+    candidates.upper = min(candidates.upper, bound_gaps(centering, chunk.headers + i, gaps, candidates.count))
+    memcpy(candidates.lowers, gaps, sizeof(candidates.lowers))
+    chunk.rechecked += candidates.count
+    drop_beaten(chunk, i)
+    if candidates.count > 1:
+        decide_exactly(chunk, i)
+
+
 cdef inline void add_candidate(
     Chunk* chunk, Py_ssize_t i, int32_t slot, int32_t dot, float lower
 ) noexcept nogil:
     """Add the center in `slot` to row i's candidates, and tighten the row's upper bound with it.
 
     `dot` is their integer dot product, and `lower` a lower bound on their distance. A full list first
-    loses its beaten candidates. If it is then still over half full, the canonical distance cuts it to one.
+    loses its beaten candidates. If it is then still over half full, a recheck cuts it to one.
     """
     cdef Candidates* candidates = chunk.candidates + i
     cdef ByteScan* job = chunk.job

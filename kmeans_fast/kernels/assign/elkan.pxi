@@ -93,30 +93,26 @@ cdef inline void measure_due(Chunk* chunk, PairSearch* search, Py_ssize_t i, Py_
     Its own center is among them, and stays the only candidate if no other comes within its upper bound.
     """
     cdef ByteScan* job = chunk.job
-    cdef ByteCenters packed = job.packed  # The compiler knows that no store can change local copies.
-    cdef Quantized row = chunk.headers[i]
     cdef PairScale scale = job.pairs.scales[chunk.first + i]
     cdef uint8_t* codes = job.pairs.codes + (chunk.first + i) * job.pairs.width
     cdef int32_t* slots = search.slots
     cdef int32_t* dots = search.dots
     cdef int32_t* new_codes = search.dots + search.stride
     cdef float* lowers = search.lowers
-    cdef vf least = f_splat(INFINITY), upper = f_splat(chunk.candidates[i].upper)
-    cdef Py_ssize_t d = job.scan.rows.d, n_within = 0, j
-    i_store(slots + count, i_splat(slots[0]))
-    for j in range(0, count, 4):
-        dot_four(chunk.bytes + i * job.cache.width, d, &packed, slots + j, dots + j)
+    cdef vf upper = f_splat(chunk.candidates[i].upper)
+    cdef Py_ssize_t n_within = 0, j
+    cdef float least = measure_listed(
+        chunk.bytes + i * job.cache.width, chunk.headers[i], job.scan.rows.d, &job.packed,
+        job.scan.centering.floor, slots, count, dots, lowers,
+    )
     for j from 0 <= j < count by LANES:
-        lower = lower_bounds(&row, listed_headers(&packed, slots + j), dots + j, job.scan.centering.floor)
-        lower = f_select(f_less(f_from_ints(i_count_from(j)), f_splat(count)), lower, f_splat(INFINITY))
-        f_store(lowers + j, lower)
-        i_store(new_codes + j, codes_of(scale, lower))
-        least, n_within = f_min(least, lower), n_within + count_bits(bits(f_less(lower, upper)))
+        i_store(new_codes + j, codes_of(scale, f_load(lowers + j)))
+        n_within += count_bits(bits(f_less(f_load(lowers + j), upper)))
     for j in range(count):
         codes[slots[j]] = max(codes[slots[j]], <uint8_t>new_codes[j])
     search.singles += count
     if n_within > 1:
-        closest = min(position_of(f_least(least), lowers, count), count - 1)
+        closest = min(position_of(least, lowers, count), count - 1)
         chunk.candidates[i].count = 0
         add_candidate(chunk, i, slots[closest], dots[closest], lowers[closest])
         take_candidates(chunk, i, slots, dots, lowers, count, closest)

@@ -79,7 +79,7 @@ cdef struct ByteRows:
 
 cdef struct ByteCenters:
     # Packing writes these arrays. They are indexed by slot, of which there are k, and some for padding.
-    int8_t* by_row  # The quantized centers, (k, width), padded with zeros to whole vectors, or NULL.
+    int8_t* by_row  # The quantized centers, (k, width), padded with zeros to whole vectors.
     Py_ssize_t width
     int32_t* offsets  # What to add to a dot product with `by_row`, to take out the rows' bias, (k,).
     int8_t* panels  # The same centers in the layout of byte_dots.pxi, (slots, slot_bytes).
@@ -87,6 +87,17 @@ cdef struct ByteCenters:
     Quantized* headers  # Their steps, lengths and errors, (slots,).
     float* fields  # The same numbers, with one array for each field, (4, slots).
     Py_ssize_t slots
+
+cdef struct Components:
+    # components.pxi finds this basis for k centers of d columns, and heads.pxi filters with it.
+    const Centering* centering
+    const ByteCenters* centers  # In.
+    Py_ssize_t k, d
+    Py_ssize_t count  # The basis has this many vectors: a multiple of 32 up to 256, or 0 for no basis.
+    double* vectors  # Out of sketch_components, then in, (count, centering.width).
+    ByteCenters basis  # Out of pack_components, then in. Each of its `count` slots holds a vector.
+    ByteCenters heads  # Out of pack_heads, then in. These are the centers' `count` coordinates in the basis.
+    float reach_factor  # This multiplies the reaches. It is one, except in tests.
 
 cdef enum:
     STEP_CLASSES = 48  # A row's pair bounds count in steps of 2**c, for some c below this.
@@ -112,6 +123,7 @@ cdef struct ByteScan:
     const int32_t* center_in  # In, (k,). The center in each slot. Neighbors share a group of slots.
     const int32_t* slot_of  # In, (k,). The slot of each center.
     Py_ssize_t n_groups, group_slots  # Each group is a run of `group_slots` slots. The last may be short.
+    float* centered  # Out of pack_bytes, then in, (k, centering.width). The centers in float32, by slot.
     float* group_drifts  # In, (n_groups,). The largest drift in each group.
     PairBounds pairs
 
@@ -128,6 +140,8 @@ cdef struct QueryJob:
     Py_ssize_t n_parts
     Nearest ranking  # Out, (n * n_parts, ranking.count). With NULL costs, only the labels are wanted.
     bint halved  # This asks for `cost_of` unit rows.
+    const Components* components  # In, or NULL. These may be given only if ranking.count is one.
+    int64_t singles  # Tasks add the number of centers that the leading components did not rule out.
 
 cdef struct PriceFilter:
     Centering centering  # Only its origin, scale and width are set.

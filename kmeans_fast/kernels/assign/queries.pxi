@@ -9,14 +9,18 @@ shortlist has grown long, the limit is renewed, and the list is pruned.
 At the end, the m centers with the least lower bounds get the canonical distance. The greatest of those is a
 tighter limit, so few of the others need it too.
 
+If the job has leading components, they rule out most centers first, and the rest are measured one by one.
+If only labels are wanted, float32 settles most of the doubts before the canonical distance is used.
+
 If there are too few rows to keep the threads busy, the centers are cut into parts, and the caller merges the
 parts' rankings.
 """
 # Needs: assign/byte_dots.pxi, assign/byte_filter.pxi, assign/candidates.pxi, assign/centering.pxi,
-#   distance/canonical.pxi, distance/costs.pxi, distance/ranking.pxi, rows/prefetch.pxi, rows/read.pxi.
+#   assign/float_recheck.pxi, assign/heads.pxi, distance/canonical.pxi, distance/costs.pxi,
+#   distance/ranking.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
-    QUERY_ROWS = 64  # This many rows share the cost of fetching a panel from memory.
+    QUERY_ROWS = HEAD_ROWS  # This many rows share the cost of fetching a panel from memory.
     QUERY_SPAN = 1024  # The rows' dot products with this many centers fit the L2 cache.
     MAX_LISTED = 1 << 20  # If a block's shortlists could hold more centers than this, it has fewer rows.
 
@@ -34,20 +38,20 @@ cdef struct Query:
     Py_ssize_t capacity  # A shortlist may have this many centers, before a span is added.
     double* row  # The row in float64, (width,).
     double* centers  # A few centers in float64, (BLOCK_ROWS, width).
+    float* centered  # The row and one center in float32, (2, centering.width).
     double* costs  # The canonical costs of one shortlist.
     int32_t* picks  # The centers to be measured.
     int32_t* places  # Their places in the shortlist.
-    int64_t measured
+    int64_t measured, singles  # These count the rechecks, and the int8 distances outside panels.
 
 
 cdef int64_t pack_index(ByteIndex* index, Task* task) noexcept nogil:
     """Quantize the task's range of index.stored, (k, d), into index.packed. The result is unused."""
     cdef float* centered = <float*>borrow(task, index.centering.width, 4)
     cdef double* work = <double*>borrow(task, index.stored.width, 8)
-    cdef int8_t* row = <int8_t*>memset(borrow(task, index.packed.width, 1), 0, index.packed.width)
     for center in range(task.start, task.end):
         read_centered(index.stored, &index.centering, center, NULL, 1, centered, work)
-        place_bytes(&index.centering, centered, index.stored.d, &index.packed, center, row)
+        place_bytes(&index.centering, centered, index.stored.d, &index.packed, center)
 
 
 cdef inline uint32_t at_most_bits(const float* values, Py_ssize_t left, float limit) noexcept nogil:
@@ -189,6 +193,20 @@ cdef void measure_list(Query* query, Py_ssize_t row, Shortlist* listed) noexcept
     prune(listed, limit)
 
 
+cdef void recheck_in_float(
+    Query* query, Py_ssize_t row, const Quantized* header, Shortlist* listed
+) noexcept nogil:
+    """Drop the listed centers that float32 shows not to be the nearest. The row must be in range."""
+    cdef const ByteIndex* index = query.job.index
+    cdef float* center = query.centered + index.centering.width
+    read_centered(query.job.rows, &index.centering, row, NULL, 1, query.centered, query.row)
+    for place in range(listed.count):
+        read_centered(index.stored, &index.centering, listed.slots[place], NULL, 1, center, query.row)
+        listed.lowers[place] = squared_gap(query.centered, center, index.stored.d)
+    query.measured += listed.count
+    prune(listed, bound_gaps(&index.centering, header, listed.lowers, listed.count))
+
+
 cdef void keep_only_nearest(Query* query, Py_ssize_t row, Shortlist* listed) noexcept nogil:
     """Cut a shortlist that is full of near ties to its m nearest centers, by the canonical distance."""
     measure_list(query, row, listed)
@@ -234,6 +252,41 @@ cdef inline void add_span(
             keep_only_nearest(query, row, listed)
 
 
+cdef inline void add_span_by_heads(
+    Query* query, Py_ssize_t row, const int8_t* bytes, const Quantized* header, Quantized head,
+    Shortlist* listed, Shortlist* span, Py_ssize_t start,
+) noexcept nogil:
+    """Do as `add_span` for m = 1 and a row that is in range, when the span's dot products are of heads.
+
+    The center with the least bound sets a first limit. Those within it are measured, and set a better one.
+    """
+    cdef const Centering* centering = &query.job.index.centering
+    cdef const ByteCenters* packed = &query.job.index.packed
+    cdef int32_t* slots = query.picks
+    cdef Py_ssize_t d = query.job.rows.d, count = 0, j
+    cdef float least = bound_by_heads(query.job.components, head, start, span.count, span.dots, span.lowers)
+    if least > listed.limit:
+        return
+    guess = start + min(position_of(least, span.lowers, span.count), span.count - 1)
+    dot = dot_one(bytes, d, packed, guess)
+    limit = min(listed.limit, one_above(centering, header, packed.headers + guess, dot))
+    for j from 0 <= j < span.count by LANES:
+        chosen = at_most_bits(span.lowers + j, span.count - j, max(limit, least))
+        count += i_append(slots + count, i_count_from(start + j), chosen)
+    query.singles += count + 1
+    least = measure_listed(bytes, header[0], d, packed, centering.floor, slots, count, span.dots, span.lowers)
+    best = min(position_of(least, span.lowers, count), count - 1)
+    listed.limit = min(limit, one_above(centering, header, packed.headers + slots[best], span.dots[best]))
+    for j from 0 <= j < count by LANES:
+        chosen = at_most_bits(span.lowers + j, count - j, listed.limit)
+        while chosen:
+            place = j + lowest_bit(chosen)
+            chosen &= chosen - 1
+            append(listed, slots[place], span.dots[place], span.lowers[place])
+    if listed.count > query.capacity:
+        keep_only_nearest(query, row, listed)
+
+
 cdef inline void open_list(
     Query* query, Py_ssize_t row, const Quantized* header, Shortlist* listed, Py_ssize_t start
 ) noexcept nogil:
@@ -247,7 +300,9 @@ cdef inline void open_list(
                 listed.slots[place], listed.lowers[place] = start + place, -1
 
 
-cdef inline void close_list(Query* query, Py_ssize_t row, Shortlist* listed, Py_ssize_t out) noexcept nogil:
+cdef inline void close_list(
+    Query* query, Py_ssize_t row, const Quantized* header, Shortlist* listed, Py_ssize_t out
+) noexcept nogil:
     """Rank a row's finished shortlist, and write the result to row `out` of the job's ranking."""
     cdef Nearest* ranking = &query.job.ranking
     if ranking.costs != NULL:
@@ -257,16 +312,18 @@ cdef inline void close_list(Query* query, Py_ssize_t row, Shortlist* listed, Py_
         return
     if listed.count > 1:
         prune(listed, INFINITY)
+    if listed.count > 1 and header.error < INFINITY:
+        recheck_in_float(query, row, header, listed)
     if listed.count > 1:
         keep_only_nearest(query, row, listed)
     ranking.centers[out] = listed.slots[0]
 
 
 cdef int64_t answer_queries(QueryJob* job, Task* task) noexcept nogil:
-    """Rank one part of the centers for one stripe of rows, and return the number of canonical distances.
+    """Rank one part of the centers for one stripe of rows, and return the number of distances rechecked.
 
-    It reads job.rows and job.index. Row r's result goes to row r * n_parts + part of job.ranking. Each part
-    must have at least m centers.
+    It reads job.rows, job.index and job.components, and adds to job.singles. Row r's result goes to row
+    r * n_parts + part of job.ranking. Each part must have at least m centers.
     """
     cdef ByteIndex* index = job.index
     cdef Py_ssize_t k = index.stored.n, d = job.rows.d, width = index.packed.width, m = job.ranking.count
@@ -274,7 +331,7 @@ cdef int64_t answer_queries(QueryJob* job, Task* task) noexcept nogil:
     cdef Py_ssize_t first_row = stripe * job.stripes.length, n_rows = stripe_length(&job.stripes, stripe)
     cdef Py_ssize_t first_slot = k * part // job.n_parts // PANEL * PANEL
     cdef Py_ssize_t end = k * (part + 1) // job.n_parts // PANEL * PANEL if part + 1 < job.n_parts else k
-    cdef Query query = Query(job, m, 4 * m + QUERY_SPAN // 4, NULL, NULL, NULL, NULL, NULL, 0)
+    cdef Query query = Query(job, m, 4 * m + QUERY_SPAN // 4, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0)
     cdef Py_ssize_t room = min(k, query.capacity + QUERY_SPAN) + MAX_LANES
     cdef Py_ssize_t size = max(1, min(n_rows, QUERY_ROWS, MAX_LISTED // room))
     cdef Py_ssize_t stride = round_up(min(k, QUERY_SPAN), 2 * MAX_LANES) + MAX_LANES
@@ -286,25 +343,45 @@ cdef int64_t answer_queries(QueryJob* job, Task* task) noexcept nogil:
     cdef Quantized[QUERY_ROWS] headers
     cdef Shortlist[QUERY_ROWS] lists
     cdef int32_t[QUERY_ROWS] picks
+    cdef HeadBlock heads
+    cdef bint by_heads
+    if job.components != NULL:
+        make_room_for_heads(&heads, job.components, task)
     query.row = <double*>borrow(task, (1 + BLOCK_ROWS) * job.rows.width + room, 8)
     query.centers = query.row + job.rows.width
     query.costs = query.centers + BLOCK_ROWS * job.rows.width
+    query.centered = <float*>borrow(task, 2 * index.centering.width, 4)
     query.picks = <int32_t*>borrow(task, 2 * room, 4)
     query.places = query.picks + room
     for first from first_row <= first < first_row + n_rows by size:
         count = count_up(picks, min(size, first_row + n_rows - first))
         quantize_rows(job.rows, &index.centering, first, picks, count, bytes, width, headers, task)
+        by_heads = job.components != NULL
         for i in range(count):
+            by_heads &= headers[i].error < INFINITY
             rows[i], lists[i].slots = bytes + i * width, entries + 3 * i * room
             lists[i].dots, lists[i].lowers = lists[i].slots + room, <float*>(lists[i].slots + 2 * room)
             open_list(&query, first + i, headers + i, lists + i, first_slot)
+        if by_heads:
+            project_rows(job.components, rows, headers, count, &heads)
         for start from first_slot <= start < end by QUERY_SPAN:
-            span.count = min(QUERY_SPAN, end - start)
-            dot_block(rows, count, d, &index.packed, start, start + span.count, dots, stride)
+            span.count, stop = min(QUERY_SPAN, end - start), min(start + QUERY_SPAN, end)
+            if by_heads:
+                dot_block(
+                    heads.rows, count, job.components.count, &job.components.heads, start, stop, dots, stride
+                )
+            else:
+                dot_block(rows, count, d, &index.packed, start, stop, dots, stride)
             for i in range(count):
                 span.dots = dots + i * stride
-                add_span(&query, first + i, headers + i, lists + i, &span, start)
+                if by_heads:
+                    add_span_by_heads(
+                        &query, first + i, rows[i], headers + i, heads.headers[i], lists + i, &span, start
+                    )
+                else:
+                    add_span(&query, first + i, headers + i, lists + i, &span, start)
             stop_if_cancelled(task)
         for i in range(count):
-            close_list(&query, first + i, lists + i, (first + i) * job.n_parts + part)
+            close_list(&query, first + i, headers + i, lists + i, (first + i) * job.n_parts + part)
+    add_atomically(&job.singles, query.singles)
     return query.measured

@@ -35,10 +35,7 @@ cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
             job.by_column[j * MAX_TRIALS + trial] = job.trials.values[trial * width + j]
     for trial in range(job.trials.k if job.cache.bytes != NULL else 0):
         center_doubles(&job.centering, <char*>(job.trials.values + trial * width), job.rows.d, centered)
-        place_bytes(
-            &job.centering, centered, job.rows.d, &job.packed, trial,
-            job.packed.by_row + trial * job.packed.width,
-        )
+        place_bytes(&job.centering, centered, job.rows.d, &job.packed, trial)
 
 
 cdef Py_ssize_t filter_trials(

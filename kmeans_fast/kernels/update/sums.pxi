@@ -10,7 +10,7 @@ caused it leave the cluster. So each such error is measured, and once their tota
 of any column's sum, the rows are summed afresh.
 """
 
-# Needs: distance/canonical.pxi, rows/prefetch.pxi, rows/read.pxi.
+# Needs: distance/canonical.pxi, distance/norms.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
     COMPARED_ROWS = 8192  # The old and the new labels of this many rows are compared at a time.
@@ -38,13 +38,15 @@ cdef inline vd add_lanes(double* high, double* low, vd value, vd rest, bint has_
 
     Return, for each lane, a bound on what the pair failed to keep.
     """
-    cdef vd before = d_load(high), low_before = d_load(low)
+    cdef vd before = d_load(high)
     cdef vd total = before + value
     cdef vd error = lanes_rounded_away(before, value, total)
-    cdef vd addend = error + rest if has_rest else error
+    d_store(high, total)
+    if not has_rest and not d_less_bits(d_splat(0), d_abs(error)):  # Sums of float32 values seldom round.
+        return d_splat(0)
+    cdef vd low_before = d_load(low), addend = error + rest if has_rest else error
     cdef vd low_total = low_before + addend
     cdef vd lost = d_abs(lanes_rounded_away(low_before, addend, low_total))
-    d_store(high, total)
     d_store(low, low_total)
     return lost + d_abs(lanes_rounded_away(error, rest, addend)) if has_rest else lost
 
@@ -90,20 +92,24 @@ cdef inline void add_row(
     """Add a weighted row to a cluster's sums and header, or subtract it if it is `leaving`.
 
     `row` and `center` have the shape (width,). A fused multiply-add recovers the rounding error of each
-    product with the weight, so that this is added too.
+    product with the weight, so that this is added too. The canonical distance is summed in the same loop,
+    where its additions need not wait for each other.
     """
     cdef double* sums = open_sums(header, width)
-    cdef double squared = canonical(row, center, width), sign = -1 if leaving else 1
-    cdef vd factor = d_splat(sign * weight), lost = d_splat(0)
-    cdef Py_ssize_t j
-    for j from 0 <= j < width by DOUBLE_LANES:
-        product = d_load(row + j) * factor
-        lost = d_max(lost, add_lanes(
-            sums + j, sums + width + j, product,
-            d_fma(d_load(row + j), factor, -product) if weighted else product, weighted,
-        ))
+    cdef vd factor = d_splat(-weight if leaving else weight), lost = d_splat(0)
+    cdef vd[4] squares
+    cdef Py_ssize_t start
+    for part in range(PARTS):
+        squares[part] = d_splat(0)
+    for start from 0 <= start < width by CANONICAL_LANES:
+        for part in range(PARTS):
+            j = start + part * DOUBLE_LANES
+            value = d_load(row + j)
+            squares[part], product = add_term(squares[part], value - d_load(center + j), L2), value * factor
+            rest = d_fma(value, factor, -product) if weighted else product
+            lost = d_max(lost, add_lanes(sums + j, sums + width + j, product, rest, weighted))
     note_rounding(header, lost)
-    count_row(header, squared, weight, weighted, leaving)
+    count_row(header, fold_lanes(squares), weight, weighted, leaving)
 
 
 cdef inline Py_ssize_t find_moved(
