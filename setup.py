@@ -41,7 +41,7 @@ def extension(source, flags=(), macros=()):
         include_dirs=["kmeans_fast/kernels/simd"],
         depends=["kmeans_fast/kernels/simd/vector.h"],
         define_macros=[
-            ("Py_LIMITED_API", "0x030B0000"),
+            ("Py_LIMITED_API", "0x030F0000"),
             ("KMEANS_FAST_CHECKED", str(int(CHECKED))),
             *macros,
         ],
@@ -101,7 +101,7 @@ setup(
     ),
     cmdclass={"build_ext": BuildWithOpenMP},
     options={
-        "bdist_wheel": {"py_limited_api": "cp311"},
+        "bdist_wheel": {"py_limited_api": "cp315"},
         "build_ext": {"parallel": os.cpu_count(), **({"compiler": "mingw32"} if WINDOWS else {})},
     },
 )

@@ -48,9 +48,7 @@ array([ 1.5, 10.5])
 1
 """
 
-from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
 
 if find_spec("kmeans_fast._core") is None:
     raise ImportError(
@@ -69,15 +67,13 @@ from kmeans_fast._metrics.custom import Metric
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._native.machine import choose_instruction_set, describe_machine
 from kmeans_fast._results.clustering import HardClustering
-
-if TYPE_CHECKING:
-    from kmeans_fast import plot as plot
-    from kmeans_fast import scores
-    from kmeans_fast import sklearn as sklearn
-    from kmeans_fast._selection.choice import Choice
-    from kmeans_fast._selection.choose import choose_k
-    from kmeans_fast.sklearn import KMeans as KMeans
-    from kmeans_fast.sklearn import MiniBatchKMeans as MiniBatchKMeans
+lazy from kmeans_fast import plot as plot
+lazy from kmeans_fast import scores
+lazy from kmeans_fast import sklearn as sklearn
+lazy from kmeans_fast._selection.choice import Choice
+lazy from kmeans_fast._selection.choose import choose_k
+lazy from kmeans_fast.sklearn import KMeans as KMeans
+lazy from kmeans_fast.sklearn import MiniBatchKMeans as MiniBatchKMeans
 
 __version__ = "0.1.0"
 # The names that need an extra are left out, so that `import *` works with NumPy alone.
@@ -97,16 +93,6 @@ __all__ = [
     "stop",
     "unpickle",
 ]
-# These are imported on first use, from the module named.
-_LAZY = {
-    "Choice": "_selection.choice",
-    "KMeans": "sklearn",
-    "MiniBatchKMeans": "sklearn",
-    "choose_k": "_selection.choose",
-    "plot": "plot",
-    "scores": "scores",
-    "sklearn": "sklearn",
-}
 
 
 def show_config() -> None:
@@ -121,17 +107,6 @@ def show_config() -> None:
     kmeans-fast ...
     """
     print(f"kmeans-fast {__version__}\n{describe_machine()}")
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'kmeans_fast' has no attribute {name!r}")
-    module = import_module(f"kmeans_fast.{_LAZY[name]}")
-    return module if name == _LAZY[name] else getattr(module, name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*__all__, *_LAZY, "__version__"})
 
 
 choose_instruction_set()

@@ -1,8 +1,6 @@
-from typing import TypeAlias
-
 from kmeans_fast._base.types import Array, Centers, Floats, Labels, Ranking
 
-Norm: TypeAlias = int
+type Norm = int
 L2: Norm
 L1: Norm
 

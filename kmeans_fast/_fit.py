@@ -1,7 +1,5 @@
 """The public `Fit`, which `kmeans` returns, and how one or several runs become one."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from operator import add
@@ -205,7 +203,7 @@ class Fit(HardClustering):
 
     def _from_state(self, state: State) -> None:
         columns = (state["history"][field].tolist() for field in Record._fields)
-        super()._from_state(state | {"history": list(map(Record, *columns))})
+        super()._from_state(state | {"history": list(map(Record, *columns, strict=True))})
 
     def __repr__(self) -> str:
         iterations = f"{self.n_iter} iteration{'' if self.n_iter == 1 else 's'}"

@@ -1,10 +1,7 @@
 """`kmeans`, the main function: it reads the options, makes the runs and keeps one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
-import numpy as np  # noqa: F401  (`typing.get_type_hints` needs it to resolve `Seed`.)
 from numpy.typing import ArrayLike
 
 from kmeans_fast._base.errors import warn, whole_number

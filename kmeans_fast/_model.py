@@ -1,10 +1,8 @@
 """The public `KMeansModel`, which finds the closest center to any row."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias, cast, overload
+from typing import Any, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,10 +33,11 @@ from kmeans_fast._rows.base import Resources, Rows
 from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._sources import open_source
 from kmeans_fast._sources.array import ArraySource
-from kmeans_fast._sources.source import Result, Source
+from kmeans_fast._sources.source import Source
+lazy from kmeans_fast._results.model_file import read, write
 
 # The type alone shows that these are not a single query.
-ManyRows: TypeAlias = np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]] | Chunks
+type ManyRows = np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]] | Chunks
 
 
 class KMeansModel(Picklable):
@@ -483,8 +482,6 @@ class KMeansModel(Picklable):
         >>> kf.KMeansModel.load("model.npz").predict([5, 8])
         1
         """
-        from kmeans_fast._results.model_file import write
-
         write(self._to_state(), path)
 
     @classmethod
@@ -516,8 +513,6 @@ class KMeansModel(Picklable):
         >>> kf.KMeansModel.load("model.npz").predict([5, 8])
         1
         """
-        from kmeans_fast._results.model_file import read
-
         return read(path, KMeansModel)
 
     def _open(self, X: Any, n_threads: int | None, weights: Any = None) -> tuple[Source, bool]:
@@ -537,7 +532,9 @@ class KMeansModel(Picklable):
             raise ValueError(f"{what.format(source.d)}, but the model's centres have {self.d}")
         return source, is_single
 
-    def _on_rows(self, method: Callable[..., Result], *arguments: Any) -> Callable[[Rows], Result]:
+    def _on_rows[Result](
+        self, method: Callable[..., Result], *arguments: Any
+    ) -> Callable[[Rows], Result]:
         """Return a function that checks some rows, and calls a method of the metric on them."""
         metric, centers = self._metric, self._centers
         return lambda rows: metric.checked(rows, method, rows, centers, *arguments)

@@ -1,7 +1,5 @@
 """The options that `kmeans`, `choose_k`, the scores and the estimators share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf

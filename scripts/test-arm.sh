@@ -1,23 +1,17 @@
 #!/bin/bash
 # The kernel tests on an emulated 64-bit Arm, with and without the dot product instructions.
-# Needs Debian 12 or later, with qemu-user and gcc-aarch64-linux-gnu.
+# Needs micromamba, and Debian's qemu-user and gcc-aarch64-linux-gnu.
 . "$(dirname "$0")/common.sh"
 ROOT=$WORK/arm-root
+VERSION=$(cat "$REPO/.python-version")
 
-# Debian's own Python for Arm, unpacked in a folder. The system's packages are not touched.
+# Debian's Python is too old, so conda-forge's build for Arm is unpacked in a folder.
 fetch_python() {
-    mkdir -p "$ROOT"/apt/{lists,archives}/partial
-    : > "$ROOT/apt/status"
-    local apt=(
-        apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Debug::NoLocking=1
-        -o Dir::State="$ROOT/apt" -o Dir::State::status="$ROOT/apt/status" -o Dir::Cache="$ROOT/apt"
-    )
-    "${apt[@]}" update
-    "${apt[@]}" install --yes --download-only --no-install-recommends python3 libgomp1 libstdc++6
-    for package in "$ROOT"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$ROOT"; done
+    micromamba create --yes --quiet --platform linux-aarch64 --prefix "$ROOT" \
+        --channel conda-forge "python=$VERSION" libgomp libstdcxx
     pip install --quiet --upgrade --target "$ROOT/packages" --only-binary :all: \
         --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-        --python-version "$(readlink "$ROOT/usr/bin/python3" | tr -d a-z)" numpy pytest hypothesis
+        --python-version "$VERSION" numpy pytest hypothesis
 }
 
 [ -d "$ROOT/packages" ] || { say "Fetching Python for Arm"; fetch_python; }
@@ -30,6 +24,7 @@ _PYTHON_HOST_PLATFORM=linux-aarch64 CC=aarch64-linux-gnu-gcc \
 for case in neoverse-n1:neondot cortex-a72:baseline; do
     say "On a ${case%:*}"
     test_kernels "${case#*:}" \
-        qemu-aarch64 -cpu "${case%:*}" -L "$ROOT" -E PYTHONPATH="$ROOT/packages" "$ROOT/usr/bin/python3"
+        qemu-aarch64 -cpu "${case%:*}" -L /usr/aarch64-linux-gnu -E PYTHONPATH="$ROOT/packages" \
+        "$ROOT/bin/python3"
 done
 say "Passed"

@@ -33,9 +33,6 @@ CLONES = {
 
 each_clone = pytest.mark.parametrize("clone", CLONES.values(), ids=CLONES)
 each_stored = pytest.mark.parametrize("path", STORED, ids=lambda p: f"{p.parent.name}/{p.stem}")
-needs_numpy_2 = pytest.mark.skipif(
-    np.lib.NumpyVersion(np.__version__) < "2.0.0", reason="NumPy 2 wrote the stored pickles"
-)
 
 
 @cache
@@ -70,7 +67,6 @@ def run_fresh(script, *arguments):
     return done.stdout
 
 
-@needs_numpy_2
 @each_stored
 def test_stored_pickles_open_whole_in_a_fresh_process(path):
     script = """
@@ -88,7 +84,6 @@ sys.stdout.buffer.write(pickle.dumps(thing))
         ]
 
 
-@needs_numpy_2
 @each_stored
 def test_stored_pickles_give_the_attributes_of_new_objects(path):
     """If this fails, a class's state has changed, and it needs a new version and a migration."""
@@ -97,7 +92,6 @@ def test_stored_pickles_give_the_attributes_of_new_objects(path):
     assert stored.__getstate__().keys() - optional == new.__getstate__().keys() - optional
 
 
-@needs_numpy_2
 def test_an_old_fit_needs_nothing_but_numpy():
     script = """
 import pickle, sys
@@ -109,7 +103,6 @@ print(*sys.modules)
     assert not loaded & {"kmeans_fast._selection", "kmeans_fast._streams"}
 
 
-@needs_numpy_2
 def test_an_old_agreement_of_one_does_not_pass_for_tested():
     once, often = (
         pickle.loads((DATA / f"pickles-0/{name}.pickle").read_bytes())

@@ -29,7 +29,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - name: Install llvm-mingw
         if: matrix.mingw
         shell: bash
@@ -41,7 +41,7 @@ jobs:
           gh release download 20250613 --repo mstorsjo/llvm-mingw --pattern "*-ucrt-$ARCH.zip"
           7z x llvm-mingw-*.zip
           cygpath --windows "$PWD"/llvm-mingw-*/bin >> "$GITHUB_PATH"
-      - run: pip install "cibuildwheel==3.*"
+      - run: pip install "cibuildwheel==4.*"
       - run: cibuildwheel --config-file cibuildwheel.toml
       - uses: actions/upload-artifact@v4
         with:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from math import floor, log10
 from unicodedata import category, combining, east_asian_width
+lazy from html import escape
+lazy from shutil import get_terminal_size
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -88,8 +90,6 @@ class Table(Picklable, dict[str, Array]):
         return columns
 
     def __repr__(self) -> str:
-        from shutil import get_terminal_size  # It is slow to import, and a fit has no use for it.
-
         columns = [right_aligned(column) for column in self._as_text()]
         parts = (
             "\n".join(GAP.join(row).rstrip() for row in zip(*part, strict=True))
@@ -98,8 +98,6 @@ class Table(Picklable, dict[str, Array]):
         return "\n".join(filter(None, [self.caption, "\n\n".join(parts)]))
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         rows = [
             "".join(f"<{tag}>{escape(text)}</{tag}>" for text in row)
             for i, row in enumerate(zip(*self._as_text(), strict=True))

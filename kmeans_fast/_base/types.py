@@ -1,22 +1,21 @@
 """Names for the kinds of array that pass between modules, and for the types of the options."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
-Labels: TypeAlias = np.ndarray[Any, np.dtype[np.int32]]
-Indices: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
+type Array = np.ndarray[Any, np.dtype[Any]]
+type Floats = np.ndarray[Any, np.dtype[np.float64]]
+type Labels = np.ndarray[Any, np.dtype[np.int32]]
+type Indices = np.ndarray[Any, np.dtype[np.intp]]
 # Centers are k x d, float32 or float64, in C order. They are never changed in place.
-Centers: TypeAlias = Array
+type Centers = Array
 # A ranking has each row's closest centers, and its distances to them.
-Ranking: TypeAlias = tuple[Labels, Floats]
-# These are in quotes, since NumPy imports its random module only on first use.
-Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
-Random: TypeAlias = "np.random.RandomState | np.random.Generator"
+type Ranking = tuple[Labels, Floats]
+type Seed = int | Random | None
+type Random = np.random.RandomState | np.random.Generator
 
 
 class SparseMatrix(Protocol):
@@ -26,12 +25,12 @@ class SparseMatrix(Protocol):
 
 
 # Frames, Dask collections and `Chunks` are all array-like.
-Data: TypeAlias = ArrayLike | SparseMatrix
-Divisors: TypeAlias = ArrayLike | Mapping[Any, float]
-Scale: TypeAlias = Literal["standard"] | Divisors | None
-InitName: TypeAlias = Literal["auto", "k-means++", "random", "uniform"]
-EffortName: TypeAlias = Literal["fast", "normal", "best"]
-Keep: TypeAlias = Literal["best", "most_common"]
+type Data = ArrayLike | SparseMatrix
+type Divisors = ArrayLike | Mapping[Any, float]
+type Scale = Literal["standard"] | Divisors | None
+type InitName = Literal["auto", "k-means++", "random", "uniform"]
+type EffortName = Literal["fast", "normal", "best"]
+type Keep = Literal["best", "most_common"]
 
 
 def frozen(array: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from kmeans_fast._base.types import Array, Centers, frozen
 from kmeans_fast._inputs.frame_adapters import VECTORS, is_number_type
 from kmeans_fast._inputs.frames import is_frame, library_of, read_frame, read_series, series_names
+lazy from kmeans_fast._inputs.csr import read_sparse
 
 MAX_VALUE = 1e150  # The squares of values up to this size stay finite.
 MIN_SPREAD = 1e-150  # The squares of differences down to this size do not underflow.
@@ -40,8 +41,6 @@ def unwrapped(X: Any) -> Any:
 
 def as_csr(X: Any) -> Any:
     """Return a sparse X as CSR. Its type and its shape are checked as a dense array's are."""
-    from kmeans_fast._inputs.csr import read_sparse  # It imports SciPy.
-
     numbers(np.empty(0, X.dtype), "X")
     as_rows(np.broadcast_to(False, X.shape))
     return read_sparse(X)

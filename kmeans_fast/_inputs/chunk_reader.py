@@ -20,6 +20,7 @@ from kmeans_fast._inputs.arrays import NamedArray, is_sparse, read_table
 from kmeans_fast._inputs.chunks import NoRows
 from kmeans_fast._inputs.frames import is_frame, library_of
 from kmeans_fast._inputs.matrices import cast_exactly, checksum, made_sparse
+lazy from kmeans_fast._inputs.csr import csr_of
 
 # Each block costs a set-up and its own sums, which grow with k. So a block should have at least
 # this many rows and stored values. That size is the unit in which the next two are measured.
@@ -83,8 +84,6 @@ class SparseBuilder(DenseBuilder):
         self.n += end - first
 
     def finish(self) -> Any:
-        from kmeans_fast._inputs.csr import csr_of  # It imports SciPy.
-
         index = np.int32 if self.values.size < 2**31 else np.int64
         columns, starts = (
             buffer.filled().astype(index, copy=False) for buffer in (self.columns, self.starts)

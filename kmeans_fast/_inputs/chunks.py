@@ -1,7 +1,5 @@
 """The kinds of X that come a block at a time: `Chunks`, and Dask collections."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

@@ -4,8 +4,6 @@ Dask takes on trust that each block has the type and the shape which its array d
 checked here.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from itertools import product

@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 from dask.array.core import Array as TaskArray
 from dask.core import flatten
+lazy from dask.array._array_expr._collection import from_graph
 
 from kmeans_fast._base.types import Array
 
@@ -47,8 +48,6 @@ def as_configured(array: TaskArray) -> Any:
     """Return the kind of array that `dask.array` makes, so that it mixes with the user's own."""
     if not IS_PLANNING:
         return array
-    from dask.array._array_expr._collection import from_graph
-
     keys = list(flatten(array.__dask_keys__()))
     planned = from_graph(dict(array.dask), array._meta, array.chunks, keys, array.name)
     return PlannedResult(planned.expr)

@@ -13,6 +13,8 @@ from math import prod
 from typing import Any, Protocol
 
 import numpy as np
+lazy import polars
+lazy from pyarrow import types  # type: ignore[import-untyped]
 
 from kmeans_fast._base.types import Array
 
@@ -141,8 +143,6 @@ class Polars(Adapter):
 
     def vectors(self, column: Any, where: str) -> Array:
         """Read a List or an Array series. An Array in one chunk, without nulls, is not copied."""
-        import polars
-
         column = column.ext.storage() if hasattr(column.dtype, "ext_storage") else column
         if isinstance(column.dtype, polars.List):
             lengths = column.list.len().cast(polars.Int64).fill_null(-1).to_numpy()
@@ -157,8 +157,6 @@ class Polars(Adapter):
         return as_real(column.to_numpy()).reshape(len(column), prod(column.dtype.shape))
 
     def values(self, frame: Any) -> Any:
-        import polars
-
         dtypes = set(frame.dtypes)
         # NumPy has no integers of 128 bits.
         is_whole = all(
@@ -268,8 +266,6 @@ def from_arrow(column: Any, where: str) -> Array:
 
 def polars_element_type(dtype: Any) -> Any:
     """Return the type of the elements of a List or an Array, or None for any other type."""
-    import polars
-
     dtype = dtype.ext_storage() if hasattr(dtype, "ext_storage") else dtype
     if isinstance(dtype, polars.List):
         return dtype.inner
@@ -281,22 +277,16 @@ def polars_element_type(dtype: Any) -> Any:
 
 
 def is_polars_number(dtype: Any) -> bool:
-    import polars
-
     return bool(dtype.is_numeric() or dtype in (polars.Boolean, polars.Null))
 
 
 def is_arrow_number(dtype: Any) -> bool:
-    from pyarrow import types  # type: ignore[import-untyped]
-
     tests = types.is_integer, types.is_floating, types.is_decimal, types.is_boolean, types.is_null
     return any(test(dtype) for test in tests)
 
 
 def is_arrow_vector(dtype: Any) -> bool:
     """Whether this is a list or tensor type whose elements are numbers."""
-    from pyarrow import types
-
     dtype = getattr(dtype, "storage_type", dtype)
     is_list = types.is_nested(dtype) and hasattr(dtype, "value_type")
     return (is_list or types.is_fixed_size_list(dtype)) and is_arrow_number(dtype.value_type)

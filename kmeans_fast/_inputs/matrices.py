@@ -4,9 +4,11 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+lazy from scipy.sparse import csr_array, vstack
 
 from kmeans_fast._base.types import Array
 from kmeans_fast._inputs.arrays import is_sparse
+lazy from kmeans_fast._inputs.csr import workable_type
 
 # A checksum adds word i of the data to sum i % N_SUMS. The number is prime, so two rows that swap
 # places nearly always change some of the sums.
@@ -20,17 +22,11 @@ def stacked(parts: list[Any]) -> Any:
         return parts[0]
     if not is_sparse(parts[0]):
         return np.concatenate(parts)
-    from scipy.sparse import vstack
-
     return vstack(parts, format="csr")
 
 
 def made_sparse(rows: Array) -> Any:
     """Return dense rows as a CSR array."""
-    from scipy.sparse import csr_array
-
-    from kmeans_fast._inputs.csr import workable_type
-
     return csr_array(rows.astype(workable_type(rows.dtype), copy=False))
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array, csr_matrix, isspmatrix
 
 from kmeans_fast._base.types import Array, Labels
 from kmeans_fast._inputs.arrays import NamedArray, as_csr, is_sparse, numbers, unwrapped
@@ -30,8 +31,6 @@ def read_queries(X: Any, d: int, columns: tuple[str, ...] | None) -> tuple[Any, 
 def in_layout_of(X: Any, centers: Array, columns: tuple[str, ...] | None) -> Any:
     """Return the centers laid out as the rows of X are: sparse, flat, or in its column order."""
     if is_sparse(X):
-        from scipy.sparse import csr_array, csr_matrix, isspmatrix
-
         return (csr_matrix if isspmatrix(X) else csr_array)(centers)
     if is_frame(X):
         if not (columns and X.shape[0]):

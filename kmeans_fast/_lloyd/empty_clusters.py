@@ -1,7 +1,5 @@
 """The center of an empty cluster moves to the row that is farthest from its own center."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

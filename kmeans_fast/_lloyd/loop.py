@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from math import inf, nan
 from typing import NamedTuple
+lazy from hashlib import sha256
 
 from kmeans_fast._base.clock import Clock
 from kmeans_fast._base.types import Centers
@@ -31,8 +32,6 @@ class CycleDetector:
         self.found_cycle = False
 
     def visit(self, centers: Centers, inertia: float) -> None:
-        from hashlib import sha256  # Few runs get here, and the import is slow.
-
         digest = sha256(centers.data).digest()  # The centers alone fix all later steps.
         self.found_cycle = digest in self.visited
         self.visited.add(digest)

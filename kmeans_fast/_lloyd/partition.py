@@ -8,7 +8,7 @@ import numpy as np
 from kmeans_fast._base.types import Array, Centers, frozen
 from kmeans_fast._lloyd.empty_clusters import fill_empty_clusters
 from kmeans_fast._sources.assignment import Assignment, Constraint
-from kmeans_fast._sources.source import Collected, Combine, Result, Source
+from kmeans_fast._sources.source import Collected, Combine, Source
 
 
 class Partition:
@@ -37,7 +37,7 @@ class Partition:
         """Whether another iteration would change nothing."""
         return self.n_distinct is not None or not (self.sums.n_moved or self.was_repaired)
 
-    def sweep(
+    def sweep[Result](
         self, function: Callable[[Assignment], Result], combine: Combine[Result]
     ) -> tuple[Result, Any]:
         """Do as `Source.sweep`, on this partition's assignments."""

@@ -7,11 +7,9 @@ The file also has the types that a metric returns: `ClusterSums`, with `MemberSu
 for centers that are not means, and `PairSums` for the silhouette.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,7 +22,6 @@ from kmeans_fast._rows.base import PIECE_ELEMENTS, Assigner, Resources, Rows
 from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._rows.groups import Groups
 
-Result = TypeVar("Result")
 MIN_QUERIES = 16  # A pass over all rows serves at least this many, to hide the cost of reading.
 
 
@@ -120,7 +117,9 @@ class BaseMetric(ABC):
         """Return the rows as the dense kernels read them, if those compute this metric's costs."""
         return None
 
-    def checked(self, rows: Rows, compute: Callable[..., Result], *arguments: Any) -> Result:
+    def checked[Result](
+        self, rows: Rows, compute: Callable[..., Result], *arguments: Any
+    ) -> Result:
         """Return `compute(*arguments)`, which labels or measures all the rows, or raise
         `OutOfRange` if their values are not fit for that."""
         rows.check_range(self.coordinates)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kmeans_fast._base.types import Array, Centers, Floats, Labels, Ranking
 from kmeans_fast._core import DensePoints
-from kmeans_fast._metrics.base import BaseMetric, PairSums, Result, own_and_other
+from kmeans_fast._metrics.base import BaseMetric, PairSums, own_and_other
 from kmeans_fast._native.accumulator import Accumulator
 from kmeans_fast._native.silhouette import Pairs
 from kmeans_fast._rows.assigners import SinglePass
@@ -45,7 +45,9 @@ class CompiledMetric(BaseMetric):
     def dense_points(self, rows: Rows) -> DensePoints | None:
         return rows.dense_points(self.coordinates)
 
-    def checked(self, rows: Rows, compute: Callable[..., Result], *arguments: Any) -> Result:
+    def checked[Result](
+        self, rows: Rows, compute: Callable[..., Result], *arguments: Any
+    ) -> Result:
         """The kernels notice odd values on their way, which saves a pass over ordinary rows."""
         result = compute(*arguments)
         if rows.view(self.coordinates).points.may_be_out_of_range:

@@ -1,7 +1,5 @@
 """The public `HardClustering`: the last pass over the rows, which fills it, and its summary."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
 from functools import cached_property
 from math import isfinite

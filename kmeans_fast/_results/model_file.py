@@ -7,7 +7,7 @@ import shutil
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from kmeans_fast._metrics.custom import Metric
 VERSION = 1
 HEADER = "kmeans_fast"  # This is the name of the first member, and it marks the file as ours.
 NAME_OFFSET = 30  # A zip file has the name of its first member at this byte.
-
-Model = TypeVar("Model")
 
 
 class NewerFormat(Exception):
@@ -73,7 +71,7 @@ def write_atomically(path: str, members: dict[str, Any]) -> None:
             os.remove(temporary)
 
 
-def read(path: str | os.PathLike[str], build: Callable[..., Model]) -> Model:
+def read[Model](path: str | os.PathLike[str], build: Callable[..., Model]) -> Model:
     """Return `build(**state)` for the state in a file. If `build` raises, the file is damaged."""
     path = os.fsdecode(path)
     with open(path, "rb") as file:

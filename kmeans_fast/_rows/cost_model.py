@@ -2,7 +2,7 @@
 
 A cost is in nanoseconds for one row, on one core of the processor on which the speeds were
 measured. Only their ratios matter. Nothing is timed during a fit, so a fit always takes the same
-course. There are k centers and d columns, and the doubts are the distances that a row has rechecked.
+course. There are k centers and d columns, and doubts are distances that a row has rechecked.
 """
 
 from math import log

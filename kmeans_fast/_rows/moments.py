@@ -1,7 +1,5 @@
 """Each column's weighted mean and standard deviation, right at any offset and magnitude."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import reduce
 from typing import Any, NamedTuple

@@ -80,7 +80,8 @@ def splitting_centers(rows: Rows, partition: Partition, chosen: Indices, random:
         return centers[:0]
     chosen, first = np.unique(labels[drawn], return_index=True)
     towards = metric.centers_on(members.take(drawn[first]), centers.dtype)
-    return centers[chosen] * (1 - SPLIT_STEP) + towards * SPLIT_STEP
+    added: Centers = centers[chosen] * (1 - SPLIT_STEP) + towards * SPLIT_STEP
+    return added
 
 
 def merge_cheapest_pairs(partition: Partition, k: int) -> Centers:

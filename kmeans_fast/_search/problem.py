@@ -1,7 +1,5 @@
 """What a start is given, and the small tools that the stages of the search share."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,17 +1,14 @@
 """The result of `choose_k`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.axes import Axes
 
 from kmeans_fast._base.pickling import Picklable
 from kmeans_fast._base.table import Table
 from kmeans_fast._fit import Fit
 from kmeans_fast._model import KMeansModel
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from kmeans_fast.plot._diagnostics import draw_choice
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,8 +92,6 @@ class Choice(Picklable):
         >>> choice.plot().get_xlabel()
         'k'
         """
-        from kmeans_fast.plot._diagnostics import draw_choice
-
         return draw_choice(self.table, self.index, self.best_k, self.at_edge, ax)
 
     def __repr__(self) -> str:

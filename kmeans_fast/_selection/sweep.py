@@ -155,7 +155,7 @@ def merge_centers(centers: Centers, masses: Floats, k: int, source: Source) -> C
     find_partners(np.arange(len(centers)))
     for _ in range(len(centers) - k):
         cheapest = int(merge_costs.argmin())
-        gone, kept = sorted((cheapest, partners[cheapest]), key=masses.__getitem__)
+        gone, kept = sorted((cheapest, int(partners[cheapest])), key=masses.__getitem__)
         masses[kept] += masses[gone]
         share = masses[gone] / masses[kept]
         centers[kept] = metric.merged_center(centers[kept], centers[gone], share)

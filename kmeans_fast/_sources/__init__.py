@@ -10,6 +10,8 @@ from kmeans_fast._rows import make_rows
 from kmeans_fast._rows.base import Resources
 from kmeans_fast._sources.array import ArraySource, with_disk_budget
 from kmeans_fast._sources.source import Source
+lazy from kmeans_fast._sources.chunks import ChunkSource
+lazy from kmeans_fast._sources.dask import DaskSource
 
 
 def open_source(
@@ -28,11 +30,6 @@ def open_source(
             data, read_weights(weights, data.shape[0]), with_disk_budget(data, resources)
         )
         return ArraySource(rows if names is None or once else rows.packed(), metric, names)
-    # These two are imported on first use, since threads and Dask are slow to import.
     if isinstance(X, Chunks):
-        from kmeans_fast._sources.chunks import ChunkSource
-
         return ChunkSource(X, weights, metric, resources, columns)
-    from kmeans_fast._sources.dask import DaskSource
-
     return DaskSource(X, weights, metric, resources, columns, once)

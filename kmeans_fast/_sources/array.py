@@ -10,7 +10,7 @@ from kmeans_fast._base.types import Array, Indices
 from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows.base import Resources, Rows
 from kmeans_fast._sources.assignment import Assignment
-from kmeans_fast._sources.source import Collected, Combine, Result, Source
+from kmeans_fast._sources.source import Collected, Combine, Source
 
 DISK_BUDGET = 256_000_000  # By default, rows on disk get this many bytes of caches and bounds.
 
@@ -27,7 +27,7 @@ class ArraySource(Source):
         self.restriction = rows.restriction
         super().__init__(rows.d, metric, rows.resources, columns)
 
-    def visit_blocks(
+    def visit_blocks[Result](
         self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any
     ) -> tuple[Result, Assignment]:
         assignment = state or Assignment(self.whole, self.metric)
@@ -39,7 +39,9 @@ class ArraySource(Source):
     def forget_bounds(self, state: Assignment) -> None:
         state.forget_bounds()
 
-    def map_reduce(self, function: Callable[[Rows], Result], combine: Combine[Result]) -> Result:
+    def map_reduce[Result](
+        self, function: Callable[[Rows], Result], combine: Combine[Result]
+    ) -> Result:
         return self.explaining(function, self.whole)
 
     def per_row(self, function: Callable[[Rows], Array]) -> Array:

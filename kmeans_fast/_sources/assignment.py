@@ -1,7 +1,5 @@
 """The labels of one block of rows, kept together with the centers that they belong to."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -22,7 +22,7 @@ from kmeans_fast._rows.assigners import Bounded
 from kmeans_fast._rows.base import Resources
 from kmeans_fast._sources.array import DISK_BUDGET
 from kmeans_fast._sources.assignment import Assignment, Snapshot
-from kmeans_fast._sources.source import Collected, Combine, Result, Source
+from kmeans_fast._sources.source import Collected, Combine, Source
 
 MAX_VALUES_IN_HAND = 1 << 25  # The blocks that are computed at once hold no more than this.
 # A filter takes at most this many bytes for each value and each center, and pads the centers.
@@ -72,7 +72,7 @@ class ChunkSource(Source):
     def forget_bounds(self, state: dict[int, Kept]) -> None:
         state.update({start: Kept(kept.snapshot) for start, kept in state.items()})
 
-    def visit_blocks(
+    def visit_blocks[Result](
         self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any
     ) -> tuple[Result, dict[int, Kept]]:
         kept = state or {}
@@ -129,9 +129,9 @@ class ChunkSource(Source):
             read_weights(self.weights, start)
 
 
-def visit_while_reading(
+def visit_while_reading[Result](
     blocks: Iterator[tuple[Any, int]], visit: Callable[[Any, int], Result], n_workers: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield `visit(data, start)` for each block, in order, while reading a few blocks ahead.
 
     The blocks are read in the calling thread, because a database connection may be tied to it.

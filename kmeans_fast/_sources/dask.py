@@ -7,8 +7,6 @@ Every task is pure: it makes a block's next state without changing the last one.
 task again, or rebuild what a lost worker held, and get the same bits.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
@@ -42,7 +40,7 @@ from kmeans_fast._rows import make_rows
 from kmeans_fast._rows.base import Resources, Rows
 from kmeans_fast._sources.array import ArraySource
 from kmeans_fast._sources.assignment import Assignment, Snapshot
-from kmeans_fast._sources.source import Collected, Combine, Result, Source
+from kmeans_fast._sources.source import Collected, Combine, Source
 
 FAN_IN = 16  # One task combines this many results. More would mean fewer but slower tasks.
 KEPT_SHARE = 1 / 3  # Rows are kept if they fit in this share of memory, leaving room for bounds.
@@ -214,7 +212,7 @@ class DaskSource(Source):
         needed = [collection for collection in inputs if collection is not None]
         return HighLevelGraph.from_collections(name, tasks, needed)
 
-    def visit_blocks(
+    def visit_blocks[Result](
         self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any
     ) -> tuple[Result, TaskArray]:
         work, name = fresh_name("work"), fresh_name("visit")

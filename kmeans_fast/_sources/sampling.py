@@ -4,8 +4,6 @@ Half of a sample is drawn by weight, and half by cost, so that rare far rows are
 row's weight is divided by its chance of being drawn, so sums over the sample are unbiased.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from operator import add
 from typing import Any

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from copy import copy
 from functools import partial
 from operator import add
-from typing import Any, Literal, Self, TypeVar, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from kmeans_fast._rows.base import OutOfRange, Resources, Rows
 from kmeans_fast._sources.assignment import Assignment
 from kmeans_fast._sources.validation import Ranges, describe_bad_values
 
-Result = TypeVar("Result")
-Combine = Callable[[Result, Result], Result]
+type Combine[Result] = Callable[[Result, Result], Result]
 Collected = Literal["labels", "distances"]
 
 
@@ -46,7 +45,7 @@ class Source(ABC):
             raise ValueError(f"X has {d} columns, but the scale has {len(metric.scale)}")
 
     @abstractmethod
-    def visit_blocks(
+    def visit_blocks[Result](
         self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any
     ) -> tuple[Result, Any]:
         """Do the work of `sweep`."""
@@ -58,7 +57,7 @@ class Source(ABC):
     def forget_bounds(self, state: Any) -> None:  # noqa: B027
         """Free the bounds that a state holds, if the source can do so without a pass."""
 
-    def sweep(
+    def sweep[Result](
         self, function: Callable[[Assignment], Result], combine: Combine[Result], state: Any = None
     ) -> tuple[Result, Any]:
         """Make one pass, and return the combined results and the blocks' assignments.
@@ -70,7 +69,9 @@ class Source(ABC):
         """
         return self.explaining(self.visit_blocks, function, combine, state)
 
-    def map_reduce(self, function: Callable[[Rows], Result], combine: Combine[Result]) -> Result:
+    def map_reduce[Result](
+        self, function: Callable[[Rows], Result], combine: Combine[Result]
+    ) -> Result:
         """Make one pass that needs no labels."""
         return self.sweep(lambda assignment: function(assignment.rows), combine)[0]
 
@@ -116,7 +117,7 @@ class Source(ABC):
         """Return the inertia of the rows that move no center."""
         return self.validate().fixed_cost
 
-    def explaining(self, compute: Callable[..., Result], *arguments: Any) -> Result:
+    def explaining[Result](self, compute: Callable[..., Result], *arguments: Any) -> Result:
         """Return `compute(*arguments)`. If that meets a bad value, say where all of them are."""
         try:
             return compute(*arguments)

@@ -79,4 +79,5 @@ def lowest_bits(values: Array) -> Floats:
     """Return the value of each number's lowest set bit, or infinity for a zero."""
     fractions, exponents = np.frexp(values.astype(np.float64))
     digits = np.ldexp(fractions, 53).astype(np.int64)
-    return np.where(digits == 0, np.inf, np.ldexp(digits & -digits, exponents - 53))
+    bits: Floats = np.where(digits == 0, np.inf, np.ldexp(digits & -digits, exponents - 53))
+    return bits

@@ -4,8 +4,6 @@ Any code that meets a bad value raises `OutOfRange`, be it a pass for the column
 kernel that labels the rows. The source catches that, and has `describe_bad_values` explain it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Candidates: small clusters of the rows that no center of a stream serves well."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`scale="standard"` for a stream, whose first batch may be too small to tell the deviations."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -7,8 +7,6 @@ batches. A candidate gets a center once that saves more inertia, on the rows see
 merging two other clusters adds.
 """
 
-from __future__ import annotations
-
 from math import frexp, inf, ldexp, log
 from typing import Any, cast
 
@@ -327,7 +325,8 @@ class Stream:
         """Return a mask of the outliers that would drag an average center from its own rows."""
         shares = candidates.weights / (candidates.weights + float(self.weights.mean()))
         is_outlier = candidates.weights < self.outlier_weight(candidates, share=inf)
-        return is_outlier & (shares * shares * gaps > MAX_DRAG * self.usual_cost)
+        is_extreme: Array = is_outlier & (shares * shares * gaps > MAX_DRAG * self.usual_cost)
+        return is_extreme
 
     # Changes of the centers, the scale and the unit of weight
 

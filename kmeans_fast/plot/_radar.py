@@ -84,7 +84,9 @@ def radar(
         caption = "From the lowest centre to the highest"
     else:
         rows = columns_of(sample_of(open_rows(model, X)), model, columns)
-        heights = np.column_stack(list(map(percentiles, centers[:, columns].T, rows.T)))
+        heights = np.column_stack(
+            list(map(percentiles, centers[:, columns].T, rows.T, strict=True))
+        )
         caption = "Percentile among the rows: rings at 0, 25, 50, 75 and 100"
     if len(columns) < model.d:
         caption += f"\nThe {len(columns)} of {model.d:,} columns in which the centres differ most"

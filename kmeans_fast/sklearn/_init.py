@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from kmeans_fast._search.problem import Problem
 from kmeans_fast._search.starts import OwnStart, random_rows
 from kmeans_fast._streams.candidates import row_weights
 
-Init: TypeAlias = InitName | ArrayLike | KMeansModel | Callable[..., ArrayLike]
+type Init = InitName | ArrayLike | KMeansModel | Callable[..., ArrayLike]
 
 
 def check_enough_rows(rows: Any, n_clusters: int) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hard_cases import Case, around, blobs, flat, cases, lattice, line, noise
+from hard_cases import Case, around, blobs, cases, flat, lattice, line, noise
 from hypothesis import given
 from hypothesis import strategies as st
 from kernel_checks import MANY, THREADS, WIDE, brute_force, check_filter, rows_of, wrong_labels

@@ -38,7 +38,7 @@ def check_steps(X, start, weights, n_threads):
         assert (np.abs(step.centers - expected.centers) <= ulps).all()
 
         labels, state = state.labels, reference.assign(rows, step.centers.tolist(), listed)
-        moves = map(reference.squared_distance, before.centers.tolist(), state.centers)
+        moves = map(reference.squared_distance, before.centers.tolist(), state.centers, strict=True)
         assert step.shift == pytest.approx(max(moves) ** 0.5, rel=1e-12, abs=0)
         assert step.n_moved == np.count_nonzero(np.subtract(labels, state.labels))
         assert step.inertia == pytest.approx(state.inertia, rel=1e-9, abs=0)

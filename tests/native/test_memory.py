@@ -149,7 +149,7 @@ def refused(call, *arguments, **options):
     def work():
         try:
             call(*arguments, **options)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return
         raise AssertionError("it was not refused")
 
