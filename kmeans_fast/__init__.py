@@ -109,4 +109,11 @@ def show_config() -> None:
     print(f"kmeans-fast {__version__}\n{describe_machine()}")
 
 
+def __dir__() -> list[str]:
+    # `help` fetches every name, so one is listed only if the library that it needs is installed.
+    extras = {"matplotlib": ["plot"], "sklearn": ["sklearn", "KMeans", "MiniBatchKMeans"]}
+    usable = [name for library in extras if find_spec(library) for name in extras[library]]
+    return [*__all__, *usable, "__version__"]
+
+
 choose_instruction_set()

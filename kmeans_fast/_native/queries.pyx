@@ -158,7 +158,7 @@ cdef class ByteQueries:
     If `n_components` is not zero, that many leading components filter first, when one center is wanted.
 
     For the last call, `doubts` is the number of rechecked distances per row, beyond those that it returned.
-    `singles` is the number of centers per row that the components did not rule out.
+    `singles` is the number of int8 distances per row that the components left to be measured one by one.
     """
 
     cdef DensePoints rows

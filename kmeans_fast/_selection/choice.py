@@ -66,7 +66,7 @@ class Choice(Picklable):
         """
         return self.fit.k
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":  # noqa: UP037 (Matplotlib is optional.)
         """Draw the index against k, with the inertia on a second axis and the best k marked.
 
         Parameters

@@ -61,7 +61,7 @@ def test_unsorted_and_repeated_indices(repeated):
 
 def test_stored_zeros_strides_and_spare_room():
     X = sparse.csr_array(COUNTS + 1.0)
-    X.data, X.indices = np.append(X.data - 1, np.nan).repeat(2)[::2], np.append(X.indices, -1)
+    X.data, X.indices = np.append(X.data - 1, np.nan).repeat(2)[::2], np.append(X.indices, [-1])
     assert_reads_as(X, COUNTS)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -315,13 +316,14 @@ class TestCluster:
             before = sent(client)
             with get_task_stream() as tasks:
                 kf.kmeans(rows, k, init=start, max_iter=max_iter, stop=kf.stop.Unchanged())
-            return np.array([len(tasks.data), sent(client) - before])
+            return np.array([len(tasks.data), *(sent(client) - before)])
 
         start = rows[:k].compute()
         fit(1)
-        n_tasks, n_bytes = (fit(5) - fit(1)) / 4
+        n_tasks, n_bytes, n_moves = (fit(5) - fit(1)) / 4
         merges, sums = 2 + 1, k * (16 * d + 128)
         assert n_tasks == 2 * blocks + merges + 1
+        assert n_moves < blocks / 4  # Now and then, Dask gives a task to a worker that is idle.
         assert sums < n_bytes < (blocks + merges) * sums + 2 * 8 * k * d
 
     def test_a_worker_killed_in_mid_fit(self, client):
@@ -343,6 +345,8 @@ class TestCluster:
 
 
 def sent(client):
-    """Bytes on the wire, from worker to worker."""
+    """Bytes from worker to worker, and apart from those, how often a block or its labels moved."""
     logs = client.run(lambda dask_worker: list(dask_worker.transfer_outgoing_log))
-    return sum(transfer["compressed"] for log in logs.values() for transfer in log)
+    transfers = [transfer for log in logs.values() for transfer in log]
+    sums = [t for t in transfers if not re.search("random|visit", str(list(t["keys"])))]
+    return np.array([sum(t["compressed"] for t in sums), len(transfers) - len(sums)])

@@ -10,7 +10,7 @@ little, so it is then shrunk by a proven bound on its spectral norm.
 # Needs: assign/byte_dots.pxi, assign/centering.pxi, distance/canonical.pxi, search/power_iteration.pxi.
 
 cdef enum:
-    SKETCH_SPAN = 64  # The basis is fitted to runs of this many centers.
+    SKETCH_SPAN = 64  # The basis is fitted to this many consecutive centers at a time.
     SKETCH_RATIO = 8  # About this many centers are used for each component. More would improve it little.
 
 cdef double MIN_NEW_SHARE = 1e-20  # With less of its squared length left, a vector adds no direction.
@@ -35,7 +35,8 @@ cdef int64_t sketch_components(Components* job, Task* task) noexcept nogil:
         end = min(first + SKETCH_SPAN, job.k)
         dot_block(starts, count, job.d, centers, first, end, dots, SKETCH_SPAN)
         for slot in range(first, end):
-            squared_step = ldexp(centers.headers[slot].step, -40) ** 2  # Unscaled, the sums would overflow.
+            # The centering scales coordinates to about 2**40. That is undone, or the sums would overflow.
+            squared_step = ldexp(centers.headers[slot].step, -40) ** 2
             for j in range(width):
                 center[j] = centers.by_row[slot * centers.width + j]
             for i in range(count):

@@ -15,6 +15,9 @@ So x.c - g.h is at most |Tx| |Tc| + e H + G f. For any s > 0, that is the dot pr
 and (|Tc|, s H, f / s), and thus at most the product of their lengths. Each point stores this length, called
 its reach. An upper bound on x.c gives a lower bound on the distance, by bound 1 of byte_filter.pxi.
 
+A head has at most 256 coordinates, so float32 gets its squared length wrong by under 2^-15 of the point's.
+The few other roundings in a reach are smaller still, and HEAD_SLACK covers them all.
+
 A head's header has the step of the head, the squared norm and error of the whole point, and the reach in
 place of the length.
 """
@@ -60,6 +63,8 @@ cdef inline Quantized with_reach(
     cdef float tail = whole.squared_norm * (1 + HEAD_SLACK) - head.length * head.length
     cdef float length = longest(components.centering, head.length) + head.error
     cdef float rounding = head.error * head.error / HEAD_BALANCE + HEAD_BALANCE * length * length
+    # A head that is out of range has an infinite error and a step of 0. Points in range are shorter than
+    # 2**59, so a reach of 1e19 still bounds its products, and twice the product of two reaches stays finite.
     cdef float reach = root(min(tail + rounding, <float>1e38) * (1 + HEAD_SLACK)) * components.reach_factor
     return Quantized(step=head.step, squared_norm=whole.squared_norm, error=whole.error, length=reach)
 

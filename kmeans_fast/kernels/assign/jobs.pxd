@@ -93,7 +93,7 @@ cdef struct Components:
     const Centering* centering
     const ByteCenters* centers  # In.
     Py_ssize_t k, d
-    Py_ssize_t count  # The basis has this many vectors: a multiple of 32 up to 256, or 0 for no basis.
+    Py_ssize_t count  # The basis has this many vectors: a multiple of 32 up to 256.
     double* vectors  # Out of sketch_components, then in, (count, centering.width).
     ByteCenters basis  # Out of pack_components, then in. Each of its `count` slots holds a vector.
     ByteCenters heads  # Out of pack_heads, then in. These are the centers' `count` coordinates in the basis.

@@ -41,7 +41,6 @@ WORD void f_store(void *p, vf v) { memcpy(p, &v, sizeof v); }
 WORD void d_store(void *p, vd v) { memcpy(p, &v, sizeof v); }
 WORD void i_store(void *p, vi v) { memcpy(p, &v, sizeof v); }
 WORD void b_store(void *p, vb v) { memcpy(p, &v, sizeof v); }
-WORD vb b_subtract(vb a, vb b) { return (a - b) & (vb)(a > b); }
 WORD vf f_splat(float x) { return x - (vf){0}; }
 WORD vd d_splat(double x) { return x - (vd){0}; }
 WORD vi i_splat(int32_t x) { return x - (vi){0}; }
@@ -127,6 +126,13 @@ WORD void i_store_bytes(void *p, vi v) {
 }
 WORD double d_fold(vd v) { return (v[0] + v[2]) + (v[1] + v[3]); }
 WORD vf quads(const void *a, const void *b, const void *c, const void *d) { return _mm256_loadu2_m128(b, a); }
+WORD int i_append(int32_t *out, vi v, uint32_t chosen) {
+    /* For each set of four lanes, the hexadecimal digits list its members, from the right. */
+    static const uint16_t members[16] = {0, 0, 1, 0x10, 2, 0x20, 0x21, 0x210, 3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
+    uint32_t low = chosen & 15, order = members[low] | (members[chosen >> 4 & 15] + 0x4444u) << 4 * __builtin_popcount(low);
+    i_store(out, (vi)_mm256_permutevar8x32_epi32((__m256i)v, (__m256i)(i_splat(order) >> 4 * i_count_from(0))));
+    return __builtin_popcount(chosen & 255);
+}
 #define X86(name) _mm256_##name
 
 /* ---------------------------------------------------------------------------- SSE2 and NEON */
@@ -140,6 +146,7 @@ WORD vd d_fma(vd a, vd b, vd c) { return (vd){fma(a[0], b[0], c[0]), fma(a[1], b
 WORD vf f_select(mask m, vf yes, vf no) { return (vf)((m & (vi)yes) | (~m & (vi)no)); }
 WORD void i_store_bytes(void *p, vi v) { EACH(4) ((int8_t *)p)[l] = (int8_t)v[l]; }
 WORD double d_fold(vd v) { return v[0] + v[1]; }
+WORD int i_append(int32_t *out, vi v, uint32_t chosen) { int n = 0; EACH(4) out[n] = v[l], n += chosen >> l & 1; return n; }
 WORD vf quads(const void *a, const void *b, const void *c, const void *d) { return f_load(a); }
 #if defined(__aarch64__)
 #include <arm_neon.h>
@@ -152,6 +159,7 @@ WORD vf f_sqrt(vf v) { return vsqrtq_f32(v); }
 WORD vd d_sqrt(vd v) { return vsqrtq_f64(v); }
 WORD uint32_t d_less_bits(vd a, vd b) { return (a[0] < b[0]) | (a[1] < b[1]) << 1; }
 WORD vi i_round(vf v) { return vcvtnq_s32_f32(v); }
+WORD vb b_subtract(vb a, vb b) { return vqsubq_u8(a, b); }
 WORD uint32_t bits(mask m) { return vaddvq_s32(m & (vi){1, 2, 4, 8}); }
 WORD uint64_t b_at_most_bits(vb v, uint8_t limit) {
     uint8x16_t set = (uint8x16_t)((words)(v <= limit) & (long long)0x8040201008040201);
@@ -170,6 +178,7 @@ WORD vf f_fma(vf a, vf b, vf c) { return a * b + c; }
 #if defined(X86)
 WORD void interleave(vf a, vf b, vf *low, vf *high) { *low = X86(unpacklo_ps)(a, b), *high = X86(unpackhi_ps)(a, b); }
 WORD void d_interleave(vd a, vd b, vd *low, vd *high) { *low = X86(unpacklo_pd)(a, b), *high = X86(unpackhi_pd)(a, b); }
+WORD vb b_subtract(vb a, vb b) { return (vb)X86(subs_epu8)((words)a, (words)b); }
 #endif
 
 #if defined(X86) && LANES < 16
@@ -204,7 +213,6 @@ WORD vf f_load_halves_first(const void *p, int n) {
 WORD float f_least(vf v) { v = f_min(v, f_swap(v, LANES / 2)); if (LANES == 8) v = f_min(v, f_swap(v, 2)); return f_min(v, f_swap(v, 1))[0]; }
 WORD float f_sum(vf v) { v += f_swap(v, LANES / 2); if (LANES == 8) v += f_swap(v, 2); return v[0] + v[1]; }
 WORD int32_t i_sum(vi v) { uint32_t sum = 0; EACH(LANES) sum += v[l]; return sum; }
-WORD int i_append(int32_t *out, vi v, uint32_t chosen) { int n = 0; EACH(LANES) out[n] = v[l], n += chosen >> l & 1; return n; }
 WORD int d_append(double *out, vd v, uint32_t chosen) { int n = 0; EACH(DOUBLE_LANES) out[n] = v[l], n += chosen >> l & 1; return n; }
 #endif
 
