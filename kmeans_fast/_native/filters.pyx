@@ -33,6 +33,7 @@ cdef enum:
     STRIPE_ROWS_PER_CLUSTER = 1024  # More rows would fill the tiles better, but fewer stay in the cache.
     UNSORTED_STRIPE = 16384  # A stripe has at most this many rows, unless they are sorted by cluster.
     MAX_STRIPE = 1 << 18  # This limits a task's working memory, which is 12 bytes per row.
+    MAX_SEPARATION_BYTES = 1 << 22  # A larger table of distances between centers would leave the cache.
     PROBED_ROWS = 32  # About this many rows are tried, to estimate whether sorting pays.
     SORTING_COST = 500  # Sorting a row takes as long as this many multiply-adds.
     SORTING_COST_PER_COLUMN = 8  # Each column of the row adds this many more.
@@ -239,6 +240,11 @@ cdef class FloatFilter(Filter):
         self.pack(centers, before)
         if scan.before == NULL or self.passes & (self.passes - 1) == 0:  # It is zero or a power of two.
             self.job.by_cluster = self.sorted_work() < INFINITY
+        cdef list memory = []
+        self.job.separations = NULL
+        if self.job.by_cluster and 4 * k * k <= min(MAX_SEPARATION_BYTES, scan.rows.n * d):
+            # Otherwise every stripe would measure the centers against each other again.
+            self.job.separations = <float*>allocate(memory, k * (k + MAX_LANES), 4)
         if scan.before != NULL or self.job.by_cluster:
             self.sample_reaches()
             clusters = self.rows.share(k, 2.0 * k * (d + 8))

@@ -233,7 +233,9 @@ cdef void label_rows(
     cdef const int32_t* listed = job.pivots if stage == GUESS else job.all_centers
     cdef uint32_t present, doubtful
     cdef TileResult result
-    if anchor < k:
+    if anchor < k and job.separations != NULL:
+        memcpy(work.separations, job.separations + anchor * (k + MAX_LANES), 4 * (k + MAX_LANES))
+    elif anchor < k:
         measure_centers(job, job.by_row + anchor * job.scan.rows.d, work.separations)
     for done from 0 <= done < count by TILE_ROWS:
         size = min(TILE_ROWS, count - done)

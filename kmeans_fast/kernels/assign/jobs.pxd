@@ -55,6 +55,7 @@ cdef struct FloatScan:
     float* norms  # Out of pack_floats, (k,), padded with infinity. The centers' squared lengths.
     float* reaches  # In, (k,). The distance within which other centers count as near each center.
     Neighborhood* neighborhoods  # Out of bound_neighborhoods, then in, (k,).
+    float* separations  # Out of bound_neighborhoods, then in, (k, k + MAX_LANES); or NULL if not kept.
     int32_t* all_centers  # In, (k + MAX_LANES,). The numbers 0 to k - 1, padded with k.
     int32_t* pivots  # In, (n_pivots,). Evenly spaced center indices, among which a row finds a first guess.
     Py_ssize_t n_pivots

@@ -22,14 +22,16 @@ cdef int64_t bound_neighborhoods(FloatScan* job, Task* task) noexcept nogil:
     distance, however much it has moved, so one center that moves a lot loosens only the bounds around it.
     Any choice of reach gives true bounds.
 
-    It reads the packed centers, `reaches` and scan.drifts, both (k,), and writes `neighborhoods`, (k,).
-    It returns the number of distances that it computed.
+    It reads the packed centers, `reaches` and scan.drifts, both (k,), and writes `neighborhoods`, (k,),
+    and any job.separations. It returns the number of distances that it computed.
     """
     cdef Py_ssize_t k = job.scan.centers.k, j
     cdef float* separations = <float*>borrow(task, k + MAX_LANES, 4)
     cdef Margins margins
     for center in range(task.start, task.end):
         measure_centers(job, job.by_row + center * job.scan.rows.d, separations)
+        if job.separations != NULL:
+            memcpy(job.separations + center * (k + MAX_LANES), separations, 4 * (k + MAX_LANES))
         separations[center] = INFINITY
         drift, reach2 = f_splat(0), f_splat(job.reaches[center] * job.reaches[center])
         far = nearest = f_splat(INFINITY)

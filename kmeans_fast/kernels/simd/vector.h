@@ -53,6 +53,7 @@ WORD void d_store_floats(float *p, vd v) { half_vf h = __builtin_convertvector(v
 WORD vd d_widen(vf v) { half_vf h; memcpy(&h, &v, sizeof h); return __builtin_convertvector(h, vd); }
 WORD void prefetch(const void *p) { __builtin_prefetch(p); }
 WORD int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+WORD float f_first(vf v) { return v[0]; }
 WORD vf f_swap(vf v, int step) { vf w; EACH(LANES) w[l] = v[l ^ step]; return w; }
 
 /* ---------------------------------------------------------------------------------- AVX-512 */

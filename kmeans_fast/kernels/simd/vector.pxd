@@ -48,6 +48,7 @@ cdef extern from "vector.h" nogil:
     void f_columns(const float*, const int32_t*, Py_ssize_t, vf*)
     void f_rows_first(const char*, Py_ssize_t, int, vf*)
     vf f_splat(float)
+    float f_first(vf)
     vf f_from_ints(vi)
     vf f_fma(vf, vf, vf)
     vf f_min(vf, vf)

@@ -14,8 +14,11 @@ The first term covers the levels, since |x.(c - s q)| <= L s / 2. For the second
 sum to one and |q| < 2**15, so no partial sum of D is much beyond 2**15. A rounding of relative size 2**-24
 thus adds about 1 / 512 at most, and the term is twice what m + 4 such roundings could add up to. All else
 is computed in float64, and SPARSE_MARGIN covers that and the canonical distance's own rounding.
+
+Dividing by L only keeps float32 in range. A row that is in range anyway is used as it is stored, and all
+the errors above are then L times as large, like the dot product itself.
 """
-# Needs: assign/checks.pxi, distance/canonical.pxi, rows/prefetch.pxi, sparse/canonical.pxi.
+# Needs: assign/checks.pxi, distance/canonical.pxi, rows/numbers.pxi, sparse/canonical.pxi.
 
 cdef enum:
     PAIRED = 2 * LANES  # A vector holds this many centers: one in each half of each 32-bit lane.
@@ -24,11 +27,17 @@ cdef enum:
     MAX_FILTERED_VALUES = 1 << 22  # The error bound does not hold for a row with more values than this.
 
 cdef double SPARSE_MARGIN = 1.0 / (1 << 28)  # This is a share of the row's and center's squared lengths.
+cdef double MAX_IN_PLACE = 1e25  # If L is between this and its inverse, float32 has the range for a row.
+
+cdef struct Stored:
+    const void* values  # (count,): float32 or float64.
+    Py_ssize_t count
+    const int32_t* columns  # Their column indices. Of an int64 index, only the low half is read.
+    const int32_t* upcoming  # The column indices some way ahead, for prefetching.
+    Py_ssize_t column_step, upcoming_step  # These are 2 for int64 indices, and 1 for int32.
 
 cdef struct RowFilter:
     SparseRow row
-    const int32_t* upcoming  # The column indices some way ahead, for prefetching; only low halves are read.
-    Py_ssize_t index_step  # This is 2 for int64 indices, and 1 for int32.
     float* shares  # (row.width,): the values, divided by the sum of their magnitudes.
     float* dots  # (panel.width,): 2**16 times D, for each center.
     double* floors  # (panel.width,): lower bounds on the squared distance less the row's squared length.
@@ -74,47 +83,98 @@ cdef int64_t size_panel(SparseJob* job, Task* task) noexcept nogil:
     return unfit
 
 
-cdef inline void add_value(
-    vf* sums, const short* levels, Py_ssize_t width, const RowFilter* state, Py_ssize_t p, int vectors
+cdef inline vf add_value(
+    vf* sums, const short* levels, Py_ssize_t width, const Stored* row, Py_ssize_t p, int vectors, bint single
 ) noexcept nogil:
-    """Add the row's value `p` times its column of the panel to `sums` (2 * vectors,).
+    """Add the row's value `p` times its column of the panel to `sums` (2 * vectors,). Return its magnitude.
 
     Each level is converted from the high half of a lane, so the sums are 2**16 times too large.
     """
-    cdef vf share = f_splat(state.shares[p])
+    cdef vf value = f_splat((<const float*>row.values)[p] if single else <float>(<const double*>row.values)[p])
     for v in range(vectors):
-        prefetch(levels + state.upcoming[p * state.index_step] * width + v * PAIRED)
-        both = i_load(levels + state.row.columns[p] * width + v * PAIRED)
-        sums[2 * v] = f_fma(f_from_ints(both << 16), share, sums[2 * v])
-        sums[2 * v + 1] = f_fma(f_from_ints(both & i_splat(-(1 << 16))), share, sums[2 * v + 1])
+        prefetch(levels + row.upcoming[p * row.upcoming_step] * width + v * PAIRED)
+        both = i_load(levels + row.columns[p * row.column_step] * width + v * PAIRED)
+        sums[2 * v] = f_fma(f_from_ints(both << 16), value, sums[2 * v])
+        sums[2 * v + 1] = f_fma(f_from_ints(both & i_splat(-(1 << 16))), value, sums[2 * v + 1])
+    return f_abs(value)
 
 
-cdef inline void dot_levels(
-    const Panel* panel, RowFilter* state, Py_ssize_t first, int vectors
+cdef inline vf dot_levels(
+    const Panel* panel, const Stored* row, Py_ssize_t first, int vectors, bint single, float* dots
 ) noexcept nogil:
-    """Write the row's dot products with `vectors` * PAIRED centers, from `first` on, into `state.dots`."""
+    """Write the row's dot products with `vectors` * PAIRED centers, from `first` on. Return L in each lane."""
     cdef vf[2 * PASS_VECTORS] sums
-    cdef const short* levels = panel.levels + first
-    cdef Py_ssize_t width = panel.width, count = state.row.count
-    cdef Py_ssize_t paired = count - count % 2 if vectors == 1 else 0
-    for v in range(2 * PASS_VECTORS):
-        sums[v] = f_splat(0)
-    # With one vector, each addition would wait for the last, so two values are summed side by side.
-    for p in range(0, paired, 2):
-        add_value(sums, levels, width, state, p, 1)
-        add_value(sums + 2, levels, width, state, p + 1, 1)
-    for p in range(paired, count):
-        add_value(sums, levels, width, state, p, vectors)
+    cdef vf total = f_splat(0)
     for v in range(2 * vectors):
-        f_store(state.dots + first + v * LANES, sums[v] + sums[v + 2] if vectors == 1 else sums[v])
+        sums[v] = f_splat(0)
+    for p in range(row.count):
+        total = total + add_value(sums, panel.levels + first, panel.width, row, p, vectors, single)
+    for v in range(2 * vectors):
+        f_store(dots + first + v * LANES, sums[v])
+    return total
 
 
-cdef inline void look_ahead(const Matrix* rows, Py_ssize_t i, RowFilter* state) noexcept nogil:
-    """Point `state.upcoming` at the indices LEAD_VALUES ahead of row `i`, without passing the array's end."""
-    cdef Py_ssize_t place = min(row_start(rows, i) + LEAD_VALUES, row_start(rows, rows.n) - state.row.count)
-    state.index_step = 2 if rows.wide else 1
-    state.upcoming = <const int32_t*>rows.columns + place * state.index_step
-    prefetch_bytes(<const char*>state.upcoming + LEAD_BYTES // 2, 4 * state.index_step * state.row.count)
+cdef inline float dot_all(const Panel* panel, Stored row, bint single, float* dots) noexcept nogil:
+    """Write 2**16 times D for every center to `dots` (panel.width,), and return L as float32 sums it."""
+    cdef vf total = f_splat(0)
+    cdef Py_ssize_t j
+    for j from 0 <= j < panel.width by PASS_VECTORS * PAIRED:
+        vectors = (panel.width - j) // PAIRED
+        if vectors == 1:
+            total = dot_levels(panel, &row, j, 1, single, dots)
+        elif vectors == 2:
+            total = dot_levels(panel, &row, j, 2, single, dots)
+        elif vectors == 3:
+            total = dot_levels(panel, &row, j, 3, single, dots)
+        else:
+            total = dot_levels(panel, &row, j, PASS_VECTORS, single, dots)
+    return f_first(total)
+
+
+cdef inline Stored stored_row(const Matrix* rows, Py_ssize_t i) noexcept nogil:
+    """Return row `i` as it lies in the matrix. The indices that are read ahead never pass the array's end."""
+    cdef Py_ssize_t start = row_start(rows, i), count = row_length(rows, i), step = 2 if rows.wide else 1
+    cdef const int32_t* columns = <const int32_t*>rows.columns
+    cdef Py_ssize_t ahead = min(start + LEAD_VALUES, row_start(rows, rows.n) - count)
+    return Stored(
+        values=rows.values.data + start * rows.values.column_step, count=count, columns=columns + start * step,
+        column_step=step, upcoming=columns + ahead * step, upcoming_step=step,
+    )
+
+
+cdef inline void bound_centers(
+    const SparseJob* job, RowFilter* state, Py_ssize_t count, double total, double factor
+) noexcept nogil:
+    """Turn `state.dots` into floors, a ceiling and a margin, for a row of `count` values.
+
+    `total` is at least L. The values were divided by `factor` before their dot products were taken.
+    """
+    cdef const Panel* panel = &job.panel
+    cdef vd slack = d_splat((0.51 + (count + 4) / 256.0) * 2 * total), scale = d_splat(2 * factor / 65536)
+    cdef vd least = d_splat(INFINITY)
+    cdef Py_ssize_t j
+    for j from 0 <= j < job.centers.k by DOUBLE_LANES:
+        steps, dots = d_load(panel.steps + j), d_load_floats(state.dots + j) * scale
+        d_store(state.floors + j, d_load(panel.below + j) - steps * (dots + slack))
+        least = d_min(least, d_load(panel.above + j) - steps * (dots - slack))
+    state.ceiling, state.margin = -greatest_lane(-least), SPARSE_MARGIN * total * total + DBL_MIN
+
+
+cdef inline bint filter_in_place(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexcept nogil:
+    """Do as `filter_row` without reading row `i` first, if its values suit that. Return whether they did.
+
+    The rows must be plain floats. On short rows, reading would take longer than the dot products.
+    """
+    cdef Stored row = stored_row(job.rows, i)
+    cdef double total
+    if job.rows.values.itemsize == 4:
+        total = dot_all(&job.panel, row, True, state.dots)
+    else:
+        total = dot_all(&job.panel, row, False, state.dots)
+    if not 1 / MAX_IN_PLACE < total < MAX_IN_PLACE or row.count > MAX_FILTERED_VALUES:
+        return False
+    bound_centers(job, state, row.count, total * (1 + (row.count + 4) * 2.0**-22), 1)
+    return True
 
 
 cdef void filter_row(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexcept nogil:
@@ -122,7 +182,6 @@ cdef void filter_row(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexc
 
     If there is no panel, or the row is too large or too long for the bound, no center is ruled out.
     """
-    cdef const Panel* panel = &job.panel
     cdef Py_ssize_t j
     cdef vd lanes = d_splat(0)
     for j from 0 <= j < state.row.width by DOUBLE_LANES:
@@ -130,31 +189,24 @@ cdef void filter_row(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexc
     total = d_fold(lanes) + 1e-300
     if not total <= MAX_VALUE:
         job.rows.may_be_out_of_range = True
-    if panel.levels == NULL or not total <= MAX_VALUE or state.row.count > MAX_FILTERED_VALUES:
+    if job.panel.levels == NULL or not total <= MAX_VALUE or state.row.count > MAX_FILTERED_VALUES:
         for j in range(job.centers.k):
             state.floors[j] = -INFINITY
         state.ceiling = state.margin = 0
         return
     for j from 0 <= j < state.row.width by DOUBLE_LANES:
         d_store_floats(state.shares + j, d_load(state.row.values + j) * d_splat(1 / total))
-    look_ahead(job.rows, i, state)
-    for j from 0 <= j < panel.width by PASS_VECTORS * PAIRED:
-        vectors = (panel.width - j) // PAIRED
-        if vectors == 1:
-            dot_levels(panel, state, j, 1)
-        elif vectors == 2:
-            dot_levels(panel, state, j, 2)
-        elif vectors == 3:
-            dot_levels(panel, state, j, 3)
-        else:
-            dot_levels(panel, state, j, PASS_VECTORS)
-    slack, scale = d_splat((0.51 + (state.row.count + 4) / 256.0) * 65536), d_splat(2 * total / 65536)
-    lanes = d_splat(INFINITY)
-    for j from 0 <= j < job.centers.k by DOUBLE_LANES:
-        steps, dots = d_load(panel.steps + j) * scale, d_load_floats(state.dots + j)
-        d_store(state.floors + j, d_load(panel.below + j) - steps * (dots + slack))
-        lanes = d_min(lanes, d_load(panel.above + j) - steps * (dots - slack))
-    state.ceiling, state.margin = -greatest_lane(-lanes), SPARSE_MARGIN * total * total + DBL_MIN
+    cdef Stored row = stored_row(job.rows, i)
+    row.values, row.count, row.columns, row.column_step = state.shares, state.row.count, state.row.columns, 1
+    dot_all(&job.panel, row, True, state.dots)
+    bound_centers(job, state, row.count, total, total)
+
+
+cdef inline bint has_plain_floats(const Matrix* rows) noexcept nogil:
+    """Return whether the values are aligned floats, which need neither scaling nor normalizing."""
+    cdef Layout layout = layout_of(&rows.values)
+    cdef bint is_aligned = <uintptr_t>rows.values.data % rows.values.itemsize == 0
+    return (layout == FLOATS or layout == DOUBLES) and is_aligned and rows.divisors == NULL and not rows.unit
 
 
 cdef RowFilter room_for_filter(const SparseJob* job, Task* task) noexcept nogil:
@@ -179,16 +231,21 @@ cdef int64_t sparse_labels(SparseJob* job, Task* task) noexcept nogil:
     cdef Py_ssize_t j, count, rechecked = 0
     cdef RowFilter state = room_for_filter(job, task)
     cdef int32_t* rivals = <int32_t*>borrow(task, job.panel.width, 4)
+    cdef bint is_plain = job.panel.levels != NULL and has_plain_floats(job.rows), in_place
     for i in range(task.start, task.end):
-        read_row(job.rows, i, &state.row)
-        if state.row.is_zero:
-            job.labels[i] = 0
-            continue
-        filter_row(job, i, &state)
+        in_place = is_plain and filter_in_place(job, i, &state)
+        if not in_place:
+            read_row(job.rows, i, &state.row)
+            if state.row.is_zero:
+                job.labels[i] = 0
+                continue
+            filter_row(job, i, &state)
         count, reach = 0, d_splat(state.ceiling + 2 * state.margin)
         for j from 0 <= j < job.centers.k by DOUBLE_LANES:
             count += i_append(rivals + count, i_count_from(j), d_less_bits(d_load(state.floors + j), reach))
         job.labels[i], least = rivals[0] if count else 0, INFINITY
+        if in_place and (count > 1 or CHECKED):
+            read_row(job.rows, i, &state.row)
         for j in range(count if count > 1 else 0):
             squared = sparse_canonical(&state.row, &job.centers, rivals[j])
             if squared < least:
