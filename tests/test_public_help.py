@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 
 import pytest
+from processes import check_script
 
 import kmeans_fast as kf
 
@@ -86,3 +87,16 @@ def test_there_is_a_summary_a_result_and_an_example(thing):
         assert "Returns" in found or "Yields" in found
     if thing.__name__ not in HOOKS:
         assert ">>>" in found.get("Examples", "")
+
+
+def test_help_works_without_the_extras():
+    script = """
+import inspect, pydoc
+sys.modules["matplotlib"] = sys.modules["sklearn"] = None
+import kmeans_fast as kf
+print(*dir(kf), inspect.signature(kf.Choice.plot), pydoc.plain(pydoc.render_doc(kf)))
+"""
+    text = check_script(script).stdout
+    assert text.startswith("Choice Chunks Fit HardClustering KMeansModel")
+    assert "choose_k(X" in text
+    assert {"KMeans", "plot"} < set(dir(kf))

@@ -9,7 +9,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
-from kmeans_fast._core cimport PlacedCenters, open_ranking
+from kmeans_fast._core cimport Coordinates, PlacedCenters, open_ranking
 from kmeans_fast._native.runner cimport address_of, allocate, allocate_zeros, kernels, run
 from kmeans_fast.kernels.assign.jobs cimport (
     STEP_CLASSES, ByteScan, FloatScan, Neighborhood, OriginJob, PairScale, Quantized, Scan, ShortlistJob,
@@ -205,11 +205,15 @@ cdef class FloatFilter(Filter):
         The number of centers.
     bounded : bool
         Whether to keep bounds between passes, which takes 8 bytes per row.
+    cache_after : float, default=inf
+        Once the passes have read this many times n rows, the centered rows are cached in float32.
     """
 
     cdef FloatScan job
+    cdef double reads_until_cache
+    cdef readonly DensePoints cache
 
-    def __init__(self, DensePoints rows not None, Py_ssize_t k, bint bounded):
+    def __init__(self, DensePoints rows not None, Py_ssize_t k, bint bounded, double cache_after=INFINITY):
         cdef Py_ssize_t padded = round_up(k + 1, MAX_LANES), center
         self.prepare(&self.job.scan, rows, k, bounded, 1)
         self.job.by_row = <float*>allocate_zeros(self.memory, (k + 1) * rows.view.d, 4)
@@ -222,6 +226,7 @@ cdef class FloatFilter(Filter):
         self.job.all_centers = <int32_t*>allocate(self.memory, 2 * padded + MAX_LANES, 4)
         for center in range(k + MAX_LANES):
             self.job.all_centers[center] = min(center, k)
+        self.reads_until_cache = cache_after * rows.view.n
 
     def assign(self, centers, before, int32_t[::1] labels not None):
         """Write the index of each row's nearest center to `labels`.
@@ -253,7 +258,12 @@ cdef class FloatFilter(Filter):
             longest = min(max(longest, STRIPE_ROWS_PER_CLUSTER * k), MAX_STRIPE)
         stripes = self.rows.share(scan.rows.n, (k + 16.0) * (d + 8), longest)
         self.start_pass(labels)
+        self.job.fills_cache = scan.before == NULL
+        if self.cache is None and self.reads_until_cache <= 0:
+            self.cache = DensePoints(np.empty((scan.rows.n, d), np.float32), Coordinates(None, False), 1)
+            self.job.cache, self.job.fills_cache = self.cache.view, True
         self.end_pass(run(kernels.float_scan, &self.job, stripes, self.rows.n_threads))
+        self.reads_until_cache -= self.examined
 
     def nearest(self, centers, Py_ssize_t count, bint rooted):
         """Return each row's `count` nearest of `centers`, (k, d), as `DensePoints.nearest` does.

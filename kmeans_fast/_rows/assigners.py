@@ -28,6 +28,9 @@ MAX_SHORTLIST_CENTERS = 1 << 18  # In float32, each center takes 256 bytes in ea
 # than this much for each element and for each row.
 BYTES_PER_ELEMENT, BYTES_PER_ROW, MAX_MATCHED_BYTES = 1.5, 16, 1 << 30
 CACHE_OVERHEAD = 19  # The int8 cache takes d bytes for a row, and this many for padding and header.
+# A float32 copy speeds up float64 rows that are longer than a cache line. Making it costs about as
+# much as it saves in a few full passes, so a run first shows that it lasts for that many.
+CACHE_LINE, FLOAT_CACHE_PASSES = 64, 3
 MIN_BOUNDED_ROWS = 4  # With fewer rows for each center, keeping bounds costs more than a scan.
 # A sample has MIN_PROBED_ROWS to MAX_PROBED_ROWS rows. It is drawn only if the pass itself has
 # PROBE_RATIO times as many, and takes that many times as long as setting up a filter.
@@ -160,6 +163,8 @@ class Bounded(Shape):
         speeds, d, cache = self.speeds, self.d, self.d + CACHE_OVERHEAD
         self.is_cached = budget >= cache + 8
         self.n_groups = (budget - self.is_cached * cache) // 4 - 1
+        is_bulky = points.data.itemsize > 4 and points.data.itemsize * d > CACHE_LINE
+        self.cache_after = FLOAT_CACHE_PASSES if is_bulky and budget >= 8 + 4 * d else inf
         self.by_groups = self.by_pairs = inf  # These are the usual costs of a pass, without doubts.
         if self.query_cost() < inf:
             self.by_groups = speeds.group_pass(k, d, model.USUAL_IN_GROUPS, self.is_cached)
@@ -209,7 +214,7 @@ class Bounded(Shape):
     def make_filter(self, centers: Centers, in_float: bool) -> Filter:
         points, k = self.points, self.k
         if in_float:
-            return FloatFilter(points, k, True)
+            return FloatFilter(points, k, True, self.cache_after)
         if self.by_pairs < self.by_groups:
             max_singles = self.speeds.panels(k, self.d) / self.speeds.single(self.d)
             return PairFilter(points, k, int(max_singles))

@@ -95,6 +95,22 @@ def test_float_filter(bounded, case, n_threads):
     check_filter(lambda rows, _: FloatFilter(rows, case.k, bounded), case, n_threads)
 
 
+@MANY
+@given(
+    cases(n=around(1, 16, 32, 500), d=NARROW + WIDE, k=around(1, 8, 64))
+    | cases(n=[4097], d=[3, 9], k=[12, 40]),
+    st.sampled_from([0, 1, 2]),
+    THREADS,
+)
+def test_float_filter_with_a_cache(case, cache_after, n_threads):
+    check_filter(lambda rows, _: FloatFilter(rows, case.k, True, cache_after), case, n_threads)
+
+
+@given(cases(n=[4097, 20000], d=[9, 64], k=[40, 70], landscapes=[blobs, bisectors]), THREADS)
+def test_float_filter_with_a_table_of_separations(case, n_threads):
+    check_filter(lambda rows, _: FloatFilter(rows, case.k, True), case, n_threads)
+
+
 @given(cases(n=around(4096, 12000), d=[1, 2, 3, 5, 9], k=around(400, 512)), st.booleans(), THREADS)
 def test_float_filter_on_rows_that_it_sorts_by_cluster(case, bounded, n_threads):
     check_filter(lambda rows, _: FloatFilter(rows, case.k, bounded), case, n_threads)
@@ -189,7 +205,7 @@ def test_no_kernel_reaches_past_its_arrays(case, at_end):
     rows, centers = rows_of(fenced(data, at_end)), fenced(centers, at_end)
     weights, right = fenced(np.ones(case.n), at_end), brute_force(rows, centers)
     before, labels = fenced(right, at_end), fenced(right, at_end)
-    filters = [FloatFilter(rows, case.k, True)]
+    filters = [FloatFilter(rows, case.k, True), FloatFilter(rows, case.k, True, 0)]
     if has_bytes := runner.table.HAS_BYTE_DOT:
         filters.append(GroupFilter(rows, np.arange(case.k, dtype=np.int32), 1, True))
         filters += [PairFilter(rows, case.k, case.k), ByteQueries(rows)]

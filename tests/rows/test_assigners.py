@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernel_checks import brute_force, rows_of
+from kernel_checks import brute_force, rows_of, wrong_labels
 
 from kmeans_fast._core import Coordinates, DensePoints
 from kmeans_fast._native import runner
@@ -53,6 +53,23 @@ def methods(X, passes, max_memory=None):
 def test_each_regime_gets_its_method(d, k, max_memory, expected):
     X = noise(4000, d)
     assert methods(X, [X[:k]], max_memory) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "d", "n_passes", "max_memory", "is_cached"),
+    [
+        ("f8", 20, 5, None, True),
+        ("f8", 20, 2, None, False),
+        ("f8", 20, 5, 4000 * 80, False),
+        ("f8", 3, 5, None, False),
+        ("f4", 20, 5, None, False),
+    ],
+)
+def test_long_runs_on_float64_get_a_float32_cache(dtype, d, n_passes, max_memory, is_cached):
+    X = noise(4000, d).astype(dtype)
+    assigner = choose_assigner(rows := rows_of(X), 10, max_memory)
+    assert wrong_labels(assigner, rows, [X[i : i + 10].copy() for i in range(n_passes)]) == 0
+    assert (assigner.filter.cache is not None) == is_cached
 
 
 def test_many_doubts_in_the_first_pass_do_not_end_int8():

@@ -107,6 +107,18 @@ def test_the_filter_changes_no_label_and_no_capped_cost(instruction_set, rows, k
     assert_array_equal(metric.capped_costs(rows, centers, caps), np.minimum(costs.T, caps))
 
 
+@pytest.mark.parametrize("factor", [1e-42, 1e-26, 1e-24, 1, 1e22, 1e26, 1e36])
+@pytest.mark.parametrize(("dtype", "index"), [("f4", "i4"), ("f8", "i4"), ("f4", "i8")])
+def test_the_filter_holds_at_the_edges_of_float32(instruction_set, dtype, index, factor):
+    random = np.random.default_rng(0)
+    rows = sparse.csr_array((documents() * factor).astype(dtype))
+    rows.indices, rows.indptr = rows.indices.astype(index), rows.indptr.astype(index)
+    centers = documents().reshape(5, 48, -1).mean(axis=1).repeat(4, axis=0) * factor
+    centers *= 1 + random.normal(size=centers.shape) * 10.0 ** random.integers(-9, -2, (20, 1))
+    model = kf.KMeansModel(centers)
+    assert_array_equal(model.predict(rows), model.transform(rows).argmin(axis=1))
+
+
 def test_the_filter_decides_nearly_every_row(instruction_set):
     rows = documents(2000)
     points = as_sparse_rows(rows).open(make_metric("euclidean").coordinates)

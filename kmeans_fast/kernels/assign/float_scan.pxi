@@ -27,6 +27,8 @@ cdef struct Workspace:
     FloatScan* job
     Task* task
     Py_ssize_t first
+    RowsView* rows  # Tiles are read from these rows, the input or the cache, through `centering`.
+    Centering centering
     Queue to_sort  # These rows wait for step 3.
     float* centered  # A tile's rows before they are transposed, (TILE_ROWS, centering.width).
     float* columns  # The same rows transposed, (d, TILE_ROWS).
@@ -92,7 +94,7 @@ cdef inline void fetch_ahead(
     It is called four times between the stages of a tile, so that memory is never idle.
     """
     cdef Py_ssize_t start = LEAD_ROWS + quarter * (TILE_ROWS // 4)
-    cdef const RowsView* rows = work.job.scan.rows
+    cdef const RowsView* rows = work.rows
     if rows.d * rows.itemsize > 16:
         prefetch_rows(rows, work.first, picks + start, min(TILE_ROWS // 4, known - start))
     elif start < known:  # Rows this short share cache lines, so one prefetch serves several.
@@ -109,15 +111,15 @@ cdef inline void load_tile(
 ) noexcept nogil:
     """Read `count` picked rows into the tile, relative to `anchor`, (d,), in the form that the norm needs."""
     cdef Scan* scan = &work.job.scan
-    cdef RowsView* rows = scan.rows
+    cdef RowsView* rows = work.rows
     if work.in_place > 0 and count == TILE_ROWS and last_pick(picks) < work.in_place:
         transpose_tile(
             tile, <const float*>row_address(rows, work.first, NULL, 0), picks, rows.row_step // 4, rows.d,
-            anchor, &scan.centering,
+            anchor, &work.centering,
         )
         fetch_ahead(work, picks, known, 1)
         return
-    read_tile(rows, &scan.centering, work.first, picks, count, work.centered, work.exact)
+    read_tile(rows, &work.centering, work.first, picks, count, work.centered, work.exact)
     fetch_ahead(work, picks, known, 1)
     if has_dot_product(rows.norm):
         fill_tile(tile, work.centered, scan.centering.width, rows.d, anchor)
@@ -125,14 +127,13 @@ cdef inline void load_tile(
         fill_difference_tile(tile, work.centered, scan.centering.width, rows.d, anchor, rows.norm)
 
 
-cdef inline Py_ssize_t rows_in_place(const Scan* scan) noexcept nogil:
+cdef inline Py_ssize_t rows_in_place(const RowsView* rows, const Centering* centering) noexcept nogil:
     """Return how many rows, from the start of the input, can be transposed where they lie.
 
     That needs narrow, aligned float32 rows. Four floats are read from each whatever d is, so the last
     three rows are left out, to avoid reading past the end.
     """
-    cdef const RowsView* rows = scan.rows
-    if centered_layout(rows, &scan.centering) != FLOATS or rows.d > MAX_IN_PLACE_COLUMNS:
+    if centered_layout(rows, centering) != FLOATS or rows.d > MAX_IN_PLACE_COLUMNS:
         return 0
     cdef bint aligned_rows = rows.row_step > 0 and (rows.row_step | <uintptr_t>rows.data) % 4 == 0
     return rows.n - 3 if aligned_rows and has_dot_product(rows.norm) else 0
@@ -291,6 +292,23 @@ cdef void label_by_cluster(Workspace* work, int32_t* ordered) noexcept nogil:
     label_rows(work, queue.picks, n_leftover, n_leftover, k, LAST_TRY)
 
 
+cdef void use_cache(Workspace* work, Py_ssize_t count) noexcept nogil:
+    """Read tiles from the cache from now on, after writing the stripe's `count` rows to it if that is due."""
+    cdef FloatScan* job = work.job
+    cdef Py_ssize_t d = job.cache.d, width = work.centering.width, done, j
+    for done from 0 <= done < (count if job.fills_cache else 0) by TILE_ROWS:
+        size, out = min(TILE_ROWS, count - done), <float*>job.cache.data + (work.first + done) * d
+        read_centered(work.rows, &work.centering, work.first + done, NULL, size, work.centered, work.exact)
+        for i in range(size):
+            if (count - done - i) * d < width:  # Whole vectors would spill into another task's rows.
+                memcpy(out + i * d, work.centered + i * width, 4 * d)
+            else:
+                for j from 0 <= j < d by LANES:
+                    f_store(out + i * d + j, f_load(work.centered + i * width + j))
+    work.rows, work.centering.scale = &job.cache, 1
+    work.centering.float_origin = job.by_row + job.scan.centers.k * d  # This row is all zeros.
+
+
 cdef int64_t float_scan(FloatScan* job, Task* task) noexcept nogil:
     """Label the task's stripe of rows, and return how many distances were computed in tiles.
 
@@ -303,7 +321,7 @@ cdef int64_t float_scan(FloatScan* job, Task* task) noexcept nogil:
     cdef Queue in_order
     cdef Workspace work
     work.job, work.task, work.first = job, task, task.start
-    work.anchored, work.in_place = NULL, min(count, rows_in_place(scan) - work.first)
+    work.anchored, work.rows, work.centering = NULL, scan.rows, scan.centering
     work.pairs = work.rechecked = work.to_sort.count = in_order.count = 0
     in_order.picks = <int32_t*>borrow(task, count + TILE_ROWS, 4)
     work.to_sort.picks = <int32_t*>borrow(task, count, 4)
@@ -314,6 +332,9 @@ cdef int64_t float_scan(FloatScan* job, Task* task) noexcept nogil:
     work.distances = <float*>borrow(task, k + MAX_LANES, 4)
     work.listed = <int32_t*>borrow(task, k + MAX_LANES, 4)
     work.exact = <double*>borrow(task, batch_rows(scan.rows) * scan.rows.width, 8)
+    if job.cache.data != NULL:
+        use_cache(&work, count)
+    work.in_place = min(count, rows_in_place(work.rows, &work.centering) - work.first)
     if scan.before == NULL:
         in_order.count = count_up(in_order.picks, count)
     elif job.by_cluster:

@@ -59,6 +59,8 @@ cdef struct FloatScan:
     int32_t* all_centers  # In, (k + MAX_LANES,). The numbers 0 to k - 1, padded with k.
     int32_t* pivots  # In, (n_pivots,). Evenly spaced center indices, among which a row finds a first guess.
     Py_ssize_t n_pivots
+    RowsView cache  # In and out, (n, d). The centered rows in float32, unless its `data` is NULL.
+    bint fills_cache  # This says whether the pass must write the cache before it reads it.
     bint by_cluster  # This says whether to sort the rows by cluster and use neighbor lists.
 
 cdef struct ShortlistJob:

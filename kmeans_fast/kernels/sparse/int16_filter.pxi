@@ -90,7 +90,7 @@ cdef inline vf add_value(
 
     Each level is converted from the high half of a lane, so the sums are 2**16 times too large.
     """
-    cdef vf value = f_splat((<const float*>row.values)[p] if single else <float>(<const double*>row.values)[p])
+    cdef vf value = f_splat((<float*>row.values)[p] if single else <float>(<double*>row.values)[p])
     for v in range(vectors):
         prefetch(levels + row.upcoming[p * row.upcoming_step] * width + v * PAIRED)
         both = i_load(levels + row.columns[p * row.column_step] * width + v * PAIRED)
@@ -102,7 +102,7 @@ cdef inline vf add_value(
 cdef inline vf dot_levels(
     const Panel* panel, const Stored* row, Py_ssize_t first, int vectors, bint single, float* dots
 ) noexcept nogil:
-    """Write the row's dot products with `vectors` * PAIRED centers, from `first` on. Return L in each lane."""
+    """Write the row's dot products with `vectors` * PAIRED centers, from `first` on, and return L."""
     cdef vf[2 * PASS_VECTORS] sums
     cdef vf total = f_splat(0)
     for v in range(2 * vectors):
@@ -137,8 +137,8 @@ cdef inline Stored stored_row(const Matrix* rows, Py_ssize_t i) noexcept nogil:
     cdef const int32_t* columns = <const int32_t*>rows.columns
     cdef Py_ssize_t ahead = min(start + LEAD_VALUES, row_start(rows, rows.n) - count)
     return Stored(
-        values=rows.values.data + start * rows.values.column_step, count=count, columns=columns + start * step,
-        column_step=step, upcoming=columns + ahead * step, upcoming_step=step,
+        values=rows.values.data + start * rows.values.column_step, count=count,
+        columns=columns + start * step, column_step=step, upcoming=columns + ahead * step, upcoming_step=step,
     )
 
 
