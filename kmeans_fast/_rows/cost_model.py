@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 
 class Speeds(NamedTuple):
-    """The times of one instruction set's steps. All but the last are for each column."""
+    """The times of one instruction set's steps. All but the last two are for each column."""
 
     lanes: int  # A vector holds this many floats.
     float_dot: float  # The float32 filter measures a pair.
@@ -20,6 +20,7 @@ class Speeds(NamedTuple):
     read: float  # A row is read and centered.
     quantize: float  # A row is read, centered and rounded to bytes.
     bound: float  # An int8 dot product is turned into a bound.
+    listing: float  # A query lists a row's candidates.
 
     def brute_pass(self, k: int, d: int) -> float:
         return self.read * d + k * (self.exact * d / 2 + EXACT_PAIR)
@@ -40,7 +41,7 @@ class Speeds(NamedTuple):
         return -(-k // self.lanes) * self.lanes * (self.byte_dot * d + self.bound)
 
     def query_pass(self, k: int, d: int) -> float:
-        return BYTE_ROW + self.quantize * d + self.panels(k, d)
+        return self.listing + self.quantize * d + self.panels(k, d)
 
     def single(self, d: int) -> float:
         return self.single_dot * d + SINGLE
@@ -58,7 +59,7 @@ class Speeds(NamedTuple):
     def pair_pass(self, k: int, d: int, in_panels: float, singly: float) -> float:
         """Return the cost under Elkan's bounds, given the shares of the pairs that are measured."""
         measuring = in_panels * self.panels(k, d) + singly * k * self.single(d)
-        return BYTE_ROW + STREAMED_BYTE * (d + k) + measuring
+        return PAIR_ROW + STREAMED_BYTE * (d + k) + measuring
 
     def group_pass(self, k: int, d: int, in_panels: float, is_cached: bool) -> float:
         """Return the cost under Yinyang's bounds, given the share of the pairs that is measured."""
@@ -66,20 +67,21 @@ class Speeds(NamedTuple):
         return GROUP_ROW + reading + in_panels * (self.panels(k, d) + k * GROUP_PAIR)
 
 
-# The x86 speeds were measured on a Zen 5. Arm's are estimates, from the width of its vectors.
+# The x86 speeds were measured on a Zen 5. With 8 lanes, the last two are set by where the filters
+# break even on a Zen 3. Arm's are estimates, from the width of its vectors.
 SPEEDS = {
-    "avx512vnni": Speeds(16, 0.0078, 0.0025, 0.006, 0.11, 0.22, 0.15, 0.11),
-    "avx512bw": Speeds(16, 0.0078, 0.0031, 0.007, 0.11, 0.22, 0.19, 0.11),
-    "avxvnni": Speeds(8, 0.0156, 0.0050, 0.008, 0.13, 0.27, 0.25, 0.20),
-    "avx2": Speeds(8, 0.0156, 0.0056, 0.009, 0.13, 0.27, 0.30, 0.20),
-    "neondot": Speeds(4, 0.0312, 0.0090, 0.016, 0.25, 0.45, 0.60, 0.50),
-    "baseline": Speeds(4, 0.0400, float("inf"), float("inf"), 0.25, 0.45, 0.60, 0.50),
+    "avx512vnni": Speeds(16, 0.0078, 0.0025, 0.006, 0.11, 0.22, 0.15, 0.11, 70),
+    "avx512bw": Speeds(16, 0.0078, 0.0031, 0.007, 0.11, 0.22, 0.19, 0.11, 70),
+    "avxvnni": Speeds(8, 0.0156, 0.0050, 0.008, 0.13, 0.27, 0.25, 0.35, 105),
+    "avx2": Speeds(8, 0.0156, 0.0056, 0.009, 0.13, 0.27, 0.30, 0.35, 105),
+    "neondot": Speeds(4, 0.0312, 0.0090, 0.016, 0.25, 0.45, 0.60, 0.50, 105),
+    "baseline": Speeds(4, 0.0400, float("inf"), float("inf"), 0.25, 0.45, 0.60, 0.50, 105),
 }
 # These steps wait on branches or on memory, so they take the same time on any instruction set.
 FLOAT_ROW = 10  # The float32 filter examines a row.
-BYTE_ROW = 70  # The int8 filter picks a row's candidates.
-HEAD_ROW = 80  # Leading components find a row's guess, and list the centers that are left.
+PAIR_ROW = 70  # The int8 filter picks a row's candidates under Elkan's bounds.
 GROUP_ROW = 52  # It does so under Yinyang's bounds, which list no centers.
+HEAD_ROW = 80  # Leading components find a row's guess, and list the centers that are left.
 EXACT_PAIR = 1.5  # Brute force compares one distance.
 INSERTION = 6  # A center enters a sorted list. This is for each doubling of its length.
 DOUBT = 20  # A doubtful center is found and fetched.
