@@ -1,9 +1,9 @@
 """The choice of a method for labelling dense rows. All give the same labels, at different speeds.
 
 A filter computes every distance cheaply, in float32 or in int8, and leaves only the centers that
-it cannot tell from the closest to the canonical distance. `cost_model` says which is cheapest. Two
-things depend on the data: how many centers the float32 filter can skip, and how many doubts the
-int8 filter leaves. Those are counted on a sample, and again as a run goes on.
+it cannot tell from the closest to the canonical distance. `cost_model` says which is cheapest. Some
+things depend on the data: how many centers the float32 filter or leading components can skip, and
+how many doubts the int8 filter leaves. Those are counted on a sample, and again as a run goes on.
 """
 
 from math import inf
