@@ -20,6 +20,8 @@ say "Cross-compiling"
 enter_copy arm
 _PYTHON_HOST_PLATFORM=linux-aarch64 CC=aarch64-linux-gnu-gcc \
     LDSHARED="aarch64-linux-gnu-gcc -shared" build_in_place
+# The modules' names end in this machine's platform, which Python on Arm would not look for.
+find kmeans_fast -name '*.abi3-*.so' | while read -r file; do mv "$file" "${file%.abi3-*}.abi3.so"; done
 
 for case in neoverse-n1:neondot cortex-a72:baseline; do
     say "On a ${case%:*}"

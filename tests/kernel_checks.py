@@ -5,7 +5,7 @@ from hard_cases import around, wander
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from kmeans_fast._core import Coordinates, DensePoints
+from kmeans_fast._core import L2, Coordinates, DensePoints
 
 MANY = settings(max_examples=max(150, settings.default.max_examples))  # where examples are cheap
 THREADS = st.sampled_from([1, 2, 5])
@@ -13,8 +13,8 @@ NARROW = [1, 2, 3, 4, 5, *around(8, 16)]
 WIDE = around(4, 32, 64, 128)
 
 
-def rows_of(data, n_threads=1, divisors=None, unit=False):
-    return DensePoints(data, Coordinates(divisors, unit), n_threads)
+def rows_of(data, n_threads=1, divisors=None, unit=False, norm=L2):
+    return DensePoints(data, Coordinates(divisors, unit, norm), n_threads)
 
 
 def brute_force(rows, centers):
@@ -34,10 +34,11 @@ def wrong_labels(row_filter, rows, passes):
     return wrong
 
 
-def check_filter(make_filter, case, n_threads):
+def check_filter(make_filter, case, n_threads, norm=L2):
     data, centers, random = case.make()
     divisors = 2 ** random.uniform(0, 3, case.d) if random.random() < 0.15 else None
     passes = [centers, *wander(centers, data, random, 6)][:: random.choice([1, -1])]
     unit = random.random() < 0.15 and all(centers.any(axis=1).all() for centers in passes)
-    rows = rows_of(data if random.random() < 0.8 else data.copy("F"), n_threads, divisors, unit)
+    data = data if random.random() < 0.8 else data.copy("F")
+    rows = rows_of(data, n_threads, divisors, unit and norm == L2, norm)
     assert wrong_labels(make_filter(rows, random), rows, passes) == 0

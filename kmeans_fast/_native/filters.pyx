@@ -260,7 +260,8 @@ cdef class FloatFilter(Filter):
         self.start_pass(labels)
         self.job.fills_cache = scan.before == NULL
         if self.cache is None and self.reads_until_cache <= 0:
-            self.cache = DensePoints(np.empty((scan.rows.n, d), np.float32), Coordinates(None, False), 1)
+            plain = Coordinates(None, False, scan.rows.norm)
+            self.cache = DensePoints(np.empty((scan.rows.n, d), np.float32), plain, 1)
             self.job.cache, self.job.fills_cache = self.cache.view, True
         self.end_pass(run(kernels.float_scan, &self.job, stripes, self.rows.n_threads))
         self.reads_until_cache -= self.examined

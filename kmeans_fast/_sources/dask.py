@@ -85,7 +85,10 @@ class BlockState:
 
     def __sizeof__(self) -> int:
         """Dask decides by this what to spill or move. The shared centers are left out."""
-        bounds = sum(a.rows.resources.max_memory or a.rows.data.size for a in self.reusable[:])
+        bounds = sum(
+            a.rows.resources.max_memory or a.rows.data.size * a.rows.data.dtype.itemsize
+            for a in self.reusable[:]
+        )
         own = self.snapshot._replace(centers=None)
         return bounds + sum(array.nbytes for array in own if array is not None)
 

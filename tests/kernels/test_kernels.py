@@ -102,13 +102,17 @@ def test_float_filter(bounded, case, n_threads):
     st.sampled_from([0, 1, 2]),
     THREADS,
 )
-def test_float_filter_with_a_cache(case, cache_after, n_threads):
-    check_filter(lambda rows, _: FloatFilter(rows, case.k, True, cache_after), case, n_threads)
+@pytest.mark.parametrize("norm", [_core.L2, _core.L1], ids=["L2", "L1"])
+def test_float_filter_with_a_cache(norm, case, cache_after, n_threads):
+    check_filter(
+        lambda rows, _: FloatFilter(rows, case.k, True, cache_after), case, n_threads, norm
+    )
 
 
 @given(cases(n=[4097, 20000], d=[9, 64], k=[40, 70], landscapes=[blobs, bisectors]), THREADS)
-def test_float_filter_with_a_table_of_separations(case, n_threads):
-    check_filter(lambda rows, _: FloatFilter(rows, case.k, True), case, n_threads)
+@pytest.mark.parametrize("norm", [_core.L2, _core.L1], ids=["L2", "L1"])
+def test_float_filter_with_a_table_of_separations(norm, case, n_threads):
+    check_filter(lambda rows, _: FloatFilter(rows, case.k, True), case, n_threads, norm)
 
 
 @given(cases(n=around(4096, 12000), d=[1, 2, 3, 5, 9], k=around(400, 512)), st.booleans(), THREADS)

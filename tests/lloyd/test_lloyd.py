@@ -124,3 +124,16 @@ def test_one_seed_gives_one_result(fine_grain, init, n, d, k, dtype, weighted):
     usual = bits(kf.kmeans(X, **options, n_threads=1))
     for variation in variations(X):
         assert bits(kf.kmeans(**options, **variation)) == usual, {**variation, "X": ...}
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize(("d", "k"), [(3, 10), (20, 10), (200, 100)])
+def test_no_cache_changes_a_long_run(metric, dtype, d, k):
+    X = (np.random.default_rng(0).normal(size=(4000, d)) * 1000).astype(dtype)
+    cached, plain = (
+        kf.kmeans(X, k, metric=metric, init=X[:k], max_iter=10, max_memory=max_memory)
+        for max_memory in (None, 0)
+    )
+    assert np.array_equal(cached.centers, plain.centers)
+    assert np.array_equal(cached.labels, cached.model.transform(X).argmin(axis=1))

@@ -177,7 +177,7 @@ cdef inline void transpose_tile(
     results.
 
     Rows lie `stride` floats apart. If `centering` is NULL, the first TILE_ROWS rows are taken, and are
-    already centered. Otherwise `picks`, (TILE_ROWS,), selects rows of the input, which are centered here.
+    already centered. Otherwise `picks`, (TILE_ROWS,), selects the rows, which are centered here.
     """
     cdef int32_t[LANES] lanes
     cdef vf[4] columns

@@ -38,7 +38,7 @@ cdef struct Workspace:
     float* distances  # Squared distances from a row in doubt to the centers, (k + MAX_LANES,).
     int32_t* listed  # The centers that a tile or a row is measured against, (k + MAX_LANES,).
     double* exact  # Rows in float64, (batch_rows, rows.width).
-    Py_ssize_t in_place  # Picks below this can be transposed straight from the input.
+    Py_ssize_t in_place  # Picks below this can be transposed straight from `rows`.
     int64_t pairs, rechecked  # These count the distances computed in tiles, and in `recheck_row`.
 
 
@@ -128,7 +128,7 @@ cdef inline void load_tile(
 
 
 cdef inline Py_ssize_t rows_in_place(const RowsView* rows, const Centering* centering) noexcept nogil:
-    """Return how many rows, from the start of the input, can be transposed where they lie.
+    """Return how many rows, from the first on, can be transposed where they lie.
 
     That needs narrow, aligned float32 rows. Four floats are read from each whatever d is, so the last
     three rows are left out, to avoid reading past the end.

@@ -39,7 +39,7 @@ cdef struct Stored:
 cdef struct RowFilter:
     SparseRow row
     float* shares  # (row.width,): the values, divided by the sum of their magnitudes.
-    float* dots  # (panel.width,): 2**16 times D, for each center.
+    float* dots  # (panel.width,): 2**16 times the dot product with each center's levels.
     double* floors  # (panel.width,): lower bounds on the squared distance less the row's squared length.
     double ceiling  # This is an upper bound on the same quantity for the closest center.
     double margin  # The floors and the ceiling may each be off by this much more.
@@ -115,7 +115,7 @@ cdef inline vf dot_levels(
 
 
 cdef inline float dot_all(const Panel* panel, Stored row, bint single, float* dots) noexcept nogil:
-    """Write 2**16 times D for every center to `dots` (panel.width,), and return L as float32 sums it."""
+    """Fill `dots` (panel.width,) as `RowFilter` describes it, and return L as float32 sums it."""
     cdef vf total = f_splat(0)
     cdef Py_ssize_t j
     for j from 0 <= j < panel.width by PASS_VECTORS * PAIRED:
@@ -163,7 +163,7 @@ cdef inline void bound_centers(
 cdef inline bint filter_in_place(const SparseJob* job, Py_ssize_t i, RowFilter* state) noexcept nogil:
     """Do as `filter_row` without reading row `i` first, if its values suit that. Return whether they did.
 
-    The rows must be plain floats. On short rows, reading would take longer than the dot products.
+    `has_plain_floats` must hold. On short rows, reading would take longer than the dot products.
     """
     cdef Stored row = stored_row(job.rows, i)
     cdef double total
