@@ -29,6 +29,8 @@ from kmeans_fast._native import runner
 cdef double MAX_TASK_WORK = 1e8  # This is per vector lane. Longer tasks would make Ctrl-C slow.
 
 cdef enum:
+    TASKS_PER_THREAD = 4  # Cores differ in speed, so a fast one should be able to take a slow one's tasks.
+    MIN_TASK_GRAINS = 4  # No task is split for that purpose into less work than this many grains.
     FEW_ROWS = 6  # With fewer rows than this, threads may share the centers instead of the rows.
     COLUMN_LEAD_BYTES = 192  # In an array stored by column, each column is prefetched this far ahead.
     MAX_PANEL_WIDTH = 32  # Panels avoid sums across a vector, which hardly matter on wider rows than this.
@@ -215,7 +217,11 @@ cdef class DensePoints:
         cdef Py_ssize_t n_threads = self.threads_for(count * work_each)
         n_threads = <Py_ssize_t>max(1, min(n_threads, count * work_each / grain))
         longest = <Py_ssize_t>max(1, min(longest, MAX_TASK_WORK * <int>runner.table.VECTOR_LANES / work_each))
-        n_stripes = round_up(max(1, ceil_div(count, longest)), n_threads)
+        cdef Py_ssize_t n_stripes = max(1, ceil_div(count, longest))
+        cdef double worthwhile = count * work_each / (MIN_TASK_GRAINS * grain)
+        if n_threads > 1:
+            n_stripes = max(n_stripes, <Py_ssize_t>min(TASKS_PER_THREAD * n_threads, worthwhile))
+        n_stripes = round_up(n_stripes, n_threads)
         return stripes_of(count, ceil_div(count, n_stripes))
 
     cdef read_into(self, double* out):

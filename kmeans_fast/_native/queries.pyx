@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t
 from kmeans_fast._core cimport DensePoints, open_ranking
 from kmeans_fast._native.filters cimport make_byte_centers, make_centering, scale_centering
 from kmeans_fast._native.runner cimport allocate, grain, kernels, run
-from kmeans_fast.kernels.assign.jobs cimport ByteIndex, Components, QueryJob
+from kmeans_fast.kernels.assign.jobs cimport QUERY_ROWS, ByteIndex, Components, QueryJob
 from kmeans_fast.kernels.distance.jobs cimport Nearest
 from kmeans_fast.kernels.rows.jobs cimport MAX_LANES
 from kmeans_fast.kernels.task cimport ceil_div, stripes_of
@@ -229,7 +229,9 @@ cdef class ByteQueries:
         if prepared.stored.view.d != rows.view.d:
             raise ValueError("the rows and the centres differ in width")
         cdef int n_threads = self.threads_for(k, ranking.count)
-        stripes = stripes_of(n, min(ceil_div(n, n_threads // n_parts), rows.share(n, 1e3, 1024).length))
+        cdef double row_work = (k + RANK_PAIRS * ranking.count) * <double>rows.view.d / BYTE_SPEEDUP
+        cdef Py_ssize_t longest = max(<Py_ssize_t>QUERY_ROWS, rows.share(n, row_work, 1024).length)
+        stripes = stripes_of(n, min(ceil_div(n, n_threads // n_parts), longest))
         cdef QueryJob job = QueryJob(&prepared.index, &rows.view, stripes, n_parts, ranking, halved, NULL, 0)
         if self.n_components and ranking.count == 1:
             job.components = prepared.leading(self.n_components, rows)

@@ -27,20 +27,17 @@ cdef extern from *:
     const float HEAD_BALANCE "0x1p-6f"  # This is s^2. The bound is tightest if it is near e / G.
     const float HEAD_SLACK "0x1p-12f"  # This share of a squared length covers all float32 errors in a reach.
 
-cdef enum:
-    HEAD_ROWS = 64  # A block has room for this many rows.
-
 cdef struct HeadBlock:
-    const int8_t* rows[HEAD_ROWS]  # These point to the quantized heads.
-    Quantized[HEAD_ROWS] headers
-    int8_t* bytes  # (HEAD_ROWS, components.count).
-    int32_t* dots  # Scratch space, (HEAD_ROWS, components.count).
+    const int8_t* rows[QUERY_ROWS]  # These point to the quantized heads.
+    Quantized[QUERY_ROWS] headers
+    int8_t* bytes  # (QUERY_ROWS, components.count).
+    int32_t* dots  # Scratch space, (QUERY_ROWS, components.count).
     float* head  # Scratch space, (components.count,).
 
 
 cdef void make_room_for_heads(HeadBlock* block, const Components* components, Task* task) noexcept nogil:
-    block.bytes = <int8_t*>borrow(task, HEAD_ROWS, components.count)
-    block.dots = <int32_t*>borrow(task, HEAD_ROWS * components.count, 4)
+    block.bytes = <int8_t*>borrow(task, QUERY_ROWS, components.count)
+    block.dots = <int32_t*>borrow(task, QUERY_ROWS * components.count, 4)
     block.head = <float*>borrow(task, components.count, 4)
 
 
@@ -72,12 +69,12 @@ cdef inline Quantized with_reach(
 cdef int64_t pack_heads(Components* job, Task* task) noexcept nogil:
     """Write the heads of the task's range of job.centers to job.heads. The result is unused."""
     cdef const ByteCenters* centers = job.centers
-    cdef int8_t* bytes = <int8_t*>borrow(task, HEAD_ROWS, centers.width)
+    cdef int8_t* bytes = <int8_t*>borrow(task, QUERY_ROWS, centers.width)
     cdef Py_ssize_t first
     cdef HeadBlock block
     make_room_for_heads(&block, job, task)
-    for first from task.start <= first < task.end by HEAD_ROWS:
-        count = min(HEAD_ROWS, task.end - first)
+    for first from task.start <= first < task.end by QUERY_ROWS:
+        count = min(QUERY_ROWS, task.end - first)
         for i in range(count):
             block.rows[i] = as_row(centers, first + i, bytes + i * centers.width)
         dot_block(block.rows, count, job.d, &job.basis, 0, job.count, block.dots, job.count)

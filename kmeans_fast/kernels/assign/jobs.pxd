@@ -103,6 +103,7 @@ cdef struct Components:
     float reach_factor  # This multiplies the reaches. It is one, except in tests.
 
 cdef enum:
+    QUERY_ROWS = 64  # This many queries share the cost of fetching a panel from memory.
     STEP_CLASSES = 48  # A row's pair bounds count in steps of 2**c, for some c below this.
 
 cdef struct PairScale:

@@ -20,7 +20,6 @@ parts' rankings.
 #   distance/ranking.pxi, rows/prefetch.pxi, rows/read.pxi.
 
 cdef enum:
-    QUERY_ROWS = HEAD_ROWS  # This many rows share the cost of fetching a panel from memory.
     QUERY_SPAN = 1024  # The rows' dot products with this many centers fit the L2 cache.
     MAX_LISTED = 1 << 20  # If a block's shortlists could hold more centers than this, it has fewer rows.
 
