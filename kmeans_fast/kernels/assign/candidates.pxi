@@ -83,7 +83,6 @@ cdef void decide_exactly(Chunk* chunk, Py_ssize_t i) noexcept nogil:
         center = job.center_in[candidates.slots[c]]
         squared = to_center(chunk.exact, &job.scan.centers, center)
         candidates.lowers[c] = at_most(&job.scan.centering, squared)
-        chunk.rechecked += 1
         if squared < least or squared == least and center < job.center_in[candidates.slots[winner]]:
             winner, least = c, squared
             candidates.upper = min(candidates.upper, at_least(&job.scan.centering, squared))

@@ -204,6 +204,8 @@ cdef void recheck_in_float(
         listed.lowers[place] = squared_gap(query.centered, center, index.stored.d)
     query.measured += listed.count
     prune(listed, bound_gaps(&index.centering, header, listed.lowers, listed.count))
+    if listed.count > 1:  # These go on to the canonical distance, and a doubt must count only once.
+        query.measured -= listed.count
 
 
 cdef void keep_only_nearest(Query* query, Py_ssize_t row, Shortlist* listed) noexcept nogil:
