@@ -31,7 +31,6 @@ CACHE_OVERHEAD = 19  # The int8 cache takes d bytes for a row, and this many for
 # A float32 copy speeds up float64 rows that are longer than a cache line. Making it costs about as
 # much as it saves in a few full passes, so a run first shows that it lasts for that many.
 CACHE_LINE, FLOAT_CACHE_PASSES = 64, 3
-MIN_BOUNDED_ROWS = 4  # With fewer rows for each center, keeping bounds costs more than a scan.
 # A sample has MIN_PROBED_ROWS to MAX_PROBED_ROWS rows. It is drawn only if the pass itself has
 # PROBE_RATIO times as many, and takes that many times as long as setting up a filter.
 MIN_PROBED_ROWS, MAX_PROBED_ROWS, PROBE_RATIO = 4, 64, 100
@@ -255,6 +254,7 @@ def choose_assigner(points: DensePoints, k: int, max_memory: int | None) -> Assi
         least = int(n * (BYTES_PER_ELEMENT * d + BYTES_PER_ROW))
         max_memory = max(least, min(points.data.nbytes, MAX_MATCHED_BYTES))
     is_possible = k < MAX_FILTER_CENTERS and d <= MAX_FLOAT_FILTER_COLUMNS
-    if is_possible and max_memory >= 8 * n and n >= MIN_BOUNDED_ROWS * k:
+    # With fewer rows than centers, following the centers' moves costs more than the bounds save.
+    if is_possible and max_memory >= 8 * n and n >= k:
         return Bounded(points, k, max_memory // n)
     return SinglePass(points, k)
