@@ -8,11 +8,13 @@ import pytest
 
 import kmeans_fast as kf
 
-# These call scikit-learn's private functions, and so say nothing of our classes.
+# These use scikit-learn's private functions or attributes, and so say nothing of our classes.
 PRIVATE = {
     "test_euclidean_distance",
     "test_inertia",
     "test_is_same_clustering",
+    "test_kmeans_blas_limited_in_openmp_loop",
+    "test_kmeans_tol_scaled_by_mean_feature_variance",
     "test_minibatch_reassign",
     "test_minibatch_update_consistency",
     "test_relocate_empty_clusters",
@@ -21,6 +23,7 @@ PRIVATE = {
 }
 # Each stands in docs/from-scikit-learn.md.
 DELIBERATE = {
+    "test_kmeans_plusplus_sparse_int64_indices": "64-bit indices work, so they are not refused",
     "test_warning_elkan_1_cluster": "algorithm changes nothing, so there is nothing to warn of",
 }
 
