@@ -16,9 +16,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from kmeans_fast._native.runner cimport address_of, allocate, grain, kernels, run
-from kmeans_fast.kernels.distance.jobs cimport RankJob, ShiftJob
+from kmeans_fast.kernels.distance.jobs cimport RankJob, ShiftJob, SortedJob
 from kmeans_fast.kernels.rows cimport jobs as kinds
-from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, LEAD_BYTES, ReadJob
+from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES, LEAD_BYTES, GatherJob, ReadJob
 from kmeans_fast.kernels.task cimport CACHE_LINE, ceil_div, round_up, stripes_of
 
 import numpy as np
@@ -239,11 +239,14 @@ cdef class DensePoints:
         self.read_into(<double*>address_of(out))
         return out[:, :self.view.d]
 
-    def packed(self):
-        """Return a copy of the array in C order. NumPy takes several times as long to transpose it."""
-        out = empty(self.data.shape, self.data.dtype)
-        cdef ReadJob job = ReadJob(&self.view, address_of(out))
-        run(kernels.pack_stripe, &job, self.share(self.view.n, 16 * self.view.width), self.n_threads)
+    def gather(self, numbers=None):
+        """Return a copy in C order of the rows `numbers`, or of all rows. NumPy would use only one thread.
+
+        `numbers` is contiguous intp of shape (m,). It is not checked, so each must be from 0 to n - 1.
+        """
+        out = empty((self.view.n if numbers is None else len(numbers), self.view.d), self.data.dtype)
+        cdef GatherJob job = GatherJob(&self.view, <Py_ssize_t*>address_of(numbers), <char*>address_of(out))
+        run(kernels.gather_rows, &job, self.share(len(out), 16 * (self.view.width + 16)), self.n_threads)
         return out
 
     def extremes(self):
@@ -296,6 +299,16 @@ cdef class DensePoints:
             kernels.exact_scan, &job, self.share(self.view.n, 8.0 * placed.view.k * self.view.width),
             self.n_threads,
         )
+
+    def label_sorted(self, centers, int32_t[::1] labels not None):
+        """Do as `label` by binary search, for rows of one column."""
+        cdef PlacedCenters placed = self.place(centers)
+        values, owners = np.unique(placed.rows.read()[:, 0], return_index=True)
+        cdef SortedJob job = SortedJob(
+            rows=&self.view, values=<double*>address_of(values), owners=<Py_ssize_t*>address_of(owners),
+            count=len(values), labels=&labels[0],
+        )
+        run(kernels.search_sorted, &job, self.share(self.view.n, 1024), self.n_threads)
 
     def own_costs(self, centers, const int32_t[::1] labels not None, weights, bint rooted):
         """Return each row's cost at its own center, as float64 of shape (n,), and their weighted sum.

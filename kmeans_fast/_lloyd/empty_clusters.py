@@ -13,6 +13,7 @@ from kmeans_fast._sources.source import Source
 ROWS_PER_CLUSTER, MIN_ROWS = 16, 256
 # If the farthest rows are copies of only a few, more are fetched, up to these limits.
 MAX_ROWS, MAX_ELEMENTS = 1 << 18, 1 << 22
+SAMPLED_PER_ROW = 8  # A sample of this many costs for each wanted row gives a close enough floor.
 
 
 class Farthest(NamedTuple):
@@ -28,22 +29,41 @@ class Farthest(NamedTuple):
         return Farthest(rows[order], costs[order], self.limit)
 
 
-def farthest_rows(block: Assignment, limit: int) -> Farthest:
-    """Only rows with a positive cost and a positive effective weight count."""
+def farthest_rows(
+    block: Assignment, limit: int, centers: Centers | None = None, weighted: bool = False
+) -> Farthest:
+    """Return the rows that cost most at their own clusters' `centers`, by default the block's.
+
+    Only rows with a positive cost and a positive effective weight count.
+    """
     found = Farthest(np.empty(0, np.intp), np.empty(0), limit)
     weights = block.metric.effective_weights(block.rows)
+    centers = block.centers if centers is None else centers
     for place, piece in block.rows.pieces(1):
-        costs = block.metric.own_costs(piece, block.centers, block.labels[place])
+        costs = block.metric.own_costs(piece, centers, block.labels[place])
         if weights is not None:
-            costs[weights[place] == 0] = 0
-        # The costliest rows of a sample give a floor for those of the piece, which saves a sort.
-        sample = np.sort(costs[:: max(1, piece.n // (64 * limit))])
-        floor = sample[-limit] if len(sample) > limit else 0.0
+            costs *= weights[place] if weighted else weights[place] > 0
+        rows = costliest(costs, limit)
+        found = found.merge(Farthest(block.rows.start + place.start + rows, costs[rows], limit))
+    return found
+
+
+def costliest(costs: Floats, limit: int) -> Indices:
+    """Return the places of the `limit` highest positive costs, and perhaps of a few more.
+
+    A sample gives a floor, which saves a sort. Its first floor is likely to do, and its second is
+    sure to.
+    """
+    step = max(1, len(costs) // (SAMPLED_PER_ROW * limit))
+    sample = np.sort(costs[::step])
+    for rank in (min(limit, 2 * (limit // step + SAMPLED_PER_ROW)), limit):
+        floor = sample[-rank] if len(sample) > rank else 0.0
         rows = np.flatnonzero(costs > floor)
         if len(rows) < limit and floor > 0:
             rows = np.append(rows, np.flatnonzero(costs == floor)[:limit])
-        found = found.merge(Farthest(block.rows.start + place.start + rows, costs[rows], limit))
-    return found
+        if len(rows) >= limit:
+            break
+    return rows
 
 
 def gather_candidates(sweep: Any, d: int, n_empty: int) -> Farthest:

@@ -35,6 +35,10 @@ class Limits(NamedTuple):
     least: Indices
     most: Indices
 
+    def __call__(self, rows: Rows, metric: BaseMetric) -> SizeLimited:
+        """Return the assigner that keeps these limits, so that they serve as a `Constraint`."""
+        return SizeLimited(self, rows, metric)
+
     def admit(self, sizes: Indices) -> bool:
         """Whether every size is within its limits."""
         return bool(((self.least <= sizes) & (sizes <= self.most)).all())

@@ -1,21 +1,19 @@
 """Reading and checking the `size_min` and `size_max` options. `min_cost_flow` enforces them."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kmeans_fast._base.errors import whole_number
-from kmeans_fast._lloyd.min_cost_flow import Limits, SizeLimited
-from kmeans_fast._sources.assignment import Constraint
+from kmeans_fast._lloyd.min_cost_flow import Limits
 from kmeans_fast._sources.source import Source
 
 MAX_CLUSTERS = 10_000  # The solver can take 24 bytes for each pair of clusters.
 NO_LIMIT = 2**63  # This stands for infinity.
 
 
-def read_limits(source: Source, k: int, size_min: Any, size_max: Any) -> Constraint | None:
-    """Return what keeps each of k clusters within its limits, or None if they can never bind."""
+def read_limits(source: Source, k: int, size_min: Any, size_max: Any) -> Limits | None:
+    """Return the limits of each of k clusters, or None if they can never bind."""
     if size_min is None and size_max is None:
         return None
     if source.restriction:
@@ -41,8 +39,7 @@ def read_limits(source: Source, k: int, size_min: Any, size_max: Any) -> Constra
     if k == 1 or (not any(least) and min(most) >= n):
         return None
     source.validate()  # The flow solver would not notice bad values.
-    limits = Limits(np.array(least, np.intp), np.array([min(high, n) for high in most], np.intp))
-    return partial(SizeLimited, limits)
+    return Limits(np.array(least, np.intp), np.array([min(high, n) for high in most], np.intp))
 
 
 def refuse_limit_on_weight(most: list[int], n: int) -> None:

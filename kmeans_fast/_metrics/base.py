@@ -209,8 +209,8 @@ class BaseMetric(ABC):
         """Return new centers for the clusters in `sums.wanted`. By default they are the means."""
         return sums.scaled_sums().update(centers)
 
-    def merged_center(self, kept: Array, gone: Array, share: float) -> Array:
-        """Return a center for two clusters, of which the second has this share of the weight."""
+    def merged_centers(self, kept: Array, gone: Array, shares: Floats) -> Array:
+        """Return a center for each pair of clusters, given the second's share of the weight."""
         return kept
 
     def variance(self, sums: ClusterSums, centers: Centers) -> float | None:

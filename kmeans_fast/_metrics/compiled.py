@@ -114,8 +114,8 @@ class MeanMetric(CompiledMetric):
         anywhere = np.ones((groups.k, rows.d))
         return self.accumulate(rows, anywhere, groups.labels).update(anywhere)
 
-    def merged_center(self, kept: Array, gone: Array, share: float) -> Array:
-        merged: Array = kept + (gone - kept) * share
+    def merged_centers(self, kept: Array, gone: Array, shares: Floats) -> Array:
+        merged: Array = kept + (gone - kept) * shares
         return merged if self.can_be_centers(merged) else kept
 
     def sum_of_squares(self, inertia: float, distances: Floats, groups: Groups) -> float:

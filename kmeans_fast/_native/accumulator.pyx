@@ -12,7 +12,7 @@ from kmeans_fast._core cimport DensePoints, PlacedCenters
 from kmeans_fast._native.runner cimport address_of, allocate, kernels, run
 from kmeans_fast.kernels.rows.jobs cimport CANONICAL_LANES
 from kmeans_fast.kernels.task cimport ceil_div, round_up, stripes_of
-from kmeans_fast.kernels.update.jobs cimport MeansJob, MergeJob, SumJob, header_of, sums_of
+from kmeans_fast.kernels.update.jobs cimport DecayJob, MeansJob, MergeJob, SumJob, header_of, sums_of
 
 import numpy as np
 
@@ -20,15 +20,14 @@ import numpy as np
 cdef enum:
     # More stripes of rows keep more threads busy, but each has its own table of sums to clear and merge.
     MAX_STRIPES = 64
-    MIN_ROWS = 2048
-    MIN_ROWS_PER_CLUSTER = 256
+    MIN_ROWS = 1024
+    MIN_ROWS_PER_CLUSTER = 64
     MAX_SUMS_BYTES = 4 << 20
     MAX_TASK_ELEMENTS = 1 << 25  # A task that read more numbers than this would make Ctrl-C slow.
     TASK_ELEMENTS = 16384  # Merging or dividing fewer sums than this does not repay a thread.
 
 # Costs are updated by their changes, so a fall by this factor loses four digits and calls for a recount.
 cdef double MAX_INERTIA_FALL = 1e4
-cdef double MIN_WEIGHT = 1e-155  # A cluster whose weight decays below this is reset to empty.
 cdef object empty = np.empty
 
 cdef SumsHeader example
@@ -112,18 +111,19 @@ cdef class Accumulator:
         cdef Py_ssize_t cluster
         return [cluster for cluster in range(self.k) if self.header(cluster).count == 0]
 
+    def preview(self, centers):
+        """Return what `update(centers)` would, and the inertia that it would save. Nothing changes."""
+        before, costs, max_inertia = self.inertia, self.headers()["cost"].copy(), self.max_inertia
+        means = self.update(centers)
+        gain = before - self.inertia
+        self.headers()["cost"], self.max_inertia = costs, max_inertia
+        return means, gain
+
     def decay(self, factor):
         """Multiply the weights of all rows so far by `factor`, a float or an array of shape (k,)."""
         cdef const double[::1] factors = np.full(self.k, factor, np.float64)
-        for cluster in range(self.k):
-            header = self.header(cluster)
-            header.weight *= factors[cluster]
-            header.weight_low *= factors[cluster]
-            header.cost *= factors[cluster]
-            if header.weight < MIN_WEIGHT:
-                header.count = header.weight = header.weight_low = header.cost = header.has_sums = 0
-            for j in range(2 * self.width if header.has_sums else 0):
-                sums_of(header)[j] *= factors[cluster]
+        cdef DecayJob job = DecayJob(self.first_header, &factors[0], self.width)
+        run(kernels.decay_sums, &job, stripes_of(self.k, TASK_ELEMENTS // (self.width + 8)), self.n_threads)
 
 
 @cython.final

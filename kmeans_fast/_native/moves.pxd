@@ -35,6 +35,7 @@ cdef class Moves:
     cdef double* cheapest_from(self, Py_ssize_t a) except NULL nogil
     cdef bint is_ready(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
     cdef int look_further(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
+    cdef int route_ties(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
     cdef int make(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
     cdef int spend(self, double work) except -1 nogil
     cdef double waiting_floor(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil

@@ -145,8 +145,38 @@ cdef class Moves:
         cluster.routes[b].quota = max(cluster.routes[b].quota, 1)
         if cluster.floors[b] >= self.waiting_floor(a, b):
             return self.examine(a, (GROWTH - 1) * cluster.examined.size + FIRST_EXAMINED)
+        if self.route_ties(a, b):
+            return 0
         cluster.routes[b].quota = GROWTH * max(cluster.routes[b].quota, cluster.routes[b].rows.room // 2)
         return self.examine(a, 0)
+
+    cdef int route_ties(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        """Add to a route those of the last examined rows that meet its bound, and return whether any did.
+
+        Equal rows share their moves' costs, so all routes hold the same few and run dry together. Where
+        such rows abound, this finds more of them without examining the whole cluster again.
+        """
+        cdef Cluster* cluster = self.clusters + a
+        cdef Heap* examined = &cluster.examined
+        cdef Py_ssize_t count = 0, place = examined.size
+        cdef bint found = False
+        while place and count < self.costs.batch:
+            place -= 1
+            if self.labels[examined.entries[place].row] == a:
+                self.listed[count] = examined.entries[place].row
+                count += 1
+            else:
+                examined.size -= 1
+                examined.entries[place] = examined.entries[examined.size]
+        if count:
+            costs = self.costs.of(self.listed, count)
+        for i in range(count):
+            key = costs[i * self.k + b] - costs[i * self.k + a]
+            if key <= cluster.cheapest[b]:
+                push(&cluster.routes[b].rows, Entry(key, self.listed[i]))
+                found = True
+        self.spend(count * self.k * (self.costs.job.centers.width + 8))
+        return found
 
     cdef int make(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
         """Move the cheapest row from `a` to `b`, and update both clusters' bounds. The move must be ready."""

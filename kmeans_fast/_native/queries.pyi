@@ -1,7 +1,11 @@
+from typing import Any
+
 from kmeans_fast._base.types import Centers, Labels, Ranking
 from kmeans_fast._core import DensePoints
 
 class Queried:
+    calls: int
+    choice: Any
     doubts: float
     singles: float
     def setup_share(self, n_components: int = 0) -> float: ...

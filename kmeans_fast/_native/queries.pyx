@@ -109,8 +109,9 @@ cdef class Queried:
 
     cdef object centers
     cdef object table  # The quantized form belongs to this instruction set.
-    cdef Py_ssize_t calls
+    cdef readonly Py_ssize_t calls
     cdef readonly double doubts, singles
+    cdef public object choice  # The assigners keep their last choice of a method here.
     cdef PreparedCenters prepared
 
     def setup_share(self, Py_ssize_t n_components=0):
@@ -134,7 +135,7 @@ cdef Queried record_of(DensePoints rows, centers):
     cdef Queried record = Queried.__new__(Queried)
     record.centers, record.table = centers, runner.table
     if old is not None:
-        record.doubts, record.singles = old.doubts, old.singles
+        record.doubts, record.singles, record.choice = old.doubts, old.singles, old.choice
     rows.coordinates.queried = record
     return record
 

@@ -67,7 +67,9 @@ cdef class SwapSearches:
         for i in range(self.count):
             self.searches[i].uniforms, self.searches[i].n_trials = &uniforms[i, 0, 0], uniforms.shape[1]
             self.searches[i].work_limit = work_limit
-        return run(kernels.search_swaps, self.searches, stripes_of(self.count, 1), self.rows.n_threads) > 0
+        cdef double sweep = 4.0 * self.searches.n * self.searches.k * self.searches.width
+        cdef int n_threads = self.rows.threads_for(16 * sweep)  # A descent takes about this many sweeps.
+        return run(kernels.search_swaps, self.searches, stripes_of(self.count, 1), n_threads) > 0
 
     @property
     def work(self):

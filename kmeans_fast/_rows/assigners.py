@@ -38,6 +38,8 @@ MIN_PROBED_ROWS, MAX_PROBED_ROWS, PROBE_RATIO = 4, 64, 100
 # sentence embeddings. One is tried only if its basis costs at most this share of the work that it
 # may save, and if the one before left less than this share of the centers.
 COMPONENT_COUNTS, MAX_BASIS_SHARE, MAX_LEFT_SHARE = (32, 96, 256), 1 / 8, 0.9
+MAX_CHOICE_USES = 12  # After this many steps, centers may have moved enough to suit another method.
+MIN_BINARY_SEARCH_CENTERS = 256  # On one column, the float32 filter is faster for fewer centers.
 MIN_SORTED_ROWS = 8  # With fewer rows for each center, the float32 filter skips no centers.
 
 
@@ -46,6 +48,23 @@ class BruteForce(NamedTuple):
 
     def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
         self.points.label(centers, labels)
+
+
+class BinarySearch(NamedTuple):
+    points: DensePoints
+
+    def assign(self, centers: Centers, before: Labels | None, labels: Labels) -> None:
+        self.points.label_sorted(centers, labels)
+
+
+class Choice(NamedTuple):
+    """The method that suited a pass of some shape, and how many passes have used it."""
+
+    shape: tuple[object, ...]
+    rows: int  # This is the id of the rows that it was chosen on.
+    kind: type
+    n_components: int
+    uses: int = 1
 
 
 class Shape:
@@ -109,8 +128,31 @@ class SinglePass(Shape):
     def method(
         self, centers: Centers, count: int, is_ranking: bool = False
     ) -> BruteForce | FloatFilter | ByteQueries:
+        """Return the cheapest method. Mini-batch steps reuse a choice, since probes are serial."""
+        points, record = self.points, forecast(self.points, centers)
+        shape, last = (self.n, self.k, count, is_ranking, self.speeds), record.choice
+        is_next_step = (
+            record.calls == 1 and last and last.shape == shape and last.rows != id(points)
+        )
+        if is_next_step and last.uses < MAX_CHOICE_USES:
+            kind, n_components = last.kind, last.n_components
+            record.choice = last._replace(uses=last.uses + 1)
+        else:
+            kind, n_components = self.choose(centers, record, count, is_ranking)
+            record.choice = last if is_ranking else Choice(shape, id(points), kind, n_components)
+        if kind is BruteForce:
+            return BruteForce(points)
+        return (
+            ByteQueries(points, n_components)
+            if kind is ByteQueries
+            else FloatFilter(points, self.k, False)
+        )
+
+    def choose(
+        self, centers: Centers, record: Queried, count: int, is_ranking: bool
+    ) -> tuple[type, int]:
+        """Return the class of the cheapest method, and the number of its leading components."""
         points, k, d = self.points, self.k, self.d
-        record = forecast(points, centers)
         doubts, n_components = record.doubts, 0
         by_float = self.float_cost(1, self.full_work)
         by_bytes = self.query_cost(record.setup_share())
@@ -126,10 +168,8 @@ class SinglePass(Shape):
         by_bytes += self.speeds.doubts(doubts, d)
         ranking = self.speeds.doubts(count, d) - self.speeds.brute_ranking(k, count)
         if self.speeds.brute_pass(k, d) <= min(by_float, by_bytes) + is_ranking * ranking:
-            return BruteForce(points)
-        if by_bytes < by_float:
-            return ByteQueries(points, n_components)
-        return FloatFilter(points, k, False)
+            return BruteForce, 0
+        return ByteQueries if by_bytes < by_float else FloatFilter, n_components
 
     def best_components(self, centers: Centers, record: Queried) -> tuple[int, float]:
         """Return how many leading components to filter on, if any, and what a row then saves."""
@@ -238,10 +278,10 @@ class Bounded(Shape):
         return speeds.group_pass(k, d, share, self.is_cached) + rest
 
 
-def seeding_suits_bytes(n: int, d: int, rounds: int, trials: int, max_memory: int | None) -> bool:
+def seeding_suits_bytes(n: int, d: int, rounds: int, max_memory: int | None) -> bool:
     """Whether k-means++ has enough rounds to repay an int8 cache, and room for it."""
     has_room = max_memory is None or max_memory >= n * (d + CACHE_OVERHEAD)
-    fits = has_room and trials <= 2 * runner.table.VECTOR_LANES and d <= MAX_BYTE_FILTER_COLUMNS
+    fits = has_room and d <= MAX_BYTE_FILTER_COLUMNS
     return bool(fits and runner.table.HAS_BYTE_DOT and d > 32 and rounds >= 6 and n >= 256)
 
 
@@ -250,6 +290,8 @@ def choose_assigner(points: DensePoints, k: int, max_memory: int | None) -> Assi
     n, d = points.data.shape
     if k == 1 or n * model.SPEEDS[runner.table.NAME].brute_pass(k, d) < model.FILTER_CALL:
         return BruteForce(points)
+    if d == 1 and n >= k >= MIN_BINARY_SEARCH_CENTERS:
+        return BinarySearch(points)
     if max_memory is None:
         least = int(n * (BYTES_PER_ELEMENT * d + BYTES_PER_ROW))
         max_memory = max(least, min(points.data.nbytes, MAX_MATCHED_BYTES))

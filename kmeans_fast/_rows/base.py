@@ -68,6 +68,11 @@ class Rows(ABC):
         """How many numbers a typical row stores."""
         return self.d
 
+    @property
+    def row_bytes(self) -> int:
+        """About how much memory a row takes in a sample, with its weight and its number."""
+        return int(16 + self.data.dtype.itemsize * self.row_size)
+
     @cached_property
     def significant_weights(self) -> Floats | None:
         """The weights, with zero for those so small that their products would underflow."""
@@ -82,6 +87,10 @@ class Rows(ABC):
     def take(self, selection: Indices | slice) -> Self:
         weights = None if self.weights is None else np.ascontiguousarray(self.weights[selection])
         return type(self)(self.select(selection), weights, self.resources)
+
+    def gather(self, numbers: Indices) -> Any:
+        """Return a copy of these rows' data. The numbers are contiguous intp, and unchecked."""
+        return self.select(numbers)
 
     def pieces(self, width: int) -> Iterator[tuple[slice, Self]]:
         """Yield consecutive parts and their places, for work that takes `width` numbers a row."""

@@ -13,6 +13,12 @@ from kmeans_fast._rows.base import Assigner, Resources, Rows, View
 from kmeans_fast._rows.moments import Moments, dense_moments
 
 ONE_THREAD = Resources(n_threads=1)
+AS_STORED = Coordinates(None, False)
+
+
+def gathered(array: Array, numbers: Indices, resources: Resources) -> Array:
+    """Return `array[numbers]`, on all threads. The numbers are contiguous intp, and unchecked."""
+    return DensePoints(array, AS_STORED, resources.n_threads).gather(numbers)
 
 
 class DenseRows(Rows):
@@ -30,11 +36,14 @@ class DenseRows(Rows):
         points: DensePoints = self.view(coordinates).points
         return points
 
+    def gather(self, numbers: Indices) -> Array:
+        return gathered(self.data, numbers, self.resources)
+
     def packed(self) -> Self:
         row_step, column_step = map(abs, self.data.strides)
         if self.d == 1 or row_step >= column_step:
             return self
-        data = self.open(Coordinates(None, False)).packed()
+        data = self.open(AS_STORED).gather()
         return type(self)(data, self.weights, self.resources, self.start)
 
     def assigner(self, coordinates: Coordinates, k: int, repeated: bool) -> Assigner:

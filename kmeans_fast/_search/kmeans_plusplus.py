@@ -4,7 +4,7 @@ Each seed is the best of a few trial rows, which are drawn in proportion to thei
 the seeds so far.
 """
 
-from math import log
+from math import inf, log
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from kmeans_fast._native.seeding import Seeder
 from kmeans_fast._rows.assigners import seeding_suits_bytes
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._search.problem import Problem
-from kmeans_fast._sources.sampling import draw_rows, draw_sample
+from kmeans_fast._sources.sampling import draw_distinct, draw_rows, draw_sample
 
 STREAM_ROWS_PER_SEED = 64  # Rows that are not in memory are seeded from a sample.
+BATCHED_TRIALS = 4  # Later stages mend the search's seeds, so more trials for each would not pay.
 
 
 def usual_trials(k: int) -> int:
@@ -29,55 +30,78 @@ def kmeans_plusplus(problem: Problem, random: Random) -> Centers:
     """Return the start for `init="k-means++"`, from all rows if they are in memory."""
     source, k = problem.source, problem.k
     rows = source.whole or draw_sample(source, STREAM_ROWS_PER_SEED * (k + 100), random)
-    return seed_centers(problem, rows, random)
+    seeds = choose_seeds(rows, problem.metric, k, usual_trials(k), random, problem.clock)
+    return problem.metric.centers_on(rows.take(seeds), problem.dtype)
 
 
-def seed_centers(problem: Problem, rows: Rows, random: Random) -> Centers:
-    """Return k centers that lie on some of these rows."""
-    k, metric = problem.k, problem.metric
-    seeds = choose_seeds(rows, metric, k, usual_trials(k), random, problem.clock)
-    return metric.centers_on(rows.take(seeds), problem.dtype)
+def batched_seeds(problem: Problem, rows: Rows, random: Random) -> tuple[Centers, bool]:
+    """Return k centers on these rows, chosen several at a time, and whether some are repeats."""
+    metric, k = problem.metric, problem.k
+    seeds = choose_seeds(rows, metric, k, BATCHED_TRIALS, random, problem.clock, batched=True)
+    return metric.centers_on(rows.take(seeds), problem.dtype), seeds[0] in seeds[1:]
 
 
 def choose_seeds(
-    rows: Rows, metric: BaseMetric, k: int, trials: int, random: Random, clock: Clock
+    rows: Rows,
+    metric: BaseMetric,
+    k: int,
+    trials: int,
+    random: Random,
+    clock: Clock,
+    batched: bool = False,
 ) -> Indices:
-    """Return the numbers of k rows. The random draws are the same as scikit-learn's.
+    """Return the numbers of k rows. Unless `batched`, the draws are the same as scikit-learn's.
 
     If time runs out, the remaining seeds are drawn by weight alone. If there are fewer than k
-    distinct rows, the first seed is repeated.
+    distinct rows, the seeds are repeated.
     """
-    uniforms, weights = random.random(1 + (k - 1) * trials), metric.effective_weights(rows)
-    first = int(uniforms[0] * rows.n if weights is None else draw_rows(weights, uniforms[:1])[0])
-    draws = uniforms[1:].reshape(k - 1, trials)
-    if (points := metric.dense_points(rows)) is None:
-        chosen = seed_by_costs(rows, metric, first, draws, clock)
-    else:
-        in_bytes = seeding_suits_bytes(rows.n, rows.d, k - 1, trials, rows.resources.max_memory)
-        chosen = Seeder(points, weights, k, in_bytes).seed(first, draws, clock)
+    uniform, weights = random.random(1), metric.effective_weights(rows)
+    first = int(uniform[0] * rows.n if weights is None else draw_rows(weights, uniform)[0])
+    floors = np.full(k - 1, -inf)
+    chosen = [first, *more_seeds(rows, metric, first, floors, trials, batched, random, clock)[0]]
     if len(chosen) < k and clock.expired:
-        shares = np.ones(rows.n) if weights is None else weights
-        chosen += draw_rows(shares, uniforms[len(chosen) - k :]).tolist()
-    return np.array(chosen + [first] * (k - len(chosen)))
+        weights = np.ones(rows.n) if weights is None else weights.copy()
+        weights[chosen] = 0
+        chosen += draw_distinct(rows.n, weights, k - len(chosen), random)[0].tolist()
+    return np.resize(chosen, k)
 
 
-def seed_by_costs(
-    rows: Rows, metric: BaseMetric, first: int, draws: Floats, clock: Clock
-) -> list[int]:
-    """Choose seeds as the compiled `Seeder` does, but for any metric and storage.
+def more_seeds(
+    rows: Rows,
+    metric: BaseMetric,
+    start: int | Floats,
+    floors: Floats,
+    trials: int,
+    batched: bool,
+    random: Random,
+    clock: Clock,
+) -> tuple[list[int], float]:
+    """Return a seed for each of `floors`, as long as it gains more than that, and the total gain.
 
-    `draws` has a row of uniform numbers for each seed after the first. Fewer seeds are returned if
-    every row has a seed on it, or if time runs out.
+    `start` is the number of a first seed's row, or the rows' costs at some centers. Fewer seeds are
+    also returned if every row has a seed on it, or if time runs out.
     """
-    weights, chosen = metric.effective_weights(rows), [first]
-    costs = metric.all_costs(rows, metric.centers_on(rows.take(np.array(chosen))))[:, 0]
-    for uniforms in draws:
+    weights, count = metric.effective_weights(rows), len(floors)
+    if (points := metric.dense_points(rows)) is not None:
+        in_bytes = seeding_suits_bytes(rows.n, rows.d, count, rows.resources.max_memory)
+        seeder = Seeder(points, weights, count + 1, in_bytes)
+        return seeder.add(start, floors, trials, batched, random, clock), seeder.gain
+    # The compiled seeder reads only dense rows, under a built-in metric.
+    costs, total = start, 0.0
+    if isinstance(costs, int):
+        costs = metric.all_costs(rows, metric.centers_on(rows.take(np.array([costs]))))[:, 0]
+    chosen: list[int] = []
+    for floor in floors:
         shares = costs if weights is None else costs * weights
         if not shares.any() or clock.tick("seeding"):
             break
-        seed, costs = best_trial(rows, metric, draw_rows(shares, uniforms), costs, weights)
+        drawn = draw_rows(shares, random.random(trials))
+        seed, costs = best_trial(rows, metric, drawn, costs, weights)
+        if (gain := (shares - (costs if weights is None else costs * weights)).sum()) <= floor:
+            break
         chosen.append(seed)
-    return chosen
+        total += gain
+    return chosen, total
 
 
 def best_trial(

@@ -84,8 +84,7 @@ def optimal_centers(problem: Problem) -> Centers:
 
     If there are fewer than k distinct values, the largest one is repeated.
     """
-    rows, k, clock = problem.source.whole, problem.k, problem.clock
-    assert rows is not None
+    rows, k, clock = problem.rows, problem.k, problem.clock
     values, weights = distinct_values(rows)
     if len(values) <= k:
         means = values[np.minimum(np.arange(k), len(values) - 1)]

@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_fast._base.clock import Clock
-from kmeans_fast._base.types import Centers
+from kmeans_fast._base.types import Centers, frozen
 from kmeans_fast._inputs.arrays import center_type
 from kmeans_fast._lloyd.loop import Plan, lloyd
+from kmeans_fast._lloyd.min_cost_flow import Limits
 from kmeans_fast._lloyd.partition import Partition
+from kmeans_fast._lloyd.rules import SmallGain
 from kmeans_fast._metrics.base import BaseMetric
+from kmeans_fast._native.groups import count_labels
 from kmeans_fast._rows.base import Rows
+from kmeans_fast._search.plan import Descent
 from kmeans_fast._sources.array import ArraySource
-from kmeans_fast._sources.assignment import Constraint
 from kmeans_fast._sources.source import Source
-
-WIDE_CENTER_VALUES = 50_000  # Centers count as many and wide if k * d is more than this.
 
 
 class Problem(NamedTuple):
@@ -28,11 +29,17 @@ class Problem(NamedTuple):
     source: Source
     k: int
     clock: Clock
-    limits: Constraint | None = None
+    limits: Limits | None = None
 
     @property
     def metric(self) -> BaseMetric:
         return self.source.metric
+
+    @property
+    def rows(self) -> Rows:
+        """All the rows. Only a problem whose rows are in memory may be asked for them."""
+        assert self.source.whole is not None
+        return self.source.whole
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -47,22 +54,7 @@ class Problem(NamedTuple):
     @property
     def is_one_dimensional(self) -> bool:
         """Whether the optimum can be found exactly, by cutting sorted values into runs."""
-        rows = self.source.whole
-        return (
-            self.source.d == 1
-            and self.metric.is_euclidean
-            and rows is not None
-            and self.is_dense(rows)
-        )
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether centers are so many and wide that reassignment is cheaper than breathing."""
-        return self.k * self.source.d > WIDE_CENTER_VALUES
-
-    def is_dense(self, rows: Rows) -> bool:
-        """Whether the stages that run on dense kernels can take these rows."""
-        return self.metric.dense_points(rows) is not None
+        return self.source.d == 1 and self.metric.is_euclidean
 
     def partition(self, start: Centers | Partition) -> Partition:
         """Return the partition of all rows from which a run with this start begins."""
@@ -76,9 +68,24 @@ class Problem(NamedTuple):
         """Return the same problem on a sample, without size limits."""
         return Problem(ArraySource(rows, self.metric), self.k, self.clock)
 
+    def until(self, descent: Descent) -> Plan:
+        """Return the plan of some iterations within the search."""
+        return Plan([SmallGain(descent.gain)], descent.max_iter, self.clock)
+
+    def matched(self, centers: Centers) -> Centers:
+        """Renumber the centers, so that larger clusters get the size limits that allow more."""
+        if (limits := self.limits) is None or not (np.ptp(limits.least) or np.ptp(limits.most)):
+            return centers
+        sizes = count_labels(self.metric.label(self.rows, centers), self.k)
+        if limits.admit(sizes):
+            return centers
+        order = np.empty(self.k, np.intp)
+        order[(limits.least + limits.most).argsort(kind="stable")] = sizes.argsort(kind="stable")
+        return frozen(centers[order])
+
     def descend(self, start: Centers, plan: Plan) -> Partition:
-        """Run Lloyd iterations from these centers until the plan ends them."""
-        return lloyd(self.partition(start), plan).partition
+        """Run Lloyd iterations until the plan ends them. Size limits go where they fit."""
+        return lloyd(self.partition(self.matched(start)), plan).partition
 
 
 def with_weight(rows: Rows, metric: BaseMetric) -> Rows:

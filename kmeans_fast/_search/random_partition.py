@@ -5,64 +5,67 @@ row would keep only that row for ever. Instead, the rows are given random labels
 centers are the means of those groups.
 
 Lloyd iterations would then stall, because a row's rare words hold it to the mean that it is part
-of. So each batch of rows is labeled by the means of a different batch.
+of. So each batch of rows is labeled by the means of a different batch. Few rows cannot spare a part
+for that, so they then go on by Hartigan's rule, which leaves a row out of its own mean.
 """
-
-from functools import lru_cache
 
 import numpy as np
 
 from kmeans_fast._base.types import Centers, Labels, Random
-from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows.base import Rows
+from kmeans_fast._search.pool import Pool
 from kmeans_fast._search.problem import Problem
 
 MAX_UNEXPLAINED = 0.75  # Seeds that leave more of the total variance than this have found little.
 MIN_ROWS_PER_CLUSTER = 16  # With fewer rows than this in a batch, a mean is mostly noise.
-MAX_STRIDE = 4  # A batch takes the rows of the pool at this stride, or a shorter one.
-STEPS_PER_PASS = 4
-MAX_CACHED_VALUES = 1 << 20  # A smaller pool's batches are kept, since SciPy is slow to cut them.
+MAX_BATCHES = 4  # The pool is cut into this many batches, or fewer if it is small.
+SHAKING_STEPS, RESTING_STEPS = 16, 4
 SMALL_CLUSTER = 0.25  # A cluster is small if it has less than this share of the average size.
+MOVING_SHARE = 0.8  # If all rows could move at once, pairs of them would change places for ever.
+# At first, the noise in a row's costs has this many times the span that its best choice usually
+# saves. It fades to nothing over the share COOLING of the steps.
+HEAT, COOLING = 1.2, 0.75
 
 
-def seeds_explain_little(sample: Rows, metric: BaseMetric, seeds: Centers) -> bool:
+def seeds_explain_little(sample: Problem, seeds: Centers) -> bool:
     """Whether the seeds leave nearly as much inertia as a single mean does."""
-    if not 1 < len(seeds) <= sample.n // MIN_ROWS_PER_CLUSTER:
+    rows, metric = sample.rows, sample.metric
+    if len(seeds) == 1:
         return False
-    together = metric.accumulate(sample, one := seeds[:1], np.zeros(sample.n, np.int32))
+    together = metric.accumulate(rows, one := seeds[:1], np.zeros(rows.n, np.int32))
     together.update(one)
-    apart = metric.accumulate(sample, seeds, metric.label(sample, seeds))
+    apart = metric.accumulate(rows, seeds, metric.label(rows, seeds))
     return apart.inertia > MAX_UNEXPLAINED * together.inertia
 
 
-def random_partition(problem: Problem, pool: Rows, passes: int, random: Random) -> Centers:
+def random_partition(problem: Problem, pool: Pool, hartigan_steps: int, random: Random) -> Centers:
+    if not hartigan_steps:
+        return cross_label(problem, pool, random)
+    return anneal(problem, pool.rows(), cross_label(problem, pool, random), hartigan_steps, random)
+
+
+def cross_label(problem: Problem, pool: Pool, random: Random) -> Centers:
     """Return centers that start from random labels and are improved one batch at a time.
 
     The early batches are small, so that their noise shakes the centers out of poor places. The last
-    `passes` batches each have half of the pool, so that the centers come to rest.
+    ones each have half of the pool, so that the centers come to rest.
     """
     k, metric = problem.k, problem.metric
-    stride = min(max(pool.n // (2 * MIN_ROWS_PER_CLUSTER * k), 2), MAX_STRIDE)
-    strides = [stride] * (STEPS_PER_PASS * passes) + [2] * passes
-    # The heaviest row stands in for the center of any cluster that gets no weight.
-    weights = metric.effective_weights(pool)
-    anchor = 0 if weights is None else int(weights.argmax())
-    centers = metric.centers_on(pool.take(np.full(k, anchor)), problem.dtype)
-
-    @lru_cache(MAX_STRIDE if pool.n * pool.row_size < MAX_CACHED_VALUES else 0)
-    def batch_of(offset: int, stride: int) -> Rows:
-        return pool.take(slice(offset, None, stride))
-
-    for step, stride in enumerate(strides):
-        batch = batch_of(step % stride, stride)
-        if step == 0:
-            labels = (random.random(batch.n).argsort(kind="stable") % k).astype(np.int32)
-        else:
-            labels = metric.label(batch, centers)
-        labels = refill_small_clusters(labels, k, random)
-        centers = metric.accumulate(batch, centers, labels).update(centers)
-        if problem.clock.tick("stochastic passes"):
-            break
+    # Some row stands in for the center of any cluster that gets none.
+    anchor = pool.thinned(1, random).rows().take(np.zeros(k, np.intp))
+    centers, is_first = metric.centers_on(anchor, problem.dtype), True
+    shaking = min(max(pool.sample.n // (2 * MIN_ROWS_PER_CLUSTER * k), 2), MAX_BATCHES)
+    for count, steps in ((shaking, SHAKING_STEPS), (2, RESTING_STEPS)):
+        fetch = pool.batches(count, random)
+        for step in range(steps):
+            batch = fetch(step % count)
+            labels = metric.checked(batch, metric.label, batch, centers)
+            if is_first:
+                labels, is_first = (random.permutation(batch.n) % k).astype(np.int32), False
+            labels = refill_small_clusters(labels, k, random)
+            centers = metric.accumulate(batch, centers, labels).update(centers)
+            if problem.clock.tick("stochastic passes"):
+                return centers
     return centers
 
 
@@ -77,3 +80,31 @@ def refill_small_clusters(labels: Labels, k: int, random: Random) -> Labels:
     receivers = np.arange(k, dtype=np.int32)
     receivers[order[::-1][: len(small)]] = small
     return np.where(random.random(len(labels)) < 0.5, receivers[labels], labels)
+
+
+def anneal(problem: Problem, rows: Rows, centers: Centers, steps: int, random: Random) -> Centers:
+    """Return the centers after some noisy steps, in which most rows move by Hartigan's rule.
+
+    A row of weight w costs W / (W + w) times its usual cost to join a cluster of weight W, and
+    saves W / (W - w) times its usual cost by leaving its own, because the means shift.
+    """
+    metric, everyone = problem.metric, np.arange(rows.n)
+    labels, weights = metric.label(rows, centers), metric.effective_weights(rows)
+    weights = np.ones(rows.n) if weights is None else weights
+    for step in range(steps + 1):
+        sums = metric.accumulate(rows, centers, labels)
+        centers = sums.update(centers)
+        if step == steps or problem.clock.tick("stochastic passes"):
+            break
+        totals = sums.weights + weights[:, None]
+        totals[everyone, labels] = sums.weights[labels] - weights
+        # A row that is its whole cluster gets a cost of zero there, so it stays.
+        costs = metric.all_costs(rows, centers) * (
+            sums.weights / np.where(totals > 0, totals, np.inf)
+        )
+        heat = (
+            HEAT * max(0, 1 - step / (COOLING * steps)) * (costs.mean() - costs.min(axis=1).mean())
+        )
+        best = (costs + heat * random.random(costs.shape)).argmin(axis=1)
+        labels = np.where(random.random(rows.n) < MOVING_SHARE, best, labels).astype(np.int32)
+    return centers

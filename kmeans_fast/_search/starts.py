@@ -14,11 +14,13 @@ from kmeans_fast._lloyd.loop import Plan
 from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._lloyd.rules import default_rules
 from kmeans_fast._rows.base import PIECE_ELEMENTS, Rows
-from kmeans_fast._search.effort import EFFORTS, Effort
 from kmeans_fast._search.kmeans_plusplus import kmeans_plusplus
 from kmeans_fast._search.one_dimension import optimal_centers
 from kmeans_fast._search.pipeline import search
+from kmeans_fast._search.plan import EFFORTS, Effort
 from kmeans_fast._search.problem import Problem, with_weight
+from kmeans_fast._search.within_limits import search_within_limits
+from kmeans_fast._sources.sampling import draw_distinct, new_seed
 from kmeans_fast._sources.validation import Ranges
 
 MAX_RESTART_ITERATIONS = 100
@@ -41,16 +43,16 @@ def automatic_start(effort: Effort, problem: Problem, random: Random) -> Centers
     """Return the first centers, or a partition of all rows if the search has made one.
 
     The search needs centers that are means, so other metrics get the best of several plain runs. A
-    single column is solved exactly, if the effort asks for that.
+    single column in memory is solved exactly, unless the effort is content with a sample.
     """
     if not problem.is_searchable:
         problem.source.validate()
         return best_restart(problem, random, effort.restarts)
     if problem.limits is not None:
-        # The start ignores the limits, so that limits which do not bind change nothing.
-        start = automatic_start(effort, problem._replace(limits=None), random)
-        return start.centers if isinstance(start, Partition) else start
-    if effort.solves_one_dimension and problem.is_one_dimensional:
+        free = problem._replace(limits=None)
+        partition = free.partition(automatic_start(effort, free, random))
+        return search_within_limits(problem, partition.without_bounds(), effort, random)
+    if problem.is_one_dimensional and problem.source.whole and effort.final_gain is not None:
         problem.source.validate()
         return optimal_centers(problem)
     return search(problem, random, effort)
@@ -59,7 +61,7 @@ def automatic_start(effort: Effort, problem: Problem, random: Random) -> Centers
 def best_restart(problem: Problem, random: Random, restarts: int) -> Centers:
     """Return the centers of the best of several runs from k-means++."""
     if restarts == 1:
-        return kmeans_plusplus(problem, random)
+        return problem.matched(kmeans_plusplus(problem, random))
     plan = Plan(default_rules(problem.source.n), MAX_RESTART_ITERATIONS, problem.clock)
     found: list[tuple[float, Centers]] = []
     while len(found) < restarts and not (found and problem.clock.expired):
@@ -69,22 +71,14 @@ def best_restart(problem: Problem, random: Random, restarts: int) -> Centers:
 
 
 def random_rows(problem: Problem, random: Random) -> Centers:
-    """Draw k different rows, in proportion to their weights (Efraimidis and Spirakis, 2006).
-
-    Each row gets a random exponential key, divided by its weight, and the k least keys win. So each
-    block can choose its own candidates. If fewer than k rows have weight, they are repeated.
-    """
+    """Draw k different rows, in proportion to their weights. If fewer have weight, repeat them."""
     source, metric, k = problem.source, problem.metric, problem.k
-    entropy = int(random.random() * 2**53)
+    entropy = new_seed(random)
 
     def least_keys(rows: Rows) -> list[tuple[Indices, Floats]]:
         generator = np.random.default_rng([entropy, rows.start])
-        weights = metric.effective_weights(rows)
-        weights = np.ones(rows.n) if weights is None else weights
-        numbers = np.flatnonzero(weights)
-        keys = generator.exponential(size=len(numbers)) / weights[numbers]
-        least = keys.argpartition(k)[:k] if len(numbers) > k else slice(None)
-        return [(rows.start + numbers[least], keys[least])]
+        numbers, keys = draw_distinct(rows.n, metric.effective_weights(rows), k, generator)
+        return [(rows.start + numbers, keys)]
 
     if source.whole is not None and metric.effective_weights(source.whole) is None:
         numbers = np.random.default_rng(entropy).choice(source.n, k, replace=False)

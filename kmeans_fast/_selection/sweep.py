@@ -11,18 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kmeans_fast._base.types import Centers, Floats, Indices, Random, frozen
+from kmeans_fast._base.types import Centers, Floats, Random, frozen
 from kmeans_fast._fit import Fit, finish, in_given_weights, keep_one
 from kmeans_fast._lloyd.loop import Plan, Run, lloyd
+from kmeans_fast._lloyd.min_cost_flow import Limits
 from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._model import KMeansModel
-from kmeans_fast._rows.dense import DenseRows
 from kmeans_fast._rows.groups import Groups
-from kmeans_fast._search.effort import Effort
-from kmeans_fast._search.problem import Problem, with_weight
-from kmeans_fast._search.relocation import relocate, suits_swaps
+from kmeans_fast._search.merging import ward_merge
+from kmeans_fast._search.pipeline import rearranged
+from kmeans_fast._search.plan import Effort
+from kmeans_fast._search.problem import Problem
 from kmeans_fast._search.starts import Start
-from kmeans_fast._sources.assignment import Constraint
 from kmeans_fast._sources.source import Source
 from kmeans_fast.stop import Record
 
@@ -48,7 +48,7 @@ class Sweep(NamedTuple):
     effort: Effort | None = None  # If given, a search of this effort follows each merge.
     n_init: int = 1
     keep: str = "best"
-    limits_for: Callable[[int], Constraint | None] | None = None  # It gives the size limits for k.
+    limits_for: Callable[[int], Limits | None] | None = None  # It gives the size limits for k.
 
     def fits(self, ks: Sequence[int]) -> Iterator[Fit]:
         """Yield a fit for each of the rising `ks`, starting from the last.
@@ -112,16 +112,16 @@ class Sweep(NamedTuple):
         """
         masses = self.groups(above).masses
         used = masses > 0
-        centers = merge_centers(above.model._centers[used], masses[used], problem.k, self.source)
-        rows, effort = self.source.whole, self.effort
-        if rows is None or effort is None or not problem.is_searchable or problem.clock.expired:
+        centers, metric, resources = (
+            above.model._centers[used],
+            problem.metric,
+            self.source.resources,
+        )
+        centers = ward_merge(centers, masses[used], problem.k, metric, resources)[0]
+        can_search = self.source.whole and problem.is_searchable and not problem.clock.expired
+        if self.effort is None or not can_search:
             return centers
-        if problem.k == 1 or not (effort.polish or suits_swaps(problem, rows, effort)):
-            return centers
-        if problem.is_one_dimensional:
-            return self.start(problem, self.random)  # This solves one column exactly.
-        rows = with_weight(rows, problem.metric)
-        return relocate(problem, rows, [centers], effort, self.random)[0]
+        return rearranged(problem, centers, self.effort, self.random)
 
     def groups(self, fit: Fit) -> Groups:
         return Groups(np.asarray(fit.labels), fit.k, self.weights)
@@ -132,35 +132,3 @@ class Sweep(NamedTuple):
         fit = finish(lloyd(self.problem(saved.model.k).partition(saved.model._centers), plan))
         fit.model, _, fit.history, fit.stop_reason, fit.agreement = saved
         return in_given_weights(fit, self.source.weight_unit)
-
-
-def merge_centers(centers: Centers, masses: Floats, k: int, source: Source) -> Centers:
-    """Merge centers until k are left, each time the pair that adds least inertia (Ward, 1963).
-
-    Each center remembers its cheapest partner. After a merge, only the merged center and those
-    whose partner took part need to look for a new one.
-    """
-    metric, centers, masses = source.metric, centers.copy(), masses.copy()
-    alive = np.ones(len(centers), bool)
-    partners, merge_costs = np.empty(len(centers), np.intp), np.empty(len(centers))
-
-    def find_partners(these: Indices) -> None:
-        now = centers.copy()  # The kernels assume that an array of centers never changes.
-        for place, piece in DenseRows(now[these], None, source.resources).pieces(len(now)):
-            rows = these[place]
-            costs = metric.all_costs(piece, now) / (1 / masses[rows, None] + 1 / masses)
-            costs[:, ~alive] = costs[np.arange(piece.n), rows] = np.inf
-            partners[rows], merge_costs[rows] = costs.argmin(axis=1), costs.min(axis=1)
-
-    find_partners(np.arange(len(centers)))
-    for _ in range(len(centers) - k):
-        cheapest = int(merge_costs.argmin())
-        gone, kept = sorted((cheapest, int(partners[cheapest])), key=masses.__getitem__)
-        masses[kept] += masses[gone]
-        share = masses[gone] / masses[kept]
-        centers[kept] = metric.merged_center(centers[kept], centers[gone], share)
-        alive[gone], merge_costs[gone] = False, np.inf
-        changed = (partners == gone) | (partners == kept)
-        changed[kept] = True
-        find_partners(np.flatnonzero(alive & changed))
-    return metric.centers_at(centers[alive], centers.dtype)

@@ -8,7 +8,7 @@ from kmeans_fast._base.types import Array, Centers, Floats, Indices, frozen
 from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows.base import Resources
 from kmeans_fast._rows.dense import DenseRows
-from kmeans_fast._search.split_merge import merge_costs, nearest_others
+from kmeans_fast._search.merging import merge_costs, nearest_others, ward_merge
 from kmeans_fast._streams.candidates import Candidates, absorbed
 
 # Two candidates lie together if the cost between them is under this share of that at a center.
@@ -33,7 +33,8 @@ def promoted(
     masses = candidates.weights
     total = weights.sum() + masses.sum()
     closest, gaps = candidates.closest(centers, metric, resources)
-    neighbors, spans = nearest_others(centers, np.arange(len(centers)), metric, resources)
+    everyone, like = np.arange(len(centers)), DenseRows(centers, None, resources)
+    neighbors, spans = nearest_others(centers, everyone, metric, like)
     losses = merge_costs(weights / total, weights[neighbors] / total, spans)
     if (masses / total * gaps).sum() <= losses.min():  # No merge can pay for itself.
         return None
@@ -84,28 +85,9 @@ def ward_groups(
 ) -> Indices:
     """Merge the cheapest pair until `count` groups remain, and return each point's group.
 
-    This is the method of Ward (1963). A group is named by the number of its first point.
+    A group is named by the number of its first point.
     """
-    weights = weights / weights.sum()  # Shares cannot make a cost overflow.
-    gaps = metric.all_costs(DenseRows(points, None, resources), points)
-    costs = merge_costs(weights[:, None], weights[None, :], gaps)
-    np.fill_diagonal(costs, np.inf)
-    groups, partners = np.arange(len(points)), costs.argmin(axis=1)
-    least = costs.min(axis=1)
-    for _ in range(len(points) - count):
-        first = int(least.argmin())
-        kept, gone = sorted((first, int(partners[first])))
-        # This is the Lance-Williams update, which needs no coordinates.
-        together = weights + weights[kept] + weights[gone]
-        merged = (weights + weights[kept]) / together * costs[kept]
-        merged += (weights + weights[gone]) / together * costs[gone]
-        merged -= weights / together * least[first]
-        costs[kept] = costs[:, kept] = merged
-        costs[gone] = costs[:, gone] = np.inf
-        weights[kept] += weights[gone]
-        groups[groups == gone] = kept
-        partners[kept] = gone
-        stale = np.flatnonzero((partners == kept) | (partners == gone))
-        partners[stale], least[stale] = costs[stale].argmin(axis=1), costs[stale].min(axis=1)
-        partners[gone], least[gone] = -1, np.inf
-    return groups
+    # Shares cannot make a cost overflow.
+    groups = ward_merge(points, weights / weights.sum(), count, metric, resources)[1]
+    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts[places]

@@ -10,8 +10,8 @@ import numpy as np
 from kmeans_fast._base.types import Floats, frozen
 from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._rows.base import Rows
+from kmeans_fast._search.merging import nearest_others
 from kmeans_fast._search.mini_batch import RunningMeans
-from kmeans_fast._search.split_merge import nearest_others
 from kmeans_fast._streams.candidates import row_weights
 
 SPLIT_GAIN = 0.1  # A second center is expected to save this share of a cluster's inertia.
@@ -49,7 +49,7 @@ def reassign_starved(
     movers = np.flatnonzero(is_starved | (~is_bloated & is_bloated.any()))
     if not len(movers):
         return True
-    neighbors, gaps = nearest_others(centers, movers, metric, batch.resources)
+    neighbors, gaps = nearest_others(centers, movers, metric, batch)
     losses = shares[movers] * gaps / np.where(is_starved[movers], 1, CAUTION)
     # Of two neighbors, only the lighter may leave.
     losses[~is_starved[movers] & (weights[movers] >= weights[neighbors])] = np.inf

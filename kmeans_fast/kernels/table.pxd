@@ -17,10 +17,11 @@ from kmeans_fast.kernels.update.jobs cimport *
 
 cdef struct Kernels:
     int64_t (*read_stripe)(ReadJob*, Task*) noexcept nogil
-    int64_t (*pack_stripe)(ReadJob*, Task*) noexcept nogil
+    int64_t (*gather_rows)(GatherJob*, Task*) noexcept nogil
     int64_t (*find_zero_rows)(ReadJob*, Task*) noexcept nogil
     int64_t (*find_extremes)(ReadJob*, Task*) noexcept nogil
     int64_t (*exact_scan)(DistanceJob*, Task*) noexcept nogil
+    int64_t (*search_sorted)(SortedJob*, Task*) noexcept nogil
     int64_t (*own_costs)(DistanceJob*, Task*) noexcept nogil
     int64_t (*all_costs)(DistanceJob*, Task*) noexcept nogil
     int64_t (*costs_of_few)(DistanceJob*, Task*) noexcept nogil
@@ -47,11 +48,14 @@ cdef struct Kernels:
     int64_t (*relax)(RelaxJob*, Task*) noexcept nogil
     int64_t (*sum_rows)(SumJob*, Task*) noexcept nogil
     int64_t (*merge_sums)(MergeJob*, Task*) noexcept nogil
+    int64_t (*decay_sums)(DecayJob*, Task*) noexcept nogil
     int64_t (*move_to_means)(MeansJob*, Task*) noexcept nogil
     int64_t (*find_medians)(MedianJob*, Task*) noexcept nogil
+    int64_t (*draw_strata)(StrataJob*, Task*) noexcept nogil
+    int64_t (*draw_by_chance)(ChanceJob*, Task*) noexcept nogil
     int64_t (*prepare_trials)(SeedJob*, Task*) noexcept nogil
     int64_t (*score_trials)(SeedJob*, Task*) noexcept nogil
-    int64_t (*add_seed)(SeedJob*, Task*) noexcept nogil
+    int64_t (*add_seeds)(SeedJob*, Task*) noexcept nogil
     int64_t (*power_iterate)(AxesJob*, Task*) noexcept nogil
     int64_t (*search_swaps)(SwapSearch*, Task*) noexcept nogil
     int64_t (*describe_centers)(SparseCenters*, Task*) noexcept nogil
@@ -73,6 +77,8 @@ cdef struct Kernels:
 # `run` is generic over these types, so that giving a kernel the wrong job fails to compile.
 ctypedef fused Job:
     ReadJob
+    GatherJob
+    SortedJob
     DistanceJob
     ShiftJob
     RankJob
@@ -88,8 +94,11 @@ ctypedef fused Job:
     RelaxJob
     SumJob
     MergeJob
+    DecayJob
     MeansJob
     MedianJob
+    StrataJob
+    ChanceJob
     SeedJob
     AxesJob
     SwapSearch

@@ -75,7 +75,7 @@ def call_function(
     if source.whole is None:
         raise ValueError("init can be a function only where X is in memory")
     X, origin = source.whole.data.astype(problem.dtype), 0.0
-    if centered and problem.is_dense(source.whole) and problem.metric.is_euclidean:
+    if centered and problem.metric.is_euclidean and problem.metric.dense_points(source.whole):
         origin = X.mean(axis=0)
         X -= origin
     centers = read_centers(function(X, k, random_state=random), "init", problem.dtype)

@@ -76,7 +76,9 @@ def test_every_type_and_layout_is_read_exactly(order):
             unaligned = np.frombuffer(b"." + values.tobytes(), dtype, offset=1).reshape(10, d)
             repeated = np.broadcast_to(values[:1, :1], (4, d))
             for data in (values, values.copy("F"), values[::-2, ::-2], unaligned, repeated):
-                assert np.array_equal(rows_of(data, 2).packed(), data)
+                assert np.array_equal(rows_of(data, 2).gather(), data)
+                some = np.arange(len(data))[::-2].copy()
+                assert np.array_equal(rows_of(data, 2).gather(some), data[some])
                 assert np.array_equal(rows_of(data, 2).read(), data.astype(np.float64))
                 extremes = np.array([data.min(axis=0), data.max(axis=0)], np.float64)
                 assert np.array_equal(rows_of(data, 2).extremes(), extremes)
@@ -221,7 +223,7 @@ def test_no_kernel_reaches_past_its_arrays(case, at_end):
     rows.own_costs(centers, labels, weights, False)
     rows.nearest(centers, 2, False), filters[0].nearest(centers, 2, False)
     filters[-1].nearest(centers, 2, False)
-    Seeder(rows, weights, 3, has_bytes).seed(0, random.random((2, 3)), Clock())
+    Seeder(rows, weights, 3, has_bytes).add(0, np.full(2, -np.inf), 3, False, random, Clock())
 
 
 @given(TINY | cases(n=around(100), d=[2, 9], k=[3, 17]), THREADS)
@@ -273,11 +275,17 @@ def test_sums_over_many_stripes_are_the_same_on_any_threads(case):
 )
 def test_seeding_is_greedy_k_means_plus_plus(case, trials):
     data, _, random = case.make()
-    weights, uniforms = some_weights(random, case.n), random.random((case.k - 1, trials))
-    seeds = Seeder(rows_of(data), weights, case.k, False).seed(0, uniforms, Clock())
-    for n_threads in (2, 5):
-        seeder = Seeder(rows_of(data, n_threads), weights, case.k, runner.table.HAS_BYTE_DOT)
-        assert seeder.seed(0, uniforms, Clock()) == seeds
+    weights, floors = some_weights(random, case.n), np.full(case.k - 1, -np.inf)
+    uniforms = np.random.default_rng(0).random((case.k - 1, trials))
+
+    def choose(n_threads, filtered, batched):
+        seeder = Seeder(rows_of(data, n_threads), weights, case.k, filtered)
+        return [0, *seeder.add(0, floors, trials, batched, np.random.default_rng(0), Clock())]
+
+    for batched in (True, False):
+        seeds = choose(1, False, batched)
+        for n_threads in (2, 5):
+            assert choose(n_threads, runner.table.HAS_BYTE_DOT, batched) == seeds
 
     def weighted_costs(chosen):
         costs = rows_of(data).all_costs(data[chosen].astype(np.float64), False)

@@ -15,8 +15,8 @@ from scipy.spatial.distance import cdist
 import kmeans_fast as kf
 from kmeans_fast._base.clock import Clock
 from kmeans_fast._options import Options
+from kmeans_fast._search.merging import ward_merge
 from kmeans_fast._selection.comparison import INDICES
-from kmeans_fast._selection.sweep import merge_centers
 
 any_edge = pytest.mark.filterwarnings("ignore:.*edge of the range")
 
@@ -75,7 +75,8 @@ def test_inertia_never_rises_even_from_poor_fits(seed):
 @pytest.mark.parametrize("k", [1, 7, 29])
 def test_merging_is_wards(k):
     points = np.random.default_rng(2).normal(size=(30, 3))
-    merged = merge_centers(points, np.ones(30), k, Options().open(points))
+    source = Options().open(points)
+    merged, _ = ward_merge(points, np.ones(30), k, source.metric, source.resources)
     labels = fcluster(ward(points), k, "maxclust")
     expected = [points[labels == label].mean(axis=0) for label in set(labels)]
     assert_allclose(np.sort(merged, axis=0), np.sort(expected, axis=0))

@@ -16,6 +16,13 @@ cdef struct DistanceJob:
     RowsView* stored  # In, (k, d): the centers as they are stored.
     const double* panels  # In, (k // 8, width, 8), or NULL: the centers, transposed in groups of eight.
 
+cdef struct SortedJob:
+    RowsView* rows  # They have one column.
+    const double* values  # In, (count,): the centers' distinct coordinates, in rising order.
+    const Py_ssize_t* owners  # In, (count,): the first center that has each of them.
+    Py_ssize_t count
+    int32_t* labels  # Out, (n,).
+
 cdef struct ShiftJob:
     CentersView old, new
     double largest  # In and out: the largest squared distance that a center moved.

@@ -1,4 +1,4 @@
-"""The kernels' views of dense rows and centers, and the job of reading rows.
+"""The kernels' views of dense rows and centers, and the jobs of reading and copying rows.
 
 In the shapes that kernels give, n is the number of rows, k the number of centers and d the number of columns.
 `width` is d rounded up to a multiple of CANONICAL_LANES. A padded row is `width` doubles, with zeros after
@@ -39,3 +39,8 @@ cdef struct CentersView:
 cdef struct ReadJob:
     RowsView* rows
     void* out  # Out. Each kernel gives the type and the shape.
+
+cdef struct GatherJob:
+    RowsView* rows
+    const Py_ssize_t* numbers  # In, (m,): the rows to copy; or NULL for all of them.
+    char* out  # Out, (m, d), in C order and in the rows' own type.

@@ -1,4 +1,4 @@
-"""The jobs that look for good centers: k-means++, principal axes, and swaps.
+"""The jobs that look for good centers: draws, k-means++, principal axes, and swaps.
 
 In the shapes, n counts rows, k counts clusters, and `width` is the padded length of a row. A stripe is the
 range of rows that one task covers. In k-means++, a seed is a center that has been chosen, and a trial is a
@@ -6,7 +6,7 @@ candidate for the next seed.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from kmeans_fast.kernels.assign.jobs cimport ByteCenters, ByteRows, Centering
 from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
@@ -15,13 +15,29 @@ from kmeans_fast.kernels.rows.jobs cimport CentersView, RowsView
 cdef enum:
     MAX_TRIALS = 32  # Each trial takes one bit of a uint32.
 
+cdef struct StrataJob:
+    Py_ssize_t n, count  # The n rows are cut into `count` runs of nearly equal length, the strata.
+    uint64_t seed  # It chooses a row of each stratum.
+    Py_ssize_t turn  # The choice moves on by this many rows, and wraps around within the stratum.
+    Py_ssize_t* numbers  # Out, (count,).
+
+cdef struct ChanceJob:
+    const double* weights  # In, (n,), or NULL.
+    const double* costs  # In, (n,), or NULL.
+    double per_weight, per_cost  # A row's chance is the greater of its weight and weighted cost, times these.
+    uint64_t seed
+    Py_ssize_t* places  # (n_stripes,). Out: how many rows each stripe gives. Then in: where those go.
+    Py_ssize_t* numbers  # Out, (m,): the rows that were drawn; or NULL, to count them.
+    double* new_weights  # Out, (m,): their weights divided by their chances.
+
 cdef struct SeedJob:
     RowsView* rows
     const double* weights  # In, (n,), or NULL.
     CentersView seeds  # In, (seeds.k, width): the seeds chosen so far.
     CentersView trials  # In, (trials.k, width).
     double* by_column  # In and out, (width, MAX_TRIALS): the trials transposed. NULL if wide or filtered.
-    Py_ssize_t winner  # This trial has become the last seed, and has yet to take its rows.
+    uint32_t winners  # These trials have become the last seeds, in order, and have yet to take their rows.
+    bint has_costs  # If it is set, `costs` come filled in, and seed 0 stands for the centers that gave them.
     double* costs  # In and out, (n,): each row's unweighted cost at its nearest seed.
     int32_t* labels  # In and out, (n,): each row's nearest seed.
     uint32_t* closer_trials  # In and out, (n,): a bit for each trial that is closer than that seed.

@@ -1,8 +1,8 @@
 """One round of greedy k-means++: find what each of a few trial rows would gain as the next seed.
 
 A trial's gain is the weighted cost that would be saved by the rows that are closer to it than to their
-seed. _native/seeding.pyx draws the trials, runs `prepare_trials` and `score_trials`, appends the best trial
-to the seeds, and runs `add_seed`.
+seed. _native/seeding.pyx draws the trials, runs `prepare_trials` and `score_trials`, appends the best of
+them to the seeds, and runs `add_seeds`.
 
 Gains are sums of canonical distances, taken in the order of the rows. The triangle inequality and the byte
 filter only skip terms that are zero, so they cannot change which rows are drawn.
@@ -27,7 +27,7 @@ cdef int64_t prepare_trials(SeedJob* job, Task* task) noexcept nogil:
     for seed in range(job.seeds.k):
         least = INFINITY
         # With few rows to each seed, the test costs more than it saves.
-        for trial in range(job.trials.k if job.rows.n > 16 * job.seeds.k else 0):
+        for trial in range(job.trials.k if job.rows.n > 64 * job.seeds.k and seed >= job.has_costs else 0):
             least = min(least, to_center(job.seeds.values + seed * width, &job.trials, trial))
         job.safe_costs[seed] = max(least * halfway - 1e-300, 0.0) if least < INFINITY else 0
     for trial in range(job.trials.k if job.by_column != NULL else 0):
@@ -50,7 +50,7 @@ cdef Py_ssize_t filter_trials(
     cdef Py_ssize_t done, slot, kept = 0
     cdef const int8_t* bytes = job.cache.bytes + first * width
     cdef const int8_t* rows[PANEL_ROWS]
-    cdef int32_t[PANEL_ROWS * PANEL] dots
+    cdef int32_t[PANEL_ROWS * MAX_TRIALS] dots
     cdef uint32_t beyond, all_trials = (<uint64_t>1 << job.trials.k) - 1
     for done from 0 <= done < count by PANEL_ROWS:
         size = min(PANEL_ROWS, count - done)
@@ -58,7 +58,7 @@ cdef Py_ssize_t filter_trials(
             rows[r] = bytes + picks[done + r] * width
             if done + lead + r < count:
                 prefetch_bytes(bytes + picks[done + lead + r] * width, width)
-        dot_block(rows, size, job.rows.d, &job.packed, 0, job.trials.k, dots, PANEL)
+        dot_block(rows, size, job.rows.d, &job.packed, 0, job.trials.k, dots, MAX_TRIALS)
         for r in range(size):
             row = first + picks[done + r]
             header = job.cache.headers + row
@@ -66,7 +66,7 @@ cdef Py_ssize_t filter_trials(
             beyond = 0
             for slot from 0 <= slot < job.trials.k by LANES:
                 centers = headers_at(&job.packed, slot)
-                lower = lower_bounds(header, centers, dots + r * PANEL + slot, job.centering.floor)
+                lower = lower_bounds(header, centers, dots + r * MAX_TRIALS + slot, job.centering.floor)
                 beyond |= bits(f_less(reach, lower)) << slot
             job.closer_trials[row] = all_trials & ~beyond
             picks[kept] = picks[done + r]
@@ -155,47 +155,75 @@ cdef inline double at_least_zero(double value) noexcept nogil:
     return (value + fabs(value)) * 0.5
 
 
-cdef int64_t add_seed(SeedJob* job, Task* task) noexcept nogil:
-    """Give the last seed the rows of one stripe that are closer to it, and return how many there are.
+cdef inline Py_ssize_t start_stripe(SeedJob* job, Task* task, int32_t* picks) noexcept nogil:
+    """Give every row of a stripe to seed 0, and fill its part of the byte `cache`.
+
+    Rows of zero weight get a cost of zero. The rows that still need a cost are listed in `picks`
+    (task.length,), and their number is returned.
+    """
+    cdef Py_ssize_t first = task.start, count = 0
+    if job.cache.bytes != NULL:
+        quantize_rows(
+            job.rows, &job.centering, first, picks, count_up(picks, task.length),
+            job.cache.bytes + first * job.cache.width, job.cache.width, job.cache.headers + first, task,
+        )
+    for row in range(first, task.end):
+        picks[count], job.labels[row], job.closer_trials[row] = row - first, 0, 1
+        if job.weights != NULL and not job.weights[row] > 0:
+            job.costs[row] = 0
+        elif not job.has_costs:
+            job.costs[row], count = INFINITY, count + 1
+    return count
+
+
+cdef int64_t add_seeds(SeedJob* job, Task* task) noexcept nogil:
+    """Give the newest seeds the rows of one stripe that are closer to them, and return how many there are.
 
     It reads the rows, `weights` and `closer_trials` (n,), and `gains` (n_stripes, MAX_TRIALS). It updates
-    `costs` and `labels` (n,), and the stripe's entry of `potentials` (n_stripes,). The first seed takes
-    every row, and the byte `cache` is filled at that time. Rows of zero weight get a cost of zero.
+    `costs` and `labels` (n,), and the stripe's entry of `potentials` (n_stripes,). The first seed counts as
+    trial 0, and takes every row.
     """
     cdef Py_ssize_t first = task.start, length = task.length
-    cdef Py_ssize_t width = job.seeds.width, seed = job.seeds.k - 1, batch = batch_rows(job.rows)
-    cdef Py_ssize_t count = 0, done, i
+    cdef Py_ssize_t width = job.seeds.width, batch = batch_rows(job.rows), count = 0, done, i
     cdef int32_t* picks = <int32_t*>borrow(task, length + LANES, 4)
     cdef double* values = <double*>borrow(task, batch * width, 8)
-    cdef vi bit = i_splat(1 << job.winner)
-    if seed == 0:
-        if job.cache.bytes != NULL:
-            quantize_rows(
-                job.rows, &job.centering, first, picks, count_up(picks, length),
-                job.cache.bytes + first * job.cache.width, job.cache.width, job.cache.headers + first, task,
-            )
-        for i in range(length):
-            picks[count], job.costs[first + i], job.labels[first + i] = i, 0, 0
-            count += job.weights == NULL or job.weights[first + i] > 0
-    elif job.gains[task.index * MAX_TRIALS + job.winner] == 0 and job.weights == NULL:
+    cdef int32_t[MAX_TRIALS] seed_of
+    cdef int32_t oldest = job.seeds.k, seed
+    cdef uint32_t closer
+    cdef double gain = 0
+    for trial in range(MAX_TRIALS - 1, -1, -1):
+        if job.winners >> trial & 1:
+            oldest -= 1
+            seed_of[trial] = oldest
+            gain += job.gains[task.index * MAX_TRIALS + trial] if oldest else 0
+    if oldest == 0:
+        count = start_stripe(job, task, picks)
+    elif gain == 0 and job.weights == NULL:
         return 0
     else:
         for i from 0 <= i < length by LANES:
             count += i_append(
                 picks + count, i_count_from(i),
-                bits(i_equal(i_load(job.closer_trials + first + i) & bit, bit))
+                ~bits(i_equal(i_load(job.closer_trials + first + i) & i_splat(job.winners), i_splat(0)))
                 & ((1 << min(LANES, length - i)) - 1),
             )
     for done from 0 <= done < count by batch:
         size = read_picked(job.rows, first, picks, done, count, values)
         for i in range(size):
             row = first + picks[done + i]
-            job.costs[row], job.labels[row] = to_center(values + i * width, &job.seeds, seed), seed
+            closer = job.closer_trials[row] & job.winners
+            while closer:
+                seed = seed_of[lowest_bit(closer)]
+                closer &= closer - 1
+                cost = to_center(values + i * width, &job.seeds, seed)
+                if cost < job.costs[row]:
+                    job.costs[row], job.labels[row] = cost, seed
     for row in range(first, task.end if CHECKED else 0):
         read_exact(job.rows, row, NULL, 1, values)
-        check(
-            task, not to_center(values, &job.seeds, seed) < job.costs[row],
-            "a new seed takes every closer row",
-        )
+        for seed in range(oldest or <int32_t>job.has_costs, job.seeds.k):
+            check(
+                task, not to_center(values, &job.seeds, seed) < job.costs[row],
+                "a new seed takes every closer row",
+            )
     job.potentials[task.index] = weighted_sum(job.costs + first, job.weights, first, length)
     return count

@@ -36,6 +36,11 @@ cdef struct MergeJob:
     SumsHeader* sources  # In, (n_sources, k) records.
     Py_ssize_t n_sources, k, d, width
 
+cdef struct DecayJob:
+    SumsHeader* headers  # In and out, (k,) records.
+    const double* factors  # In, (k,).
+    Py_ssize_t width
+
 cdef struct MeansJob:
     SumsHeader* headers  # In, (k,) records. Their costs are updated.
     CentersView old, new  # In and out respectively, (k, width).

@@ -141,6 +141,22 @@ cdef inline bint covers(const TaskScope* scope, int32_t label) noexcept nogil:
     return <uint32_t>label - scope.lowest < scope.n_clusters
 
 
+cdef inline Py_ssize_t find_covered(
+    const TaskScope* scope, const int32_t* labels, Py_ssize_t count, int32_t* picks
+) noexcept nogil:
+    """Write the indices of the `labels` (count,) that the task covers to `picks`, and return their number."""
+    cdef Py_ssize_t i, found = 0, whole = count - count % LANES
+    cdef vi lowest = i_splat(scope.lowest), highest = i_splat(scope.lowest + scope.n_clusters - 1)
+    for i from 0 <= i < whole by LANES:
+        # The sign bit is set if either difference is negative.
+        signs = (i_load(labels + i) - lowest | highest - i_load(labels + i)) & i_splat(INT32_MIN)
+        found += i_append(picks + found, i_count_from(i), bits(i_equal(signs, i_splat(0))))
+    for i in range(whole, count):
+        picks[found] = i
+        found += covers(scope, labels[i])
+    return found
+
+
 cdef inline Py_ssize_t keep_relevant(
     const SumJob* job, const TaskScope* scope, Py_ssize_t first, int32_t* picks, Py_ssize_t count
 ) noexcept nogil:
@@ -218,8 +234,8 @@ cdef int64_t sum_rows(SumJob* job, Task* task) noexcept nogil:
         for i in range(first, first + count if CHECKED else 0):
             check(task, 0 <= job.labels[i] < job.centers.k, "every label is a cluster")
         if scope.before == NULL:
-            found = count_up(picks, count)
-        if job.weights != NULL or job.clusters.count > 1:
+            found = find_covered(&scope, job.labels + first, count, picks)
+        if job.weights != NULL or scope.before != NULL and job.clusters.count > 1:
             found = keep_relevant(job, &scope, first, picks, found)
         if job.weights == NULL:
             add_rows(job, scope, first, picks, found, values, False)
@@ -276,3 +292,19 @@ cdef int64_t merge_sums(MergeJob* job, Task* task) noexcept nogil:
             smallest = min(smallest, fabs(sums[j] + sums[width + j]))
         n_inexact += is_inexact(target, smallest)
     return n_inexact
+
+
+cdef int64_t decay_sums(DecayJob* job, Task* task) noexcept nogil:
+    """Multiply the records of a stripe of clusters by `job.factors`, (k,). The result is unused."""
+    cdef double min_weight = 1e-155  # A cluster whose weight decays below this is reset to empty.
+    cdef Py_ssize_t j
+    for cluster in range(task.start, task.end):
+        header, factor = header_of(job.headers, cluster, job.width), job.factors[cluster]
+        header.weight *= factor
+        header.weight_low *= factor
+        header.cost *= factor
+        if header.weight < min_weight:
+            header.count = header.weight = header.weight_low = header.cost = header.has_sums = 0
+        if header.has_sums and factor != 1:
+            for j from 0 <= j < 2 * job.width by DOUBLE_LANES:
+                d_store(sums_of(header) + j, d_load(sums_of(header) + j) * d_splat(factor))
