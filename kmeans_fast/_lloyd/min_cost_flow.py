@@ -35,8 +35,8 @@ class Limits(NamedTuple):
     least: Indices
     most: Indices
 
-    def __call__(self, rows: Rows, metric: BaseMetric) -> SizeLimited:
-        """Return the assigner that keeps these limits, so that they serve as a `Constraint`."""
+    def assigner(self, rows: Rows, metric: BaseMetric) -> Assigner:
+        """Return the assigner that keeps these limits."""
         return SizeLimited(self, rows, metric)
 
     def admit(self, sizes: Indices) -> bool:

@@ -21,7 +21,8 @@ cdef enum:
     # More stripes of rows keep more threads busy, but each has its own table of sums to clear and merge.
     MAX_STRIPES = 64
     MIN_ROWS = 1024
-    MIN_ROWS_PER_CLUSTER = 64
+    MIN_ROWS_PER_CLUSTER = 24
+    TASKS_PER_THREAD = 3
     MAX_SUMS_BYTES = 4 << 20
     MAX_TASK_ELEMENTS = 1 << 25  # A task that read more numbers than this would make Ctrl-C slow.
     TASK_ELEMENTS = 16384  # Merging or dividing fewer sums than this does not repay a thread.
@@ -245,7 +246,8 @@ def accumulate(
     cdef SumJob job
     n_stripes = min(n // max(MIN_ROWS, MIN_ROWS_PER_CLUSTER * k), MAX_STRIPES, MAX_SUMS_BYTES // table_bytes)
     n_stripes = n_stripes - n_stripes % 2 or 1
-    n_ranges = ceil_div(n_threads, n_stripes)
+    # Clusters differ in size, so each further thread brings a few more tasks.
+    n_ranges = ceil_div(1 + TASKS_PER_THREAD * (n_threads - 1), n_stripes)
     job.rows, job.centers = &rows.view, placed.view
     job.weights = &weights[0] if weights is not None else <const double*>NULL
     job.before, job.labels, job.afresh = <int32_t*>address_of(before), &labels[0], afresh

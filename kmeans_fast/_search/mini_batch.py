@@ -99,7 +99,11 @@ def look_ahead(before: Centers, after: Centers, momentum: float, metric: MeanMet
     """Return the centers as they would be after the share `momentum` of the same move again."""
     if not momentum:
         return after
-    with np.errstate(over="ignore"):
-        ahead = after + (after - before) * momentum
-    is_usable = np.isfinite(ahead).all() and metric.can_be_centers(ahead)
-    return frozen(ahead) if is_usable else after
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            ahead = after - before
+            ahead *= momentum
+            ahead += after
+    except FloatingPointError:
+        return after
+    return frozen(ahead) if metric.can_be_centers(ahead) else after

@@ -24,15 +24,20 @@ JUDGING_FACTOR = (
 )
 FINALISTS = 3  # Only this many are compared, since their costs on the sample rank them roughly.
 
+# A swap search runs on one thread, which matters more as X grows. Smallness is one half at this
+# many rows. It scales the search's sample and its longest sweep, the latter down to this share.
+HALF_SMALL_ROWS, LARGE_SWEEP_SHARE = 100_000, 0.15
 MIN_SWEEPS = 8  # The work of this many sweeps over the sample is enough to mend plain faults.
 MAX_SWAP_WORK = 4.8e8  # Beyond this, a swap search finds too little for a tenth of a second.
 # With few centers a swap is a drastic change, and fresh starts explore as well while they use more
 # threads. So the work is shared among START_CENTERS / k starts.
-START_CENTERS = 40
+START_CENTERS = 72
 MIN_PATIENCE = 4  # A swap search goes on through at least this many failed swaps in a row.
 # Breathing copes with uneven density, which matters less as centers grow many and wide, while its
 # cost grows. Centers with this many values in all get half of the effort's breaths.
 HALF_BREATHS_VALUES = 12_000
+# Breathing is fast enough for this share of X, up to this many rows per center.
+BREATHING_SHARE, BREATHING_ROWS = 1 / 64, 256
 BREATH_ITERATIONS, MAX_ITERATIONS = 4, 100
 
 # In few columns centers creep towards their places, and rows are cheap. Narrowness is one half at
@@ -47,7 +52,7 @@ HALF_PASSES_CENTERS, FEW_CENTERS_ROWS = 80, 4000
 MIN_BATCHED_ROWS = 48  # Fewer rows per center leave too few steps in which to reassign centers.
 MAX_BATCHED_ROWS = 20_000  # More rows per center than this would gain under 0.01%.
 POOL_PASSES = 3  # Reading fewer rows this many times is nearly as good, and saves memory traffic.
-STEP_OVERHEAD = 2e6  # A step with less work than this would be mostly Python's overhead.
+STEP_WORK = 5e6  # A step with less work than this spends too much of its time on one thread.
 HALF_RATE_ROWS = 4  # With this many rows per center, a batch is noisy enough to halve the step.
 MEMORY_VALUES = 160  # A mean of fewer values than this is too noisy, so decay leaves this many.
 MIN_EFFECTIVE_ROWS = 5  # With fewer rows per center than this, reassignment would follow noise.
@@ -111,7 +116,7 @@ BUDGETS: dict[str, tuple[Any, Any, Any]] = {
     "sample_factor": (0.5, 1, 16),
     "batch_factor": (0.2, 1, 4),
     "allowance": (2e6, 2e7, 1e8),
-    "swap_work": (0.5, 1.5, 10_000),
+    "swap_work": (0.5, 1, 10_000),
     "patience": (0.1, 3, 14),
     "max_starts": (1, 4, 1),
     "max_sweep_work": (2e6, 8e6, 6e7),
@@ -230,9 +235,11 @@ def make_plan(survey: Survey, effort: Effort) -> SearchPlan:
     n, d, k, pool = survey[:4]
     can_move = k > 1 and survey.suits_dense_kernels
     # A small input gets a larger sample, up to all rows, so that close optima can be told apart.
-    affordable = int(effort.allowance / (MIN_SWEEPS * sweep_work(1, d, k)))
+    affordable = int(effort.allowance * smallness(n) / (MIN_SWEEPS * sweep_work(1, d, k)))
     sample = at_most(max(sample_size(k, effort), affordable), pool)
-    swapping = plan_swaps(n, sample, d, k, effort) if can_move else None
+    if not (swapping := plan_swaps(n, sample, d, k, effort) if can_move else None):
+        affordable = int(effort.sample_factor * min(BREATHING_SHARE * n, BREATHING_ROWS * k))
+        sample = at_most(max(sample, affordable), pool)
     breaths = round(effort.breaths * HALF_BREATHS_VALUES / (HALF_BREATHS_VALUES + k * d))
     is_done = swapping is not None and sample == n
     hartigan_work = pool * k * (survey.nonzeros + DISTANCE_OVERHEAD)
@@ -287,6 +294,10 @@ def pool_size(n: int, d: int, k: int, effort: Effort) -> int:
     return int(max(batched_rows(n, d, k, effort) / passes, sample_size(k, effort)))
 
 
+def smallness(n: int) -> float:
+    return HALF_SMALL_ROWS / (HALF_SMALL_ROWS + n)
+
+
 def narrowness(d: int) -> float:
     return HALF_NARROW_COLUMNS / (HALF_NARROW_COLUMNS + d)
 
@@ -301,7 +312,8 @@ def sweep_work(n: int, d: int, k: int) -> float:
 
 def plan_swaps(n: int, sample: int, d: int, k: int, effort: Effort) -> Swapping | None:
     """Return the swap search for a sample of n rows, or None if it would be too slow."""
-    if (sweep := sweep_work(sample, d, k)) > effort.max_sweep_work:
+    share = 1 if effort.is_thorough else max(smallness(n), LARGE_SWEEP_SHARE)
+    if (sweep := sweep_work(sample, d, k)) > share * effort.max_sweep_work:
         return None
     work = effort.allowance + effort.swap_work * n * k
     starts = max(1, int(min(effort.max_starts, START_CENTERS / k, work / (MIN_SWEEPS * sweep))))
@@ -327,7 +339,7 @@ def plan_batches(survey: Survey, effort: Effort, may_reassign: bool) -> Batching
     total, narrow = batched_rows(n, d, k, effort), narrowness(d)
     # More rows are spent half on more steps, and half on larger ones.
     steps = WIDE_STEPS * (1 + narrow) * sqrt(effort.batch_factor)
-    least = STEP_OVERHEAD / ((k + DISTANCE_OVERHEAD) * (survey.nonzeros + DISTANCE_OVERHEAD))
+    least = STEP_WORK / ((k + DISTANCE_OVERHEAD) * (survey.nonzeros + DISTANCE_OVERHEAD))
     batches = max(1, int(pool / max(total / steps, least, 2 * k)))
     rows = pool / batches
     momentum = WIDE_MOMENTUM + (NARROW_MOMENTUM - WIDE_MOMENTUM) * narrow
@@ -348,6 +360,6 @@ def plan_within_limits(n: int, d: int, k: int, effort: Effort) -> tuple[int, Bre
     No swap search can help there, so breathing gets its allowance.
     """
     size = at_most(sample_size(k, effort), n)
-    breath_work = LIMITED_BREATH_PASSES * (STEP_OVERHEAD + size * k * (d + DISTANCE_OVERHEAD))
+    breath_work = LIMITED_BREATH_PASSES * (STEP_WORK / 2 + size * k * (d + DISTANCE_OVERHEAD))
     affordable = (effort.allowance + effort.swap_work * n * k) * MIN_SWEEPS / breath_work
     return size, plan_breaths(min(int(affordable), MAX_ITERATIONS) + effort.breaths // 2, k, effort)

@@ -9,9 +9,12 @@ of. So each batch of rows is labeled by the means of a different batch. Few rows
 for that, so they then go on by Hartigan's rule, which leaves a row out of its own mean.
 """
 
+from typing import cast
+
 import numpy as np
 
 from kmeans_fast._base.types import Centers, Labels, Random
+from kmeans_fast._metrics.compiled import MeanMetric
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._search.pool import Pool
 from kmeans_fast._search.problem import Problem
@@ -88,7 +91,7 @@ def anneal(problem: Problem, rows: Rows, centers: Centers, steps: int, random: R
     A row of weight w costs W / (W + w) times its usual cost to join a cluster of weight W, and
     saves W / (W - w) times its usual cost by leaving its own, because the means shift.
     """
-    metric, everyone = problem.metric, np.arange(rows.n)
+    metric, everyone = cast(MeanMetric, problem.metric), np.arange(rows.n)
     labels, weights = metric.label(rows, centers), metric.effective_weights(rows)
     weights = np.ones(rows.n) if weights is None else weights
     for step in range(steps + 1):

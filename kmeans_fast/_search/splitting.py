@@ -16,6 +16,7 @@ from kmeans_fast._native.principal_axes import PrincipalAxes
 from kmeans_fast._rows.base import Rows
 
 SPLIT_GAIN = 2 / pi  # Splitting Gaussian rows saves this share of their spread along the axis.
+ROWS_PER_AXIS = 64  # A step on more rows than this for each cluster turns its axis no faster.
 
 
 class Splits:
@@ -23,9 +24,13 @@ class Splits:
 
     def __init__(self, centers: Centers, metric: MeanMetric) -> None:
         self.axes, self.metric = PrincipalAxes(*centers.shape), metric
+        self.stride = 1  # Only one row in this many is read.
 
     def follow(self, rows: Rows, centers: Centers, labels: Labels, decays: list[float]) -> None:
         """Take a step on these rows for each of `decays`, the share that earlier steps keep."""
+        if (stride := rows.n // (ROWS_PER_AXIS * len(centers))) > 1:
+            rows, labels = rows.take(slice(None, None, stride)), labels[::stride].copy()
+            self.stride = stride
         points, weights = self.metric.dense_points(rows), self.metric.effective_weights(rows)
         assert points is not None
         groups = group_by_label(labels, len(centers))
@@ -36,13 +41,13 @@ class Splits:
         """Return about how much inertia a split of each cluster would save."""
         spreads = self.axes.spreads
         spreads = np.where(np.isfinite(spreads) & (weights > 0), spreads, 0)
-        return SPLIT_GAIN * self.metric.cost_factor * spreads
+        return SPLIT_GAIN * self.metric.cost_factor * self.stride * spreads
 
     def halves(
         self, centers: Centers, weights: Floats, targets: Indices, offset: float
     ) -> tuple[Centers, Centers]:
         """Return two centers for each target, at `offset` standard deviations on either side."""
-        deviations = np.sqrt(self.axes.spreads[targets] / weights[targets])
+        deviations = np.sqrt(self.axes.spreads[targets] / weights[targets] * self.stride)
         steps = offset * deviations[:, None] * self.axes.directions[targets, : centers.shape[1]]
         steps, largest = self.metric.unscaled(steps), np.finfo(centers.dtype).max
         first, second = (

@@ -1,7 +1,6 @@
 """The labels of one block of rows, kept together with the centers that they belong to."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,8 +8,11 @@ from kmeans_fast._base.types import Centers, Floats, Labels
 from kmeans_fast._metrics.base import BaseMetric, ClusterSums
 from kmeans_fast._rows.base import Assigner, Rows
 
-# It makes an assigner that takes the place of the closest-center one, as size limits do.
-Constraint = Callable[[Rows, BaseMetric], Assigner]
+
+class Constraint(Protocol):
+    """Something that takes rows away from their closest centers, as size limits do."""
+
+    def assigner(self, rows: Rows, metric: BaseMetric) -> Assigner: ...
 
 
 class Snapshot(NamedTuple):
@@ -60,7 +62,7 @@ class Assignment:
         rows, metric = self.rows, self.metric
         if self.assigner is None:
             self.assigner = (
-                constraint(rows, metric)
+                constraint.assigner(rows, metric)
                 if constraint
                 else metric.assigner(rows, len(centers), repeated)
             )

@@ -90,4 +90,4 @@ def ward_groups(
     # Shares cannot make a cost overflow.
     groups = ward_merge(points, weights / weights.sum(), count, metric, resources)[1]
     _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
-    return firsts[places]
+    return np.asarray(firsts[places])
