@@ -15,7 +15,7 @@ from kmeans_fast._metrics.built_in import MetricName
 from kmeans_fast._metrics.custom import Metric
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._options import DEFAULT_METRIC, Options
-from kmeans_fast._search.plan import EFFORTS
+from kmeans_fast._search.effort import EFFORTS
 from kmeans_fast._search.problem import Problem
 from kmeans_fast._search.starts import OwnStart
 from kmeans_fast._sources.fitting import check_count, check_for_fitting

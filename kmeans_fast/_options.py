@@ -16,7 +16,7 @@ from kmeans_fast._metrics import make_metric
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._native.machine import thread_count
 from kmeans_fast._rows.base import Resources
-from kmeans_fast._search.plan import EFFORTS
+from kmeans_fast._search.effort import EFFORTS
 from kmeans_fast._search.starts import ModelCenters, Start, read_start
 from kmeans_fast._sources import open_source
 from kmeans_fast._sources.fitting import with_room_for_costs, with_scale

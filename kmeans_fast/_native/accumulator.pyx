@@ -23,6 +23,9 @@ cdef enum:
     MIN_ROWS = 1024
     MIN_ROWS_PER_CLUSTER = 24
     TASKS_PER_THREAD = 3
+    # The tables may take a byte for this many elements of the rows, within these limits.
+    ELEMENTS_PER_BYTE = 8
+    MIN_SUMS_BYTES = 1 << 20
     MAX_SUMS_BYTES = 4 << 20
     MAX_TASK_ELEMENTS = 1 << 25  # A task that read more numbers than this would make Ctrl-C slow.
     TASK_ELEMENTS = 16384  # Merging or dividing fewer sums than this does not repay a thread.
@@ -244,7 +247,8 @@ def accumulate(
     cdef DenseAccumulator sums = DenseAccumulator(k, rows.view.d, rows.coordinates, rows.n_threads)
     cdef list memory = []
     cdef SumJob job
-    n_stripes = min(n // max(MIN_ROWS, MIN_ROWS_PER_CLUSTER * k), MAX_STRIPES, MAX_SUMS_BYTES // table_bytes)
+    cdef Py_ssize_t room = min(max(MIN_SUMS_BYTES, n * rows.view.d // ELEMENTS_PER_BYTE), MAX_SUMS_BYTES)
+    n_stripes = min(n // max(MIN_ROWS, MIN_ROWS_PER_CLUSTER * k), MAX_STRIPES, room // table_bytes)
     n_stripes = n_stripes - n_stripes % 2 or 1
     # Clusters differ in size, so each further thread brings a few more tasks.
     n_ranges = ceil_div(1 + TASKS_PER_THREAD * (n_threads - 1), n_stripes)

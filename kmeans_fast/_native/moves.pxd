@@ -26,6 +26,8 @@ cdef class Moves:
     cdef Py_ssize_t first_look  # This many of a cluster's rows are examined at first.
     cdef int32_t[::1] labels  # (n,).
     cdef const double[::1] prices, first_prices  # (k + 1,): now, and when the margins were taken.
+    cdef Route* last_route  # The last move took this route, and had this cost.
+    cdef double last_key
     cdef Cluster* clusters  # (k,).
     cdef Py_ssize_t* listed  # Scratch, (costs.batch,).
     cdef Py_ssize_t* destinations  # Scratch, (k,).
@@ -35,6 +37,7 @@ cdef class Moves:
     cdef double* cheapest_from(self, Py_ssize_t a) except NULL nogil
     cdef bint is_ready(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
     cdef int look_further(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
+    cdef int cover(self, Py_ssize_t a, const double* costs) except -1 nogil
     cdef int route_ties(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
     cdef int make(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
     cdef int spend(self, double work) except -1 nogil

@@ -184,12 +184,29 @@ cdef class Moves:
         cdef Entry entry = pop(&cluster.routes[b].rows)
         self.cheapest_from(b)
         cdef const double* costs = self.costs.of(&entry.row, 1)
-        self.labels[entry.row] = b
+        cdef bint is_tie = self.last_route == cluster.routes[b] and self.last_key == entry.key
+        self.labels[entry.row], self.last_route, self.last_key = b, cluster.routes[b], entry.key
+        append(&self.clusters[b].examined, entry)
+        if is_tie:
+            self.refresh(a, b)
+            return self.cover(b, costs)
         for other in range(self.k):
             if costs[other] - costs[a] <= cluster.cheapest[other] and other != a:
                 self.refresh(a, other)
-        append(&self.clusters[b].examined, entry)
         return self.offer(b, entry.row, costs)
+
+    cdef int cover(self, Py_ssize_t a, const double* costs) except -1 nogil:
+        """Lower the bounds of cluster `a` for a new row with these `costs` (k,), without routing it.
+
+        A row that follows another at the same cost is probably one of many copies. Routing them all would
+        take long, and `route_ties` finds them when they are wanted.
+        """
+        cdef Cluster* cluster = self.clusters + a
+        cdef double staying = costs[a]
+        for b in range(self.k):
+            cluster.floors[b] = min(cluster.floors[b], costs[b] - staying)
+            cluster.cheapest[b] = min(cluster.cheapest[b], costs[b] - staying)
+        return self.spend(self.k * (self.costs.job.centers.width + 8))
 
     cdef int spend(self, double work) except -1 nogil:
         """Count `work` multiply-adds, and check for Ctrl-C when enough have added up."""

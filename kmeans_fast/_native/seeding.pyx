@@ -179,6 +179,6 @@ cdef class Seeder:
             work = 8.0 * n * (width + 24) * job.trials.k
             run(kernels.score_trials, job, self.stripes, self.rows.threads_for(work))
             chosen += self.choose_winners(drawn, &floors[len(chosen)], count)
-            if (n * width * count > 65536 or len(chosen) % 64 == 63) and clock.tick("seeding"):
+            if (n * width * count > 65536 or len(chosen) % 64 < count) and clock.tick("seeding"):
                 break
         return chosen

@@ -68,7 +68,7 @@ def breathe_in(
     grown[targets], added = splits.halves(centers, weights, targets, SPLIT_OFFSET)
     if not metric.can_be_centers(grown := np.concatenate([grown, added])):
         return centers, weights
-    return frozen(grown), np.append(weights, weights[targets])
+    return metric.centers_at(grown, grown.dtype), np.append(weights, weights[targets])
 
 
 def breathe_out(problem: Problem, centers: Centers, weights: Floats) -> Centers:

@@ -14,6 +14,7 @@ from kmeans_fast._metrics.base import BaseMetric
 from kmeans_fast._native.seeding import Seeder
 from kmeans_fast._rows.assigners import seeding_suits_bytes
 from kmeans_fast._rows.base import Rows
+from kmeans_fast._search.plan import NET_TRIALS
 from kmeans_fast._search.problem import Problem
 from kmeans_fast._sources.sampling import draw_distinct, draw_rows, draw_sample
 
@@ -95,9 +96,13 @@ def more_seeds(
         shares = costs if weights is None else costs * weights
         if not shares.any() or clock.tick("seeding"):
             break
-        drawn = draw_rows(shares, random.random(trials))
-        seed, costs = best_trial(rows, metric, drawn, costs, weights)
-        if (gain := (shares - (costs if weights is None else costs * weights)).sum()) <= floor:
+        # A round that may end the list gets as many trials as a compiled batch has.
+        drawn = draw_rows(shares, random.random(NET_TRIALS if floor > -inf else trials))
+        # Centers on sparse rows may be huge, so only a few are made at a time.
+        few = [best_trial(rows, metric, part, costs, weights) for part in drawn.reshape(-1, trials)]
+        gains = [(shares - (new if weights is None else new * weights)).sum() for _, new in few]
+        (seed, costs), gain = few[np.argmax(gains)], max(gains)
+        if gain <= floor:
             break
         chosen.append(seed)
         total += gain

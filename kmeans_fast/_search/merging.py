@@ -32,7 +32,8 @@ class Merges(NamedTuple):
         shares = np.divide(gone, gone + weights[self.partners], out=0 * gone, where=gone > 0)
         for part in in_pieces(np.arange(len(gone)), centers):
             kept, freed = centers[self.partners[part]], centers[self.freed[part]]
-            merged[self.partners[part]] = metric.merged_centers(kept, freed, shares[part, None])
+            middles = metric.merged_centers(kept, freed, shares[part, None])
+            merged[self.partners[part]] = metric.centers_at(middles, centers.dtype)
         return merged
 
 

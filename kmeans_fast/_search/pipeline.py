@@ -17,12 +17,12 @@ import numpy as np
 from kmeans_fast._base.types import Centers, Random
 from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._search.breathing import breathe
+from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.kmeans_plusplus import batched_seeds
 from kmeans_fast._search.mini_batch import take_steps
 from kmeans_fast._search.one_dimension import optimal_centers
 from kmeans_fast._search.plan import (
     FINALISTS,
-    Effort,
     SearchPlan,
     make_plan,
     plan_breaths,
@@ -73,7 +73,7 @@ def place_centers(problem: Problem, pool: Pool, plan: SearchPlan, random: Random
     # With a center on every distinct row of the sample, only all rows can show what is missing.
     if has_repeats or problem.clock.expired:
         return centers
-    if plan.hartigan_steps is not None and seeds_explain_little(problem.on(sample.rows()), centers):
+    if plan.hartigan_steps is not None and seeds_explain_little(problem, sample, centers, random):
         del centers  # Dense centers of sparse rows may be huge.
         centers, is_fitted = random_partition(problem, pool, plan.hartigan_steps, random), True
     if plan.swapping and not problem.clock.expired:

@@ -6,7 +6,9 @@ which a core does roughly five million in a millisecond. `pipeline` explains the
 """
 
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from kmeans_fast._search.effort import Effort
 
 DISTANCE_OVERHEAD = 24  # A distance is reckoned at this many multiply-adds, plus one per column.
 MIN_THINNING = 1.5  # Rows are sampled only if there are this many times too many.
@@ -19,9 +21,9 @@ MOSTLY_ZEROS, MIN_DENSE_VALUES = 16, 1 << 20
 SAMPLE_ROWS, MIN_SAMPLE_ROWS = 32, 1024
 SEED_ROWS, MIN_SEED_ROWS = 8, 128  # Seeds need only fall in every group, so fewer rows will do.
 NET_ROWS, MIN_NET_ROWS = 8, 256  # A group that has more rows than these is seldom missed.
-JUDGING_FACTOR = (
-    8  # Rival starts are compared on this many times the rows that they were fitted to.
-)
+NET_TRIALS = 32  # The net gives up when none of this many trial rows would pay as a center.
+# Rival starts are compared on this many times the rows that they were fitted to.
+JUDGING_FACTOR = 8
 FINALISTS = 3  # Only this many are compared, since their costs on the sample rank them roughly.
 
 # A swap search runs on one thread, which matters more as X grows. Smallness is one half at this
@@ -38,7 +40,8 @@ MIN_PATIENCE = 4  # A swap search goes on through at least this many failed swap
 HALF_BREATHS_VALUES = 12_000
 # Breathing is fast enough for this share of X, up to this many rows per center.
 BREATHING_SHARE, BREATHING_ROWS = 1 / 64, 256
-BREATH_ITERATIONS, MAX_ITERATIONS = 4, 100
+# A breath soon shows whether it will pay. Close rivals take longer, and a thorough search waits.
+BREATH_ITERATIONS, JUDGING_ITERATIONS, MAX_ITERATIONS = 4, 8, 100
 
 # In few columns centers creep towards their places, and rows are cheap. Narrowness is one half at
 # this many columns. It adds steps, passes and momentum, and lessens the worth of reassignment.
@@ -52,86 +55,14 @@ HALF_PASSES_CENTERS, FEW_CENTERS_ROWS = 80, 4000
 MIN_BATCHED_ROWS = 48  # Fewer rows per center leave too few steps in which to reassign centers.
 MAX_BATCHED_ROWS = 20_000  # More rows per center than this would gain under 0.01%.
 POOL_PASSES = 3  # Reading fewer rows this many times is nearly as good, and saves memory traffic.
-STEP_WORK = 5e6  # A step with less work than this spends too much of its time on one thread.
+STEP_WORK = 4e6  # A step with less work than this spends too much of its time on one thread.
 HALF_RATE_ROWS = 4  # With this many rows per center, a batch is noisy enough to halve the step.
 MEMORY_VALUES = 160  # A mean of fewer values than this is too noisy, so decay leaves this many.
 MIN_EFFECTIVE_ROWS = 5  # With fewer rows per center than this, reassignment would follow noise.
 UNEVEN_RATIO = 4  # Weights are uneven if there are this many times more rows than effective rows.
 MAX_HARTIGAN_STEPS = 24  # More steps of annealing find little more in documents.
+MAX_LIMITED_BREATHS = 100  # Each of these takes milliseconds, however few the rows.
 LIMITED_BREATH_PASSES = 10  # A breath under size limits costs about this many passes.
-
-
-class Effort(NamedTuple):
-    """How hard to search.
-
-    Attributes
-    ----------
-    sample_factor, batch_factor
-        These multiply the usual size of the sample, and the rows of all mini-batch steps.
-    allowance
-        Any input may have this much work in the swap search, since a few milliseconds cost nothing.
-    swap_work
-        The swap search may also do this much work for each row of X and each center.
-    patience
-        A swap search ends after about this many failed swaps in a row, per center.
-    max_starts
-        Its work is shared among at most this many starts.
-    max_sweep_work
-        If one sweep of the swap search would take more work, breathing is used instead.
-    breaths
-        Breathing splits and merges clusters at most this many times.
-    min_gain
-        Moving a center counts as a success if it saves this share of an average cluster's cost.
-    tolerance
-        Iterations within the search end when one gains less than this share of the inertia.
-    net_gain
-        The safety net labels all rows again only to gain more than this share of the inertia.
-    final_gain
-        The iterations on all rows end when one gains less than this share of the inertia. With
-        None, the rows are labeled and the centers stay where the search left them.
-    restarts
-        A metric whose centers are not means gets this many plain runs in place of the search.
-    is_thorough
-        If true, iterations run to the end, and the centers finally breathe on the whole pool.
-    """
-
-    sample_factor: float
-    batch_factor: float
-    allowance: float
-    swap_work: float
-    patience: float
-    max_starts: int
-    max_sweep_work: float
-    breaths: int
-    min_gain: float
-    tolerance: float
-    net_gain: float
-    final_gain: float | None
-    restarts: int
-    is_thorough: bool
-
-
-# Each field has its values for "fast", "normal" and "best", in that order.
-BUDGETS: dict[str, tuple[Any, Any, Any]] = {
-    "sample_factor": (0.5, 1, 16),
-    "batch_factor": (0.2, 1, 4),
-    "allowance": (2e6, 2e7, 1e8),
-    "swap_work": (0.5, 1, 10_000),
-    "patience": (0.1, 3, 14),
-    "max_starts": (1, 4, 1),
-    "max_sweep_work": (2e6, 8e6, 6e7),
-    "breaths": (1, 5, 24),
-    "min_gain": (0.05, 0.02, 1e-4),
-    "tolerance": (3e-3, 1e-3, 1e-6),
-    "net_gain": (0.03, 2e-3, 1e-5),
-    "final_gain": (None, 4e-4, 1e-7),
-    "restarts": (1, 3, 16),
-    "is_thorough": (False, False, True),
-}
-EFFORTS = {
-    name: Effort(**{field: values[column] for field, values in BUDGETS.items()})
-    for column, name in enumerate(("fast", "normal", "best"))
-}
 
 
 class Survey(NamedTuple):
@@ -235,30 +166,29 @@ def make_plan(survey: Survey, effort: Effort) -> SearchPlan:
     n, d, k, pool = survey[:4]
     can_move = k > 1 and survey.suits_dense_kernels
     # A small input gets a larger sample, up to all rows, so that close optima can be told apart.
-    affordable = int(effort.allowance * smallness(n) / (MIN_SWEEPS * sweep_work(1, d, k)))
+    spare, row_work = effort.allowance * smallness(n), survey.nonzeros + DISTANCE_OVERHEAD
+    affordable = int(spare / (MIN_SWEEPS * sweep_work(1, d, k)))
     sample = at_most(max(sample_size(k, effort), affordable), pool)
     if not (swapping := plan_swaps(n, sample, d, k, effort) if can_move else None):
         affordable = int(effort.sample_factor * min(BREATHING_SHARE * n, BREATHING_ROWS * k))
         sample = at_most(max(sample, affordable), pool)
     breaths = round(effort.breaths * HALF_BREATHS_VALUES / (HALF_BREATHS_VALUES + k * d))
     is_done = swapping is not None and sample == n
-    hartigan_work = pool * k * (survey.nonzeros + DISTANCE_OVERHEAD)
-    hartigan_steps = min(MAX_HARTIGAN_STEPS, int(effort.allowance / hartigan_work * MIN_SWEEPS))
+    breathes = can_move and breaths and not swapping
+    hartigan_steps = int(effort.allowance * MIN_SWEEPS / (pool * k * row_work))
     polishes = effort.is_thorough and can_move and not is_done
     return SearchPlan(
         sample_rows=sample,
-        seed_rows=seed_size(n, k, effort),
-        hartigan_steps=hartigan_steps if survey.is_mostly_zeros else None,
+        seed_rows=seed_size(n, k, effort) if can_move else sample,  # No stage mends those.
+        hartigan_steps=min(hartigan_steps, MAX_HARTIGAN_STEPS) if survey.is_mostly_zeros else None,
         swapping=swapping,
-        breathing=plan_breaths(breaths, k, effort)
-        if can_move and breaths and not swapping
-        else None,
+        breathing=plan_breaths(breaths, k, effort) if breathes else None,
         judging_rows=at_most(JUDGING_FACTOR * sample, pool),
-        judging=plan_descent(effort.tolerance, effort),
+        judging=plan_descent(effort.tolerance, JUDGING_ITERATIONS, effort),
         batching=None if is_done else plan_batches(survey, effort, can_move and not swapping),
         polishing=plan_breaths(effort.breaths, k, effort) if polishes else None,
         net=Checking(
-            rows=NET_ROWS * k + MIN_NET_ROWS,
+            rows=max(NET_ROWS * k + MIN_NET_ROWS, int(spare / (NET_TRIALS * row_work))),
             unsampled_rows=NET_ROWS * n // pool,
             gain=effort.net_gain,
         ),
@@ -319,19 +249,20 @@ def plan_swaps(n: int, sample: int, d: int, k: int, effort: Effort) -> Swapping 
     starts = max(1, int(min(effort.max_starts, START_CENTERS / k, work / (MIN_SWEEPS * sweep))))
     work = min(MIN_SWEEPS * sweep + work / starts, MAX_SWAP_WORK)
     patience = int(MIN_PATIENCE + effort.patience * (k + MIN_PATIENCE) / starts)
-    if effort.is_thorough:  # A second start guards against a poor first one, at no cost in time.
+    if effort.is_thorough:  # A second start guards against a poor first one.
         starts *= 2
     return Swapping(starts, work, patience, effort.min_gain, effort.tolerance, effort.is_thorough)
 
 
-def plan_descent(gain: float, effort: Effort) -> Descent:
-    return Descent(gain, MAX_ITERATIONS if effort.is_thorough else BREATH_ITERATIONS)
+def plan_descent(gain: float, max_iter: int, effort: Effort) -> Descent:
+    return Descent(gain, MAX_ITERATIONS if effort.is_thorough else max_iter)
 
 
 def plan_breaths(breaths: int, k: int, effort: Effort) -> Breathing:
     """A breath needs only to show its worth, so its iterations may end sooner than others."""
     patience = min(k, max(2, breaths // 3))
-    return Breathing(breaths, patience, effort.min_gain, plan_descent(3 * effort.tolerance, effort))
+    descent = plan_descent(3 * effort.tolerance, BREATH_ITERATIONS, effort)
+    return Breathing(breaths, patience, effort.min_gain, descent)
 
 
 def plan_batches(survey: Survey, effort: Effort, may_reassign: bool) -> Batching:
@@ -362,4 +293,5 @@ def plan_within_limits(n: int, d: int, k: int, effort: Effort) -> tuple[int, Bre
     size = at_most(sample_size(k, effort), n)
     breath_work = LIMITED_BREATH_PASSES * (STEP_WORK / 2 + size * k * (d + DISTANCE_OVERHEAD))
     affordable = (effort.allowance + effort.swap_work * n * k) * MIN_SWEEPS / breath_work
-    return size, plan_breaths(min(int(affordable), MAX_ITERATIONS) + effort.breaths // 2, k, effort)
+    breaths = min(int(affordable), MAX_LIMITED_BREATHS) + effort.breaths // 2
+    return size, plan_breaths(breaths, k, effort)

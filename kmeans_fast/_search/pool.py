@@ -9,7 +9,8 @@ import numpy as np
 from kmeans_fast._base.types import Floats, Random
 from kmeans_fast._rows.base import Rows
 from kmeans_fast._rows.dense import DenseRows
-from kmeans_fast._search.plan import MIN_THINNING, Effort, Survey, at_most, pool_size, sample_size
+from kmeans_fast._search.effort import Effort
+from kmeans_fast._search.plan import MIN_THINNING, Survey, at_most, pool_size, sample_size
 from kmeans_fast._search.problem import Problem
 from kmeans_fast._sources.sampling import Sample, draw_sample, new_seed
 from kmeans_fast._sources.source import Source

@@ -30,18 +30,27 @@ MOVING_SHARE = 0.8  # If all rows could move at once, pairs of them would change
 HEAT, COOLING = 1.2, 0.75
 
 
-def seeds_explain_little(sample: Problem, seeds: Centers) -> bool:
-    """Whether the seeds leave nearly as much inertia as a single mean does."""
-    rows, metric = sample.rows, sample.metric
+def seeds_explain_little(problem: Problem, sample: Pool, seeds: Centers, random: Random) -> bool:
+    """Whether the means of the seeds' clusters leave nearly as much inertia as one mean does.
+
+    The means come from half of the sample and are tested on the other half, since any few rows lie
+    close to their own mean.
+    """
     if len(seeds) == 1:
         return False
-    together = metric.accumulate(rows, one := seeds[:1], np.zeros(rows.n, np.int32))
-    together.update(one)
-    apart = metric.accumulate(rows, seeds, metric.label(rows, seeds))
-    return apart.inertia > MAX_UNEXPLAINED * together.inertia
+    metric, fetch = problem.metric, sample.batches(2, random)
+    known, unseen = fetch(0), fetch(1)
+
+    def inertia_after_update(centers: Centers) -> float:
+        labels = metric.checked(known, metric.label, known, centers)
+        centers = metric.accumulate(known, centers, labels).update(centers)
+        return metric.checked(unseen, metric.inertia, unseen, centers)
+
+    return inertia_after_update(seeds) > MAX_UNEXPLAINED * inertia_after_update(seeds[:1])
 
 
 def random_partition(problem: Problem, pool: Pool, hartigan_steps: int, random: Random) -> Centers:
+    """Return centers that are fitted to the whole pool."""
     if not hartigan_steps:
         return cross_label(problem, pool, random)
     return anneal(problem, pool.rows(), cross_label(problem, pool, random), hartigan_steps, random)
@@ -54,8 +63,9 @@ def cross_label(problem: Problem, pool: Pool, random: Random) -> Centers:
     ones each have half of the pool, so that the centers come to rest.
     """
     k, metric = problem.k, problem.metric
-    # Some row stands in for the center of any cluster that gets none.
-    anchor = pool.thinned(1, random).rows().take(np.zeros(k, np.intp))
+    # The heaviest row stands in for the center of any cluster that gets no weight.
+    heaviest = 0 if pool.sample.weights is None else pool.sample.weights.argmax()
+    anchor = pool._replace(sample=pool.sample.part(np.full(k, heaviest, np.intp))).rows()
     centers, is_first = metric.centers_on(anchor, problem.dtype), True
     shaking = min(max(pool.sample.n // (2 * MIN_ROWS_PER_CLUSTER * k), 2), MAX_BATCHES)
     for count, steps in ((shaking, SHAKING_STEPS), (2, RESTING_STEPS)):

@@ -56,10 +56,13 @@ class SafetyNet(NamedTuple):
                 break
             if (moves := self.find_moves(problem, partition, missed)) is None:
                 break
+            before = partition.inertia
             # The bounds and wide centers are large, so each is freed as soon as it is replaced.
             del partition
             centers, moves = [moves.make(problem)], None
             partition = problem.partition(centers.pop())
+            if not partition.inertia < before:  # The gain was only a rounding error.
+                break
         return partition
 
     def find_moves(self, problem: Problem, partition: Partition, missed: int) -> Moves | None:

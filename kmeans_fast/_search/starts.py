@@ -14,10 +14,10 @@ from kmeans_fast._lloyd.loop import Plan
 from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._lloyd.rules import default_rules
 from kmeans_fast._rows.base import PIECE_ELEMENTS, Rows
+from kmeans_fast._search.effort import EFFORTS, Effort
 from kmeans_fast._search.kmeans_plusplus import kmeans_plusplus
 from kmeans_fast._search.one_dimension import optimal_centers
 from kmeans_fast._search.pipeline import search
-from kmeans_fast._search.plan import EFFORTS, Effort
 from kmeans_fast._search.problem import Problem, with_weight
 from kmeans_fast._search.within_limits import search_within_limits
 from kmeans_fast._sources.sampling import draw_distinct, new_seed

@@ -13,7 +13,8 @@ from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._native.draws import stratified
 from kmeans_fast._native.groups import count_labels
 from kmeans_fast._search.breathing import breathe
-from kmeans_fast._search.plan import Effort, plan_within_limits
+from kmeans_fast._search.effort import Effort
+from kmeans_fast._search.plan import plan_within_limits
 from kmeans_fast._search.problem import Problem, with_weight
 from kmeans_fast._sources.sampling import new_seed
 

@@ -16,7 +16,7 @@ from kmeans_fast._lloyd.size_limits import read_limits
 from kmeans_fast._metrics.built_in import MetricName
 from kmeans_fast._metrics.custom import Metric
 from kmeans_fast._options import Options
-from kmeans_fast._search.plan import EFFORTS
+from kmeans_fast._search.effort import EFFORTS
 from kmeans_fast._selection.choice import Choice
 from kmeans_fast._selection.comparison import INDICES, Comparison, IndexName
 from kmeans_fast._selection.sweep import Sweep

@@ -18,9 +18,9 @@ from kmeans_fast._lloyd.min_cost_flow import Limits
 from kmeans_fast._lloyd.partition import Partition
 from kmeans_fast._model import KMeansModel
 from kmeans_fast._rows.groups import Groups
+from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.merging import ward_merge
 from kmeans_fast._search.pipeline import rearranged
-from kmeans_fast._search.plan import Effort
 from kmeans_fast._search.problem import Problem
 from kmeans_fast._search.starts import Start
 from kmeans_fast._sources.source import Source

@@ -16,8 +16,8 @@ from kmeans_fast._native.groups import group_by_label
 from kmeans_fast._native.principal_axes import PrincipalAxes
 from kmeans_fast._rows.base import Resources
 from kmeans_fast._search import pipeline, pool
+from kmeans_fast._search.effort import EFFORTS as BUDGETS
 from kmeans_fast._search.mini_batch import take_steps
-from kmeans_fast._search.plan import EFFORTS as BUDGETS
 from kmeans_fast._search.plan import make_plan
 from kmeans_fast._search.problem import Problem
 from kmeans_fast._sources import open_source
