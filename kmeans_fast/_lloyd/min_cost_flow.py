@@ -180,9 +180,13 @@ class SizeLimited:
             found = transport.balance(self.limits, first, labels, transport.choose(first, labels))
 
     def own_costs(self, centers: Centers, labels: Labels, rows: slice) -> Floats:
-        """Return the weighted cost of each of these rows at its own center."""
+        """Return these rows' weighted costs at their own centers, without zeros if any are not.
+
+        Rounding takes nothing from a zero, and where most rows are equal, most costs are zero.
+        """
         costs = self.metric.own_costs(self.rows.take(rows), centers, labels[rows].copy())
-        return costs if self.weights is None else costs * self.weights[rows]
+        costs = costs if self.weights is None else costs * self.weights[rows]
+        return costs[costs > 0] if costs.any() else costs
 
     def place_weightless(self, centers: Centers, labels: Labels) -> None:
         """Put the rows of weight zero as near to centers as the remaining room allows.

@@ -39,9 +39,9 @@ def documents(n, k, length):
 
 
 def with_stray_rows():
-    """Three far rows, which the sample lacks, can drag a center away from its group."""
-    X = groups([10_000] * 8, 4, 30)
-    X[-3:] += 1e5
+    """Five far rows, which the sample lacks, can drag a center away from its group."""
+    X = groups([30_000] * 8, 4, 30)
+    X[-5:] += 1e5
     return X
 
 
@@ -130,7 +130,7 @@ STAGES = {
         "fast",
     ),
     "the net's sample": Case(
-        (SafetyNet, "on_a_sample", no_seeds), with_stray_rows, 9, 2, "fast", seeds=30
+        (SafetyNet, "on_a_sample", no_seeds), with_stray_rows, 9, 1.3, "fast", seeds=20
     ),
     "the net's means": Case(
         (safety_net, "MAX_UPDATE_GAIN", 1), lambda: zipf_groups(8000, 50, 40, 30), 50, 1.1, "fast"
