@@ -119,7 +119,7 @@ def kmeans(
         The number of threads. By default, there is one for each core that the process may use. It
         never changes the result.
     max_memory : int, optional
-        The number of bytes that may be spent on caches and distance bounds, which only add speed
+        The number of bytes that may be spent on copies, caches and bounds, which only add speed
         and never change the result. For an array in memory, the default is its size up to 1 GB,
         but at least 1.5 for each element plus 16 for each row. For rows on disk it is 256 MB.
     callback : callable, optional
