@@ -142,11 +142,9 @@ class SinglePass(Shape):
             record.choice = last if is_ranking else Choice(shape, id(points), kind, n_components)
         if kind is BruteForce:
             return BruteForce(points)
-        return (
-            ByteQueries(points, n_components)
-            if kind is ByteQueries
-            else FloatFilter(points, self.k, False)
-        )
+        if kind is ByteQueries:
+            return ByteQueries(points, n_components)
+        return FloatFilter(points, self.k, False)
 
     def choose(
         self, centers: Centers, record: Queried, count: int, is_ranking: bool

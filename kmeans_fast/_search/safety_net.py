@@ -46,7 +46,7 @@ class Moves(NamedTuple):
 
 class SafetyNet(NamedTuple):
     plan: Checking
-    like: Rows  # These are no rows, but they show how the rows are stored.
+    like: Rows  # This is empty, and shows only whether the rows are dense or sparse.
     random: Random
 
     def mend(self, problem: Problem, partition: Partition, missed: int) -> Partition:
@@ -76,10 +76,9 @@ class SafetyNet(NamedTuple):
             floors = merges.losses + worthwhile / max(1, MOVING_SHARE * k)
             # A group cannot save more than it costs, which often spares the pass to find it.
             most = missed * float(weights.sum()) / problem.source.n * float(sums.max_row_cost)
-            proposals = [self.on_worst_rows] * bool(most > floors[0])
-            proposals += [partial(self.on_a_sample, margin=inertia / k)] * bool(
-                problem.source.whole
-            )
+            proposals = [self.on_worst_rows] if most > floors[0] else []
+            if problem.source.whole is not None:
+                proposals.append(partial(self.on_a_sample, margin=inertia / k))
             for propose in proposals:
                 seeds, gain = propose(problem, partition, means, floors)
                 if gain - merges.losses[: seeds.n].sum() > worthwhile:

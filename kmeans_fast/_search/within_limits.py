@@ -10,13 +10,12 @@ import numpy as np
 from kmeans_fast._base.types import Centers, Random
 from kmeans_fast._lloyd.min_cost_flow import Limits
 from kmeans_fast._lloyd.partition import Partition
-from kmeans_fast._native.draws import stratified
 from kmeans_fast._native.groups import count_labels
 from kmeans_fast._search.breathing import breathe
 from kmeans_fast._search.effort import Effort
 from kmeans_fast._search.plan import plan_within_limits
 from kmeans_fast._search.problem import Problem, with_weight
-from kmeans_fast._sources.sampling import new_seed
+from kmeans_fast._sources.sampling import Sample, new_seed
 
 
 def search_within_limits(
@@ -38,7 +37,7 @@ def search_within_limits(
         return centers
     if size == rows.n:
         return breathe(problem, centers, breathing)
-    sample = rows.take(stratified(rows.n, size, new_seed(random), 0, 1))
+    sample = Sample(rows, None, rows.weights, None).strata(size, new_seed(random)).collect()
     if not with_weight(sample, problem.metric).n:
         return centers
     scaled = Limits(limits.least * size // rows.n, np.negative(-limits.most * size // rows.n))
